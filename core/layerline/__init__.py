@@ -1,0 +1,116 @@
+"""Layerline turns a text file with one layer a line into a checked PyTorch model."""
+
+import importlib
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from . import files, text
+from .analysis.report import Report
+from .api import build, check, load, parse, read, register
+from .contract.arguments import Axis, Lines, Many, NameIn, NonNegative, Padding, Positive, Probability, Range, Stride
+from .contract.faults import LayerError, LayerWarning
+from .contract.layer import Layer, Pointwise
+from .contract.reach import Reach, Window
+from .contract.shape import CHANNELS, FEATURES, TIME, WIDTH, Shape
+from .contract.sizes import Size
+from .contract.wiring import Wire, part_name
+from .diagnostics import ArchitectureError, ArchitectureWarning, Diagnostic
+from .errors import Error, InputError, PluginError, UnknownNameError
+from .extras import import_extra
+from .language.architecture import Architecture
+from .model.block import Block
+from .model.saved import Importer, ImportNote, Saved
+from .registry.entry import Entry
+from .registry.hooks import hookimpl, hookspec, require_interface
+from .registry.plugins import Plugins, default_plugins
+from .registry.registry import Registry
+
+if TYPE_CHECKING:
+    import torch
+
+    from . import checks
+    from .model.frames import Frames
+    from .model.model import Model
+
+layers: Registry[type[Layer]] = Registry("layers", default_plugins)
+activations: "Registry[Callable[..., torch.nn.Module]]" = Registry("activations", default_plugins)
+readers: Registry[Any] = Registry("readers", default_plugins)
+backends: Registry[Any] = Registry("backends", default_plugins)
+
+# These names need torch, so they are imported on first use.
+_LAZY = {
+    "Frames": ".model.frames",
+    "Model": ".model.model",
+}
+_LAZY_MODULES = ("checks",)
+
+__all__ = [
+    "CHANNELS",
+    "FEATURES",
+    "TIME",
+    "WIDTH",
+    "Architecture",
+    "ArchitectureError",
+    "ArchitectureWarning",
+    "Axis",
+    "Block",
+    "Diagnostic",
+    "Entry",
+    "Error",
+    "Frames",
+    "ImportNote",
+    "Importer",
+    "InputError",
+    "Layer",
+    "LayerError",
+    "LayerWarning",
+    "Lines",
+    "Many",
+    "Model",
+    "NameIn",
+    "NonNegative",
+    "Padding",
+    "PluginError",
+    "Plugins",
+    "Pointwise",
+    "Positive",
+    "Probability",
+    "Range",
+    "Reach",
+    "Registry",
+    "Report",
+    "Saved",
+    "Shape",
+    "Size",
+    "Stride",
+    "UnknownNameError",
+    "Window",
+    "Wire",
+    "activations",
+    "backends",
+    "build",
+    "check",
+    "checks",
+    "default_plugins",
+    "files",
+    "hookimpl",
+    "hookspec",
+    "import_extra",
+    "layers",
+    "load",
+    "parse",
+    "part_name",
+    "read",
+    "readers",
+    "register",
+    "require_interface",
+    "text",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _LAZY_MODULES:
+        return importlib.import_module(f".{name}", __name__)
+    if name in _LAZY:
+        return getattr(importlib.import_module(_LAZY[name], __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

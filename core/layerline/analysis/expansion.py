@@ -1,0 +1,51 @@
+"""The wiring of every block, and the count of layers that it comes to, before anything is checked."""
+
+from collections.abc import Iterable
+
+from ..contract.faults import LayerError
+from ..contract.grammar import held_layers
+from ..contract.layer import Layer, origin_of, token_of
+from ..contract.wiring import Wired, Wiring, too_many_layers
+from ..diagnostics import Place, refusal
+from ..errors import describe
+from ..limits import MAX_LAYERS, MAX_NESTING
+
+
+class Expansion:
+    """Each block is wired once however often it repeats, so a network past the limit is refused at once."""
+
+    def __init__(self, layers: Iterable[Layer], file: str) -> None:
+        self.wiring = Wiring.chain(layers)
+        self.takes_ids = False
+        self._wirings: dict[int, Wiring] = {}
+        self._sizes: dict[int, int] = {}
+        self._total([part.layer for part in self.wiring.parts], Place(file, 1, ""), 0)
+
+    def wiring_of(self, layer: Layer) -> Wiring | None:
+        return self._wirings.get(id(layer))
+
+    def _total(self, layers: list[Layer], outer: Place, depth: int) -> int:
+        total = 0
+        for layer in layers:
+            origin = origin_of(layer)
+            place = origin.keyword if origin else outer
+            if id(layer) not in self._sizes:
+                self._sizes[id(layer)] = self._size(layer, place, depth)
+            total += self._sizes[id(layer)]
+            if total > MAX_LAYERS:
+                raise refusal(place, too_many_layers().message)
+        return total
+
+    def _size(self, layer: Layer, place: Place, depth: int) -> int:
+        if depth > 3 * MAX_NESTING:
+            raise refusal(place, f"layers are nested deeper than the limit of {MAX_NESTING}")
+        self.takes_ids = self.takes_ids or layer.takes == "ids"
+        if not isinstance(layer, Wired):
+            return max(1, self._total(held_layers(layer) if origin_of(layer) else [], place, depth + 1))
+        try:
+            wiring = self._wirings[id(layer)] = Wiring(layer.wire)
+        except LayerError as fault:
+            raise refusal(place, fault.message) from None
+        except Exception as error:
+            raise refusal(place, f"the plugin failed to wire {token_of(layer)}: {describe(error)}") from error
+        return max(1, self._total([part.layer for part in wiring.parts], place, depth + 1))

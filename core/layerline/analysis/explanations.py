@@ -1,0 +1,122 @@
+"""Shape errors in the user's terms: the cause, the line that led to it, the fix, and the shape to go on with."""
+
+import attrs
+
+from ..contract.faults import LayerError, LayoutMismatch, SizeMismatch
+from ..contract.layer import Layer, origin_of, token_of
+from ..contract.shape import CHANNELS, UNKNOWN_SHAPE, Shape
+from ..contract.sizes import UNKNOWN, same_size
+from ..contract.wiring import Sum
+from ..diagnostics import Diagnostic, Place
+from ..language.architecture import Architecture, Unread
+from ..language.blame import diagnose, find_argument, on_same_line
+from .steps import Flow
+
+_LOOK_BACK = 1000
+_ROLES = {"F": "features", "T": "time", "B": "batch", ".": "1"}
+
+
+def explain(fault: LayerError, layer: Layer, place: Place, flow: Flow) -> Diagnostic:
+    argument = find_argument(layer, lambda name, _: name == fault.argument)
+    return diagnose(fault, place, argument, _context(flow, fault.axis))
+
+
+def explain_mismatch(
+    fault: SizeMismatch, layer: Layer, place: Place, flow: Flow, architecture: Architecture
+) -> tuple[Diagnostic, Shape]:
+    """The diagnostic, and the input as it would be after the fix, so that no follow-on error is reported."""
+    x, axis, size = flow.shape, fault.wanted_axis, fault.size
+    token = token_of(on_same_line(layer)[0]) if origin_of(layer) else place.word.upper()
+    argument = find_argument(layer, lambda name, value: name == fault.argument if fault.argument else value == size)
+    holders = [own for own in range(4) if x[own] == size]
+    holder = holders[0] if holders else x.feature_axis
+    expects = f"{token} expects {size} {fault.noun} on axis {axis}, but"
+
+    if isinstance(fault, LayoutMismatch):
+        wanted = ", ".join(_ROLES[role] for role in fault.layout)
+        message, argument = f"{token} needs its input as ({wanted}), but gets {x}", None
+    elif role := x.role(axis):
+        message = f"{expects} axis {axis} is {role} here"
+    elif x[axis] == 1 and holder is not None:
+        message = f"{expects} gets 1; the {x[holder]} are on axis {holder}"
+    else:
+        fix = f"write {argument.rewritten(str(x[axis]))}" if argument else None
+        notes = _context(flow, axis) + _elsewhere(x, size)
+        return Diagnostic("error", argument or place, f"{expects} gets {x[axis]}", notes, fix), x.sized(axis, UNKNOWN)
+
+    order = _order(x, fault.layout, holder)
+    line = next(iter(architecture.plugins.ask("reordering", x=x, order=order)), None) if order else None
+    if line and size > 3 and size == architecture.nfeat:
+        line = " ".join("NFEAT" if word == str(size) else word for word in line.split())
+    notes = (() if isinstance(fault, LayoutMismatch) else _context(flow, None)) + (() if line else _elsewhere(x, size))
+    diagnostic = Diagnostic("error", argument or place, message, notes, line and f"put {line} before this line")
+    return diagnostic, x.permuted(order) if order and line else UNKNOWN_SHAPE
+
+
+def explain_sum(node: Sum, place: Place, x: Shape, other: Shape) -> Diagnostic | None:
+    """The error for adding `other` to `x`, unless their shapes agree."""
+    axis = next((axis for axis in range(4) if not same_size(x[axis], other[axis])), None)
+    if axis is None:
+        return None
+    origin = origin_of(node.by) if node.by else None
+    place = origin.keyword if origin else place
+    noun = "frames" if axis == x.time else _noun(x, axis)
+    message = f"{place.word.upper()} adds {other[axis]} {noun} to {x[axis]}, on axis {axis}"
+    notes = (f"the two branches are {other} and {x}", *([node.note] if node.note else []))
+    return Diagnostic("error", place, message, notes)
+
+
+def explain_unread(error: Diagnostic, layer: Unread, x: Shape) -> Diagnostic:
+    """Add to the error for a missing argument what the shape says about it."""
+    if not (layer.incomplete and x.known):
+        return error
+    note, fix = f"the input here is {x}", error.help
+    if layer.lacks_axis and x.feature_axis is not None:
+        note += f": the {_noun(x, x.feature_axis)} are on axis {x.feature_axis}"
+        if error.place.rewritten("") == "":
+            fix = f"write {error.place.word} {x.feature_axis}"
+    return attrs.evolve(error, notes=(*error.notes, note), help=fix)
+
+
+def _noun(x: Shape, axis: int) -> str:
+    return "channels" if axis == CHANNELS else "features" if axis == 0 or axis == x.feature_axis else "entries"
+
+
+def _context(flow: Flow, axis: int | None) -> tuple[str, ...]:
+    if flow.shape.sizes == UNKNOWN_SHAPE.sizes:
+        return ()
+    return (f"the input here is {flow.shape}{_history(flow, axis) if axis is not None else ''}",)
+
+
+def _history(flow: Flow, axis: int) -> str:
+    """Which line gave the axis its size."""
+    size, noun = flow.shape[axis], _noun(flow.shape, axis)
+    for _ in range(_LOOK_BACK):
+        step = flow.step
+        if step is None or flow.previous is None or not isinstance(size, int):
+            break
+        if step.shape.sizes.count(size) > step.input.sizes.count(size):
+            halved = step.input.sizes.count(2 * size) > step.shape.sizes.count(2 * size) and not step.params
+            change = f"halved the {noun}" if halved else f"set the {noun} to {size}"
+            return f"; {step.token} on line {step.line} {change}"
+        flow = flow.previous
+    return ""
+
+
+def _elsewhere(x: Shape, size: int) -> tuple[str, ...]:
+    fixed = [axis for axis in range(4) if isinstance(x[axis], int) and x[axis] != 1]
+    if size in x.sizes and size > 1:
+        return (f"axis {x.sizes.index(size)} has {size} entries",)
+    if len(fixed) == 2 and x.count(fixed) == size:
+        return (f"axes {fixed[0]} and {fixed[1]} hold {size} between them; merge them into one first",)
+    return ()
+
+
+def _order(x: Shape, layout: str, features: int | None) -> tuple[int, ...] | None:
+    """The permutation that puts features, time and batch where `layout` has them."""
+    known = {role: axis for role, axis in (("F", features), ("T", x.time), ("B", x.batch)) if axis is not None}
+    spare = [axis for axis in range(4) if axis not in known.values()]
+    if "F" not in known or len(spare) + len(known) != 4 or not x.known:
+        return None
+    order = tuple(known[role] if role in known else spare.pop(0) for role in layout)
+    return None if order == (0, 1, 2, 3) else order

@@ -1,0 +1,99 @@
+"""The result of checking an architecture."""
+
+from functools import cached_property
+from typing import Any
+
+import attrs
+
+from ..contract.shape import Shape
+from ..diagnostics import ArchitectureError, Diagnostic
+from ..language.architecture import Architecture
+from .steps import Step
+from .timing import Timing, timing_of
+from .walk import Walk
+
+
+@attrs.frozen(eq=False, slots=False)
+class Report:
+    """Each layer's shape and parameter count, the network's figures in time, and all errors and warnings."""
+
+    architecture: Architecture = attrs.field(repr=False)
+    diagnostics: tuple[Diagnostic, ...]
+    _walk: Walk = attrs.field(repr=False)
+    _free: Walk = attrs.field(repr=False)
+
+    @property
+    def errors(self) -> list[Diagnostic]:
+        return [diagnostic for diagnostic in self.diagnostics if diagnostic.severity == "error"]
+
+    @property
+    def ok(self) -> bool:
+        return not self.errors
+
+    @property
+    def input(self) -> Shape:
+        return self._walk.input
+
+    @property
+    def output(self) -> Shape:
+        return self._walk.output
+
+    @property
+    def layers(self) -> list[Step]:
+        """One step for each top-level layer."""
+        return list(self._walk.steps.values())
+
+    @property
+    def params(self) -> int:
+        return sum(step.params for step in self.layers)
+
+    @cached_property
+    def timing(self) -> Timing:
+        return timing_of(self._free) if self.ok else Timing()
+
+    @property
+    def stride(self) -> int | float | None:
+        return self.timing.stride
+
+    @property
+    def receptive_field(self) -> int | None:
+        return self.timing.receptive_field
+
+    @property
+    def lookahead(self) -> int | None:
+        return self.timing.lookahead
+
+    @property
+    def streamable(self) -> bool:
+        return self.timing.streamable
+
+    def raise_errors(self) -> None:
+        if self.errors:
+            raise ArchitectureError(self.errors)
+
+    def as_json(self) -> dict[str, Any]:
+        layers = [
+            {"line": step.line, "token": step.token, "shape": _sizes(step.shape), "params": step.params}
+            for step in self.layers
+        ]
+        return {
+            "input": _sizes(self.input),
+            "params": self.params,
+            "layers": layers,
+            **attrs.asdict(self.timing),
+            "diagnostics": [diagnostic.as_json() for diagnostic in self.diagnostics],
+        }
+
+
+def stated_walk(report: Report) -> Walk:
+    """The walk of the input as it was given."""
+    return report._walk
+
+
+def free_walk(report: Report) -> Walk:
+    """The walk with time and the batch free, which padded batches, streaming and export follow."""
+    return report._free
+
+
+def _sizes(shape: Shape) -> list[int | str]:
+    return [size if isinstance(size, int) else str(size) for size in shape]

@@ -1,0 +1,77 @@
+"""What the network as a whole does to time."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+
+import attrs
+
+from ..contract.sizes import Size
+from ..text import listed
+from .steps import Step
+from .walk import Walk
+
+
+@attrs.frozen
+class Remark:
+    """Something that one line does, such as "normalises over time"."""
+
+    line: int
+    token: str
+    reason: str
+
+
+@attrs.frozen
+class Timing:
+    """All figures count input frames. None means that a figure is unknown or, for `longest`, that there is none."""
+
+    stride: int | float | None = None
+    receptive_field: int | None = None
+    lookahead: int | None = None
+    shortest: int | None = None
+    longest: int | None = None
+    streamable: bool = False
+    obstacles: tuple[Remark, ...] = ()
+    unbounded_past: tuple[Remark, ...] = ()
+
+
+def timing_of(walk: Walk) -> Timing:
+    if walk.errors or walk.input.time is None:
+        return Timing()
+    obstacles = _remarks([(step, reason) for step in walk.leaves if (reason := step.reach.obstacle)])
+    past = _remarks([(step, step.reach.reason) for step in walk.leaves if step.reach.extent == "past"])
+    lengths = {size for step in walk.leaves for size in step.shape if isinstance(size, Size) and "T" in size.symbols}
+    shortest = max((size.first_reaching(1) for size in lengths), default=1)
+    limits = [
+        size.first_reaching(step.reach.longest + 1) - 1
+        for step in walk.leaves
+        if step.reach.longest and step.input.time is not None and isinstance(size := step.input[step.input.time], Size)
+    ]
+    frames = None if walk.output.time is None else walk.output[walk.output.time]
+    stride = _number(1 / frames.slope) if isinstance(frames, Size) and frames.slope else None
+    span = walk.span if stride else None
+    return Timing(
+        stride,
+        span and span.before + span.after + 1,
+        span and max(0, span.after - span.stride + 1),
+        shortest,
+        min(limits, default=None),
+        span is not None and not obstacles,
+        obstacles,
+        past,
+    )
+
+
+def by_reason(remarks: Sequence[Remark]) -> list[str]:
+    """One line of text for each thing that is remarked, with the lines that do it."""
+    lines: dict[str, list[int]] = {}
+    for remark in remarks:
+        lines.setdefault(f"{remark.token} {remark.reason}", []).append(remark.line)
+    return [f"{reason}: line{'s' * (len(numbers) > 1)} {listed(numbers)}" for reason, numbers in lines.items()]
+
+
+def _remarks(steps: list[tuple[Step, str]]) -> tuple[Remark, ...]:
+    return tuple(dict.fromkeys(Remark(step.line, step.token, reason) for step, reason in steps))
+
+
+def _number(value: Fraction) -> int | float:
+    return value.numerator if value.denominator == 1 else float(value)

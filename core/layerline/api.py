@@ -1,0 +1,130 @@
+"""The functions that take text or a path. torch is imported only by those that make a model."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, TypedDict, Unpack
+
+from .analysis.checker import Checker
+from .analysis.report import Report, stated_walk
+from .contract.layer import Layer
+from .diagnostics import ArchitectureError, ArchitectureWarning
+from .errors import Error
+from .files import StrPath, read_text
+from .language.architecture import Architecture, Variables
+from .language.parser import parse_text
+from .language.values import variables_from
+from .limits import MAX_TEXT_BYTES
+from .model.probe import ModuleProbe
+from .model.saved import ImportNote
+from .registry.entry import Entry
+from .registry.plugins import Plugins, default_plugins
+from .registry.registry import DEFAULT_DIALECT
+
+if TYPE_CHECKING:
+    import torch
+
+    from .model.model import Model
+
+Input = str | Iterable[int | str]
+
+
+class Options(TypedDict, total=False):
+    """How to read an architecture. One that is None or left out keeps its default."""
+
+    nfeat: int | None
+    nlabel: int | None
+    dialect: str | None
+    input: Input | None
+    variables: Variables | None
+    plugins: Plugins | None
+
+
+def parse(text: str, **options: Unpack[Options]) -> Architecture:
+    """The architecture that `text` describes. Raises `ArchitectureError` with every line that cannot be read.
+
+    The options are `nfeat`, `nlabel`, `dialect`, `input` (the input's shape in axis order, with "T" and "B" for
+    free sizes), `variables` (further names that lines may use) and `plugins`.
+    """
+    return _whole(_parsed(text, "<text>", options))
+
+
+def read(path: StrPath, **options: Unpack[Options]) -> Architecture:
+    """`parse` for a file."""
+    return _whole(_architecture(path, options))
+
+
+def check(architecture: Architecture | StrPath, **options: Unpack[Options]) -> Report:
+    """Shapes, parameter counts and reach in time. Errors in the lines are in the report; they are not raised."""
+    return Checker(_architecture(architecture, options), ModuleProbe()).report()
+
+
+def build(
+    architecture: Architecture | StrPath,
+    *,
+    weights: "Mapping[str, torch.Tensor] | None" = None,
+    **options: Unpack[Options],
+) -> "Model":
+    """A checked model in training mode, with Flashlight's initial weights or with a `state_dict` that it takes over."""
+    parsed = _architecture(architecture, options)
+
+    from .model.loading import assemble
+
+    model = assemble(parsed, weights)
+    for warning in stated_walk(model.report).diagnostics:
+        warnings.warn(str(warning), ArchitectureWarning, stacklevel=2)
+    return model
+
+
+def load(
+    path: StrPath, dialect: str | None = None, *, input: Input | None = None, plugins: Plugins | None = None
+) -> "Model":
+    """The model in a model folder or a checkpoint file, in evaluation mode."""
+    from .model.loading import read_saved, restore
+
+    plugins = plugins or default_plugins()
+    dialect = dialect and plugins.dialect(dialect)
+    saved = read_saved(Path(path), dialect, plugins)
+    model = restore(saved, Path(path), dialect, input, plugins)
+    for note in saved.notes:
+        warnings.warn(f"{path}: {note}", ImportNote, stacklevel=2)
+    return model
+
+
+def register(item: type[Layer] | Entry, kind: str = "layers") -> None:
+    """Add a layer class, or an `Entry` of another `kind` such as "activations", with no packaging."""
+    default_plugins().register(item, kind)
+
+
+def _whole(architecture: Architecture) -> Architecture:
+    if architecture.syntax_errors:
+        raise ArchitectureError(sorted(architecture.syntax_errors, key=lambda error: (error.line, error.column)))
+    return architecture
+
+
+def _architecture(source: Architecture | StrPath, options: Options) -> Architecture:
+    if not isinstance(source, Architecture):
+        if isinstance(source, str) and "\n" in source:
+            raise Error("this is the text of an architecture, not a path; pass layerline.parse(text, ...) instead")
+        return _parsed(read_text(source, max_bytes=MAX_TEXT_BYTES), str(source), options)
+    if all(value is None for value in options.values()):
+        return source
+    return _parsed(source.text, source.name, options, source)
+
+
+def _parsed(text: str, name: str, options: Options, earlier: Architecture | None = None) -> Architecture:
+    if unknown := options.keys() - Options.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    variables = {**(earlier.variables if earlier else {}), **(options.get("variables") or {})}
+    input = options.get("input")
+    return parse_text(
+        text,
+        name=name,
+        variables=variables_from(options.get("nfeat"), options.get("nlabel"), variables),
+        dialect=options.get("dialect") or (earlier.dialect if earlier else DEFAULT_DIALECT),
+        input=earlier.input if earlier and input is None else input,
+        plugins=options.get("plugins") or (earlier.plugins if earlier else default_plugins()),
+        prefer={key: e.plugin.distribution or e.plugin.name for key, e in earlier.providers.items()}
+        if earlier
+        else None,
+    )

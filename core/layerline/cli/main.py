@@ -1,0 +1,75 @@
+"""The command group. Each command is imported only when it is run."""
+
+import pkgutil
+import sys
+import warnings
+from typing import Any
+
+import click
+
+from ..errors import Error
+from ..registry.plugins import default_plugins
+from ..text import closest, printable
+
+_COMMANDS = {
+    "check": "checking:check",
+    "draw": "drawing:draw",
+    "explain": "explaining:explain",
+    "import": "importing:import_checkpoint",
+    "list-activations": "listing:list_activations",
+    "list-backends": "listing:list_backends",
+    "list-layers": "listing:list_layers",
+    "list-plugins": "listing:list_plugins",
+    "list-readers": "listing:list_readers",
+    "new-plugin": "authoring:new_plugin",
+    "check-plugin": "authoring:check_plugin",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted({*_COMMANDS, *default_plugins().registry("commands")})
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        command: click.Command
+        if cmd_name in _COMMANDS:
+            command = pkgutil.resolve_name(f"{__package__}.{_COMMANDS[cmd_name]}")
+        elif cmd_name in self.list_commands(ctx):
+            command = default_plugins().registry("commands")[cmd_name]
+        else:
+            close = "".join(f" Did you mean {name!r}?" for name in closest(cmd_name, self.list_commands(ctx))[:1])
+            ctx.fail(printable("\n".join([f"No such command {cmd_name!r}.{close}", *default_plugins().troubles()])))
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        summaries = {entry.name: printable(entry.summary) for entry in default_plugins().registry("commands").entries()}
+        summaries |= {name: self.get_command(ctx, name).get_short_help_str(100) for name in _COMMANDS}
+        with formatter.section("Commands"):
+            formatter.write_dl(sorted(summaries.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with warnings.catch_warnings():
+                warnings.showwarning = _show_warning
+                return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (Error, OSError) as error:
+            message = printable(str(error))
+            click.echo(message if "error: " in message else f"error: {message}", err=True)
+            sys.exit(1)
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    text = printable(str(message))
+    click.echo(text if "warning: " in text else f"note: {text}", err=True)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="layerline", prog_name="Layerline")
+def core() -> None:
+    """Check, build and run networks that are written with one layer a line."""
+
+
+def main() -> None:
+    core(prog_name="core")

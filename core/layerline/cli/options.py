@@ -1,0 +1,38 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+dialect_option = click.option("--dialect", metavar="NAME", help="The dialect, such as cpc or rasr.")
+input_option = click.option(
+    "--input", metavar="SIZES", help="The input's shape in axis order; T and B are free.  [default: T,NFEAT,1,B]"
+)
+overwrite_option = click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")
+
+
+def architecture_options(command: F) -> F:
+    """The argument ARCH, and the options that `layerline.check` takes."""
+    for decorator in (
+        click.option(
+            "--set", "variables", metavar="NAME=V", multiple=True, callback=_variables, help="Define a variable."
+        ),
+        input_option,
+        dialect_option,
+        click.option("--nlabel", type=click.IntRange(1), metavar="N", help="The number of output classes, NLABEL."),
+        click.option("--nfeat", type=click.IntRange(1), metavar="N", help="The number of input features, NFEAT."),
+        click.argument("arch"),
+    ):
+        command = decorator(command)
+    return command
+
+
+def _variables(ctx: click.Context, parameter: click.Parameter, settings: tuple[str, ...]) -> dict[str, str]:
+    pairs = [setting.partition("=") for setting in settings]
+    if not all(name and value for name, _, value in pairs):
+        raise click.BadParameter("write NAME=VALUE")
+    return {name.strip(): value for name, _, value in pairs}

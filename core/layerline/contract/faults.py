@@ -1,0 +1,58 @@
+"""How a layer objects to its arguments or its input. The core adds the file, line and column."""
+
+from typing import TYPE_CHECKING
+
+from ..errors import Error
+
+if TYPE_CHECKING:
+    from .layer import Layer
+
+
+class LayerError(Error, ValueError):
+    """A layer cannot work with its arguments or its input.
+
+    `argument` names the field to point at, and `suggest` is a better value for it, from which the corrected line is
+    written. `axis` names the axis at fault, so that the message can say which line sized it. `layer` blames one of
+    the layers that this one holds.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        argument: str | None = None,
+        suggest: object = None,
+        help: str | None = None,
+        axis: int | None = None,
+        layer: "Layer | None" = None,
+    ) -> None:
+        super().__init__(message)
+        self.message = message
+        self.argument = argument
+        self.suggest = suggest
+        self.help = help
+        self.axis = axis
+        self.layer = layer
+
+
+class LayerWarning(LayerError):
+    """Yielded by `Layer.cautions`: the line works, but may not do what its author meant."""
+
+
+class SizeMismatch(LayerError):
+    """An axis does not have the size, or the role, that a layer wants. The checker words it and finds the fix."""
+
+    def __init__(self, axis: int, size: int, noun: str, layout: str, argument: str | None) -> None:
+        super().__init__(f"expected {size} {noun} on axis {axis}", argument=argument, axis=axis)
+        self.wanted_axis = axis
+        self.size = size
+        self.noun = noun
+        self.layout = layout
+
+
+class LayoutMismatch(SizeMismatch):
+    """Time or the batch is not on the axis where a sequence layer wants it."""
+
+
+class NotStated(NotImplementedError):
+    """The layer leaves this to be found by running its module."""

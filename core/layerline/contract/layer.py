@@ -1,0 +1,99 @@
+"""The base class of every keyword."""
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, ClassVar, Literal
+
+import attrs
+
+from ..diagnostics import Place
+from .faults import LayerWarning, NotStated
+from .reach import Reach
+from .shape import Shape
+
+if TYPE_CHECKING:
+    import torch
+
+
+@attrs.frozen
+class Origin:
+    """Where a layer was written: its keyword, and the words of each argument that was given."""
+
+    keyword: Place
+    arguments: Mapping[str, Place] = attrs.field(factory=dict)
+
+
+@attrs.frozen
+class Layer:
+    """One line of an architecture. Subclass it under `@attrs.frozen`: the fields are the line's arguments.
+
+    `token` and `build` are all that a layer needs. The first line of its docstring is its summary. What it does not
+    state through `output` and `parameter_count` is found by running its module; without `reach`, it runs one
+    utterance at a time and cannot stream.
+    """
+
+    token: ClassVar[str]
+    """The keyword."""
+    dialect: ClassVar[str | None] = None
+    """If set, the layer exists only in this dialect, where it replaces any other with its token."""
+    examples: ClassVar[tuple[str, ...]] = ()
+    """Lines that `core explain` shows and the conformance kit tests."""
+    takes: ClassVar[Literal["floats", "ids", "anything"]] = "anything"
+    """What the input must hold. A network with a layer that takes ids starts from `(T, B, 1, 1)`."""
+    within: ClassVar[str | None] = None
+    """For a line that only has a meaning inside a block: that block's keyword."""
+
+    _origin: Origin | None = attrs.field(default=None, init=False, eq=False, repr=False)
+
+    def build(self) -> "torch.nn.Module":
+        """A new module with fresh weights. Import torch in here, so that listing and checking stay instant."""
+        raise NotImplementedError(f"{type(self).__name__} has no build method")
+
+    def output(self, x: Shape) -> Shape:
+        """The output's shape for an input of shape `x`. Raise `LayerError` if `x` does not suit."""
+        raise NotStated
+
+    def parameter_count(self) -> int:
+        """The number of values in the module's parameters."""
+        raise NotStated
+
+    def reach(self, x: Shape) -> Reach:
+        """Which frames of an input of shape `x` each output frame reads."""
+        return Reach.unknown()
+
+    def cautions(self, x: Shape) -> Iterable[LayerWarning]:
+        """Warnings about this line."""
+        return ()
+
+    @property
+    def line_number(self) -> int | None:
+        """The line that this layer was read from, if it was read from text."""
+        return self._origin.keyword.line if self._origin else None
+
+
+@attrs.frozen
+class Pointwise(Layer):
+    """A layer that works on each value alone. It has no parameters unless it overrides `parameter_count`."""
+
+    takes = "floats"
+
+    def output(self, x: Shape) -> Shape:
+        return x
+
+    def parameter_count(self) -> int:
+        return 0
+
+    def reach(self, x: Shape) -> Reach:
+        return Reach.frame()
+
+
+def origin_of(layer: Layer) -> Origin | None:
+    return layer._origin
+
+
+def set_origin(layer: Layer, origin: Origin) -> None:
+    object.__setattr__(layer, "_origin", origin)
+
+
+def token_of(layer: Layer) -> str:
+    """The keyword, or the class name of a layer that only exists inside a block."""
+    return getattr(layer, "token", type(layer).__name__)

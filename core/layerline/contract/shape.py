@@ -1,0 +1,150 @@
+"""The shape of a tensor in axis order, and the steps from which shape rules are written."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Literal
+
+import attrs
+
+from ..limits import MAX_SIZE
+from .faults import LayerError, LayoutMismatch, SizeMismatch
+from .reach import Reach, Window
+from .sizes import UNKNOWN, B, Size, factorise
+
+TIME = 0
+WIDTH = 1
+CHANNELS = 2
+FEATURES = 0
+
+Values = Literal["floats", "integers", "other"]
+
+# For each axis that can hold a layer's input: what it is called, and where time and the batch then belong.
+_CONVENTIONS = {0: ("features", "FTB."), 1: ("columns", "TF.B"), 2: ("channels", "T.FB"), 3: ("entries", "TB.F")}
+_MIXES_ROWS = "mixes the rows of the batch"
+
+
+@attrs.frozen
+class Shape:
+    """Four sizes, axis 0 first. Each is an `int`, or a `Size` where it depends on the length or the batch."""
+
+    sizes: tuple[int | Size, ...] = attrs.field(converter=lambda sizes: tuple(sizes))
+    values: Values = "floats"
+
+    def __attrs_post_init__(self) -> None:
+        if len(self.sizes) != 4:
+            raise LayerError(f"a tensor has four axes, not {len(self.sizes)}")
+        for axis, size in enumerate(self.sizes):
+            if isinstance(size, int) and not 1 <= size <= MAX_SIZE:
+                raise LayerError(f"axis {axis} would have {size} entries")
+
+    def __getitem__(self, axis: int) -> int | Size:
+        return self.sizes[axis]
+
+    def __iter__(self) -> Iterator[int | Size]:
+        return iter(self.sizes)
+
+    def __str__(self) -> str:
+        return f"({', '.join(map(str, self.sizes))})"
+
+    def _axes_with(self, symbol: str) -> list[int]:
+        return [axis for axis, size in enumerate(self.sizes) if isinstance(size, Size) and symbol in size.symbols]
+
+    @property
+    def time(self) -> int | None:
+        """The axis that holds time, if one does."""
+        return next(iter(self._axes_with("T")), None)
+
+    @property
+    def batch(self) -> int | None:
+        """The axis that holds the batch, if one does."""
+        return next(iter(self._axes_with("B")), None)
+
+    @property
+    def known(self) -> bool:
+        """False after an error on an earlier line, when some sizes are unknown."""
+        return not self._axes_with("?")
+
+    @property
+    def separable(self) -> bool:
+        """Whether one utterance is a plain slice: the batch has an axis to itself, and time has one at most."""
+        return self.batch is not None and self[self.batch] == B and len(self._axes_with("T")) <= 1
+
+    @property
+    def feature_axis(self) -> int | None:
+        """The one axis with a fixed size above 1, if there is just one."""
+        axes = [axis for axis, size in enumerate(self.sizes) if isinstance(size, int) and size > 1]
+        return axes[0] if len(axes) == 1 and self.known else None
+
+    def role(self, axis: int) -> str | None:
+        """The words for what the axis holds, if that is time or the batch."""
+        return "time" if axis == self.time else "the batch" if axis == self.batch else None
+
+    def at(self, time: int, batch: int) -> tuple[int, ...]:
+        """The sizes for an input of `time` frames and `batch` rows."""
+        return tuple(size if isinstance(size, int) else size.at(time, batch) for size in self.sizes)
+
+    def count(self, axes: Iterable[int] = range(4)) -> int | Size:
+        """The product of the sizes of `axes`."""
+        total: int | Size
+        total, factors = factorise(self[axis] for axis in axes)
+        for factor in factors:
+            total = factor * total
+        return total
+
+    def expect(self, axis: int, size: int, argument: str | None = None) -> "Shape":
+        """Raise a good error unless `axis` has `size` entries. `argument` names the field that asks for them."""
+        if self[axis] not in (size, UNKNOWN):
+            raise SizeMismatch(axis, size, *_CONVENTIONS[axis], argument)
+        return self
+
+    def expect_sequence(self, size: int, argument: str | None = None, *, time: int = 1, batch: int = 2) -> "Shape":
+        """Raise a good error unless `size` features are on axis 0, time and batch where stated, and axis 3 is 1."""
+        layout = "".join("T" if axis == time else "B" if axis == batch else "F..."[axis] for axis in range(4))
+        if self.time not in (time, None) or self.batch not in (batch, None) or self[3] not in (1, UNKNOWN):
+            raise LayoutMismatch(0, size, "features", layout, argument)
+        if self[0] not in (size, UNKNOWN):
+            raise SizeMismatch(0, size, "features", layout, argument)
+        return self
+
+    def fixed(self, axis: int, argument: str | None = None) -> int | None:
+        """The size of an axis that must hold neither time nor the batch, or None if it is unknown."""
+        size = self[axis]
+        if role := self.role(axis):
+            message = f"axis {axis} is {role} here, and this needs an axis of a fixed size"
+            raise LayerError(message, argument=argument, suggest=self.feature_axis if argument else None)
+        return size if isinstance(size, int) else None
+
+    def sized(self, axis: int, size: int | Size) -> "Shape":
+        """This shape with another size on `axis`."""
+        return Shape((*self.sizes[:axis], size, *self.sizes[axis + 1 :]), self.values)
+
+    def windowed(self, axis: int, window: Window) -> "Shape":
+        """This shape after `window` has slid along `axis`."""
+        size = window.slide(self[axis])
+        if isinstance(size, int) and size < 1:
+            raise LayerError(f"axis {axis} has only {self[axis]} entries, too few for a window of {window.span}")
+        return self.sized(axis, size)
+
+    def permuted(self, order: Iterable[int]) -> "Shape":
+        """New axis `i` is old axis `order[i]`."""
+        return Shape(tuple(self[axis] for axis in order), self.values)
+
+    def holding(self, values: Values) -> "Shape":
+        """This shape with another kind of values."""
+        return Shape(self.sizes, values)
+
+    def reach_across(self, axes: Iterable[int], reason: str) -> Reach:
+        """The reach of a layer that reads the whole of `axes`. `reason` is such as "normalises over time"."""
+        axes = set(axes)
+        if self.batch in axes:
+            return Reach.unknown(_MIXES_ROWS)
+        return Reach.utterance(reason) if self.time in axes else Reach.frame()
+
+    def reach_along(self, windows: Mapping[int, Window]) -> Reach:
+        """The reach of a layer that slides a window along each of the given axes."""
+        across = windows[self.batch] if self.batch in windows else Window(1)
+        if (across.span, across.stride, across.pads(1)) != (1, 1, (0, 0)):
+            return Reach.unknown(_MIXES_ROWS)
+        return Reach.windowed(windows[self.time]) if self.time in windows else Reach.frame()
+
+
+UNKNOWN_SHAPE = Shape((UNKNOWN,) * 4)

@@ -1,0 +1,183 @@
+"""Sizes that depend on the input's length `T` or on the batch size `B`."""
+
+import math
+from collections.abc import Callable, Iterable
+from fractions import Fraction
+
+import attrs
+
+from ..limits import MAX_NESTING, MAX_SIZE
+from .faults import LayerError
+
+
+@attrs.frozen
+class _Product:
+    factors: tuple["Size", ...]
+
+
+@attrs.frozen
+class _Rule:
+    """A function of another size that has no closed form here. It gains `slope` per step in the long run."""
+
+    inner: "Size"
+    function: Callable[[int], int]
+    slope: Fraction
+
+
+@attrs.frozen(repr=False, cache_hash=True)
+class Size:
+    """`(factor * base + offset) // divisor`, where the base is a symbol or another expression.
+
+    A size adds, subtracts, multiplies and floor-divides like the `int` that it stands for, so one shape rule serves
+    both. Chains of windows fold into this one form, which makes equal sizes compare equal.
+    """
+
+    base: "str | Size | _Product | _Rule"
+    factor: int = 1
+    offset: int = 0
+    divisor: int = 1
+    symbols: frozenset[str] = attrs.field(init=False, eq=False)
+    depth: int = attrs.field(init=False, eq=False)
+
+    def __attrs_post_init__(self) -> None:
+        inner = self._inner()
+        symbols = (
+            frozenset([self.base]) if isinstance(self.base, str) else frozenset().union(*(s.symbols for s in inner))
+        )
+        object.__setattr__(self, "symbols", symbols)
+        object.__setattr__(self, "depth", 1 + max((size.depth for size in inner), default=0))
+        if max(self.factor, self.divisor, abs(self.offset)) > MAX_SIZE or self.depth > 2 * MAX_NESTING:
+            raise LayerError("the length has been strided or stretched more often than can be followed")
+
+    def _inner(self) -> tuple["Size", ...]:
+        if isinstance(self.base, _Product):
+            return self.base.factors
+        if isinstance(self.base, _Rule):
+            return (self.base.inner,)
+        return (self.base,) if isinstance(self.base, Size) else ()
+
+    def _linear(self, factor: int, offset: int, divisor: int) -> "Size":
+        if self.base == "?":
+            return self
+        common = math.gcd(factor, divisor)
+        form = factor // common, offset // common, divisor // common
+        return self.base if isinstance(self.base, Size) and form == (1, 0, 1) else Size(self.base, *form)
+
+    def __add__(self, other: int) -> "Size":
+        if not isinstance(other, int):
+            return NotImplemented
+        return self._linear(self.factor, self.offset + other * self.divisor, self.divisor) if other else self
+
+    __radd__ = __add__
+
+    def __sub__(self, other: int) -> "Size":
+        return self + -other
+
+    def __mul__(self, other: "int | Size") -> "Size":
+        if UNKNOWN in (self, other):
+            return UNKNOWN
+        if isinstance(other, Size):
+            constant, factors = factorise([self, other])
+            return Size(_Product(tuple(sorted(factors, key=str))), constant)
+        if other == 1:
+            return self
+        return self._linear(self.factor * other, self.offset * other, 1) if self.divisor == 1 else Size(self, other)
+
+    __rmul__ = __mul__
+
+    def __floordiv__(self, other: int) -> "Size":
+        return self._linear(self.factor, self.offset, self.divisor * other)
+
+    def through(self, function: Callable[[int], int], start: int, period: int) -> "int | Size":
+        """`function` of this size. From `start` on, it must gain the same amount over every `period` steps."""
+        if self == UNKNOWN:
+            return self
+        slope = Fraction(function(start + period) - function(start), period)
+        values = {n: function(n) for n in range(start, start + min(2 * slope.denominator, period) + 1)}
+        if slope == 0 and len(set(values.values())) == 1:
+            return values[start]
+        offset = max(value * slope.denominator - n * slope.numerator for n, value in values.items())
+        if slope > 0 and all((n * slope.numerator + offset) // slope.denominator == v for n, v in values.items()):
+            return (self * slope.numerator + offset) // slope.denominator
+        return Size(_Rule(self, function, slope))
+
+    def at(self, time: int, batch: int = 1) -> int:
+        """The size for an input of `time` frames and `batch` rows."""
+        if isinstance(self.base, str):
+            base = {"T": time, "B": batch}[self.base]
+        elif isinstance(self.base, _Rule):
+            base = self.base.function(self.base.inner.at(time, batch))
+        else:
+            base = math.prod(size.at(time, batch) for size in self._inner())
+        return (self.factor * base + self.offset) // self.divisor
+
+    @property
+    def slope(self) -> Fraction:
+        """How much the size gains for each further input frame, in the long run."""
+        own = Fraction(self.factor, self.divisor) * (self.base.slope if isinstance(self.base, _Rule) else 1)
+        return math.prod((size.slope for size in self._inner()), start=own)
+
+    @property
+    def regular(self) -> bool:
+        """Whether the size is known never to fall as the input grows."""
+        return not isinstance(self.base, _Rule) and all(size.regular for size in self._inner())
+
+    def first_reaching(self, target: int) -> int:
+        """The shortest input for which this size is at least `target`."""
+        if self.base == "T":
+            return max(1, -((self.offset - target * self.divisor) // self.factor))
+        too_short, enough = 0, 1
+        while self.at(enough) < target and enough < MAX_SIZE:
+            too_short, enough = enough, 2 * enough
+        while enough - too_short > 1:
+            middle = (too_short + enough) // 2
+            too_short, enough = (middle, enough) if self.at(middle) < target else (too_short, middle)
+        return enough
+
+    def __str__(self) -> str:
+        if isinstance(self.base, _Rule):
+            text = f"f({self.base.inner})"
+        elif isinstance(self.base, str):
+            text = self.base
+        else:
+            text = "*".join(str(size) if size in (T, B) else f"({size})" for size in self._inner())
+        text = text if self.factor == 1 else f"{self.factor}*{text}"
+        text = f"{text}{self.offset:+}" if self.offset else text
+        if self.divisor == 1:
+            return text
+        return f"({text})//{self.divisor}" if self.offset else f"{text}//{self.divisor}"
+
+    __repr__ = __str__
+
+
+T = Size("T")
+B = Size("B")
+UNKNOWN = Size("?")  # stands in after an error, or where no input was given; it matches everything
+
+
+def factorise(sizes: Iterable[int | Size]) -> tuple[int, list[Size]]:
+    """The product of `sizes`, as a whole number times sizes that have no whole factor left."""
+    constant, factors = 1, list[Size]()
+    for size in sizes:
+        if isinstance(size, int):
+            constant *= size
+        elif size.divisor > 1:
+            factors.append(size)
+        elif size.offset == 0 and isinstance(size.base, _Product):
+            constant *= size.factor
+            factors += size.base.factors
+        else:
+            whole = math.gcd(size.factor, size.offset)
+            constant *= whole
+            factors.append(size // whole)
+    return constant, factors
+
+
+def same_size(a: int | Size, b: int | Size) -> bool:
+    """Whether two sizes agree for every input."""
+    if a == b or UNKNOWN in (a, b):
+        return True
+    if isinstance(a, int) or isinstance(b, int) or a.slope != b.slope or (a.base == b.base == "T"):
+        return False
+    period = min(a.slope.denominator, 256)
+    return all(a.at(time, 3) == b.at(time, 3) for time in range(1024, 1025 + 2 * period))

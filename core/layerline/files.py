@@ -1,0 +1,120 @@
+"""Reading users' text files, and writing so that nothing is ever left half written."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from .errors import Error
+
+__all__ = ["StrPath", "read_text", "recover_folder", "writing_file", "writing_folder"]
+
+StrPath = str | os.PathLike[str]
+
+
+def read_text(path: StrPath, *, max_bytes: int | None = None) -> str:
+    """A UTF-8 file's text, without any byte order mark and with every line ending as a plain newline."""
+    try:
+        with Path(path).open(encoding="utf-8-sig") as file:
+            text = file.read(-1 if max_bytes is None else max_bytes + 1)
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise Error(f"{path}:{line}: error: this is not UTF-8 text; save the file as UTF-8") from None
+    except OSError as error:
+        raise Error(f"{path}: error: cannot read it: {error.strerror}") from None
+    if max_bytes is not None and len(text) > max_bytes:
+        raise Error(f"{path}: error: the file is larger than the limit of {max_bytes // 2**20} MiB")
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise Error(f"{path}:{line}: error: this is binary data or UTF-16, not UTF-8 text")
+    return text
+
+
+@contextmanager
+def writing_file(path: StrPath, *, overwrite: bool = False) -> Iterator[Path]:
+    """Give a temporary path to write to. It takes the name `path` only if the block ends well."""
+    final = Path(path).resolve()
+    if final.exists() and not (overwrite and final.is_file()):
+        raise _already_there(path, replaceable=final.is_file())
+    with _staging(path, final) as staging:
+        yield staging / final.name
+        _flush(staging)
+        (staging / final.name).replace(final)
+
+
+@contextmanager
+def writing_folder(path: StrPath, *, overwrite: bool = False) -> Iterator[Path]:
+    """Give a temporary folder to fill. It takes the name `path` only if the block ends well.
+
+    An empty folder counts as absent. With `overwrite`, files of the old folder that the block did not write are kept.
+    """
+    final = Path(path).resolve()
+    recover_folder(final)
+    if final.exists() and not (final.is_dir() and (overwrite or not any(final.iterdir()))):
+        raise _already_there(path, replaceable=final.is_dir())
+    with _staging(path, final) as staging:
+        yield staging
+        _flush(staging)
+        if not final.exists():
+            staging.rename(final)
+        elif final == Path.cwd():
+            # Swapping the folder would leave the user's shell in a deleted one.
+            for written in list(staging.iterdir()):
+                written.replace(final / written.name)
+        else:
+            _swap(staging, final)
+
+
+def recover_folder(path: StrPath) -> None:
+    """Put back the old folder if a process was killed in the instant between setting it aside and replacing it."""
+    final = Path(path).resolve()
+    if not final.exists() and _set_aside(final).is_dir():
+        _set_aside(final).rename(final)
+
+
+def _swap(staging: Path, final: Path) -> None:
+    for kept in final.iterdir():
+        target = staging / kept.name
+        if target.exists():
+            continue
+        if kept.is_dir() and not kept.is_symlink():
+            shutil.copytree(kept, target, symlinks=True)
+        else:
+            shutil.copy2(kept, target, follow_symlinks=False)
+    shutil.rmtree(_set_aside(final), ignore_errors=True)
+    try:
+        final.rename(_set_aside(final))
+        staging.rename(final)
+    finally:
+        recover_folder(final)
+    shutil.rmtree(_set_aside(final))
+
+
+def _set_aside(final: Path) -> Path:
+    return final.parent / f".{final.name}.replaced"
+
+
+@contextmanager
+def _staging(shown: StrPath, final: Path) -> Iterator[Path]:
+    staging = final.parent / f".{final.name}.{uuid.uuid4().hex[:8]}.partial"
+    try:
+        staging.mkdir(parents=True)
+        yield staging
+    except OSError as error:
+        raise Error(f"{shown}: error: cannot write it: {error.strerror or error}") from error
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def _flush(folder: Path) -> None:
+    for path in folder.rglob("*"):
+        if path.is_file():
+            with path.open("r+b") as file:
+                os.fsync(file.fileno())
+
+
+def _already_there(path: StrPath, *, replaceable: bool) -> Error:
+    replace = ", or replace it with --overwrite (overwrite=True in Python)" if replaceable else ""
+    return Error(f"{path}: error: it already exists; choose another name{replace}")

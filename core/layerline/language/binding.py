@@ -1,0 +1,94 @@
+"""The words of one line, shared out among a layer's arguments."""
+
+import re
+from collections.abc import Callable
+
+import attrs
+
+from ..contract.grammar import Argument, arguments_of, usage_of
+from ..contract.layer import Layer
+from ..diagnostics import Diagnostic, Place
+from ..text import closest, counted, listed, shortened
+from .words import Word, spanning
+
+
+@attrs.define
+class Binding:
+    """The words of each argument that was given, and the rest of the line if the layer takes it."""
+
+    given: list[tuple[Argument, list[Place]]] = attrs.field(factory=list)
+    rest: list[Word] = attrs.field(factory=list)
+    missing: list[Argument] = attrs.field(factory=list)
+    errors: list[Diagnostic] = attrs.field(factory=list)
+
+
+def bind(layer: type[Layer], keyword: Place, words: list[Word], is_keyword: Callable[[str], bool]) -> Binding:
+    """A keyword in the place of a number is where a wrapped layer's line begins."""
+    binding = Binding()
+    arguments = [argument for argument in arguments_of(layer) if not argument.takes_lines]
+    waiting = [argument for argument in arguments if not argument.field.kw_only and not argument.takes_rest]
+    wraps = any(argument.takes_rest for argument in arguments)
+    places: dict[str, list[Place]] = {}
+    named_yet = False
+
+    def complain(place: Place, message: str, fix: str | None = None) -> None:
+        binding.errors.append(Diagnostic("error", place, message, (f"usage: {usage_of(layer)}",), fix))
+
+    for index, word in enumerate(words):
+        if word.name:
+            named_yet = True
+            name = word.name.word.casefold().strip("_")
+            known = [argument.name for argument in arguments if not argument.takes_rest]
+            if name not in map(str.casefold, known):
+                close = closest(name, known)
+                message = f"{layer.token} has no argument called {shortened(name)}"
+                complain(word.name, message, f"write {word.name.rewritten(close[0])}" if close else None)
+            elif name in places:
+                complain(word.name, f"{name} is given twice")
+            else:
+                places[name] = [word.value]
+            continue
+        if wraps and (
+            named_yet or not waiting or (waiting[0].kind in (int, float, bool) and is_keyword(word.value.word))
+        ):
+            binding.rest = words[index:]
+            break
+        if named_yet or not waiting:
+            cause = "an argument without a name cannot follow a named one" if named_yet else _too_many(layer, words)
+            complain(spanning(word.value, words[-1].value), cause)
+            break
+        places.setdefault(waiting[0].name.casefold(), []).append(word.value)
+        if not waiting[0].many:
+            del waiting[0]
+
+    for argument in arguments:
+        own = places.get(argument.name.casefold(), [])
+        if argument.many and (argument.many.commas or (named_yet and len(own) == 1)):
+            own = [item for place in own for item in _split_at_commas(place)]
+        if own:
+            binding.given.append((argument, own))
+        elif argument.required and not (argument.takes_rest and binding.rest):
+            binding.missing.append(argument)
+        if own and argument.many and not argument.many.least <= len(own) <= argument.many.most:
+            few = len(own) < argument.many.least
+            bound = f"at least {argument.many.least}" if few else f"at most {argument.many.most}"
+            complain(
+                spanning(own[0], own[-1]), f"too {'few' if few else 'many'} arguments: {argument.name} takes {bound}"
+            )
+    if binding.missing and not binding.errors:
+        names = [("the layer to wrap" if argument.takes_rest else argument.name) for argument in binding.missing]
+        complain(
+            keyword, f"{layer.token} needs more arguments: {listed(names)} {'is' if len(names) == 1 else 'are'} missing"
+        )
+    return binding
+
+
+def _too_many(layer: type[Layer], words: list[Word]) -> str:
+    positional = [a for a in arguments_of(layer) if not a.field.kw_only and not a.takes_lines]
+    takes = f"at most {counted(len(positional), 'argument')}" if positional else "none"
+    return f"too many arguments: {layer.token} takes {takes}, and this line has {len(words):,}"
+
+
+def _split_at_commas(place: Place) -> list[Place]:
+    items = re.finditer(r"[^,]+", place.word)
+    return [attrs.evolve(place, column=place.column + item.start(), width=len(item[0])) for item in items]

@@ -1,0 +1,36 @@
+"""A layer's objection, turned into a diagnostic that points at the right word."""
+
+from collections.abc import Callable
+
+from ..contract.faults import LayerError, LayerWarning
+from ..contract.grammar import arguments_of
+from ..contract.layer import Layer, origin_of
+from ..diagnostics import Diagnostic, Place
+
+
+def on_same_line(layer: Layer) -> list[Layer]:
+    """The layer and those that it wraps on its own line, innermost first."""
+    if origin_of(layer) is None:
+        return [layer]
+    wrapped = [getattr(layer, argument.field.name) for argument in arguments_of(type(layer)) if argument.takes_rest]
+    return [inner for held in wrapped if held is not None for inner in on_same_line(held)] + [layer]
+
+
+def find_argument(layer: Layer, wanted: Callable[[str, object], bool]) -> Place | None:
+    """Where the first argument on the layer's line whose field name and value are `wanted` was written."""
+    for owner in on_same_line(layer):
+        origin = origin_of(owner)
+        for name, place in origin.arguments.items() if origin else ():
+            if wanted(name, getattr(owner, name)):
+                return place
+    return None
+
+
+def diagnose(fault: LayerError, line: Place, argument: Place | None, notes: tuple[str, ...] = ()) -> Diagnostic:
+    """Point at `argument` if there is one, and otherwise at the keyword `line`."""
+    blamed = origin_of(fault.layer) if fault.layer else None
+    if blamed:
+        line, argument = blamed.keyword, blamed.arguments.get(fault.argument or "")
+    fix = f"write {argument.rewritten(str(fault.suggest))}" if argument and fault.suggest is not None else None
+    severity = isinstance(fault, LayerWarning)
+    return Diagnostic("warning" if severity else "error", argument or line, fault.message, notes, fault.help or fix)

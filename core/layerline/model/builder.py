@@ -1,0 +1,100 @@
+"""Steps to modules, with fresh weights or with given ones."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+
+from ..analysis.steps import Step
+from ..analysis.walk import Walk
+from ..contract.faults import LayerError
+from ..contract.layer import Layer, token_of
+from ..contract.wiring import Wiring
+from ..diagnostics import refusal
+from ..errors import Error, describe
+from ..text import shortened
+from .graph import Graph
+
+_PREFIX = "layers."
+_RANDOM_FILLS = {"uniform_", "normal_", "kaiming_uniform_", "kaiming_normal_"}
+
+
+class WeightsError(Error):
+    """The weights are not those of the architecture."""
+
+
+def built(layer: Layer) -> torch.nn.Module:
+    try:
+        module = layer.build()
+    except LayerError:
+        raise
+    except Exception as error:
+        raise LayerError(f"{token_of(layer)} could not be built: {describe(error)}") from error
+    if not isinstance(module, torch.nn.Module):
+        raise LayerError(f"build of {token_of(layer)} must return a torch.nn.Module, not {type(module).__name__}")
+    return module
+
+
+def fresh_graph(walk: Walk) -> Graph:
+    return _graph(walk.wiring, walk.steps)
+
+
+def loaded_graph(walk: Walk, weights: Mapping[str, torch.Tensor]) -> Graph:
+    """A graph that takes `weights` as its own, without copying them or drawing initial ones."""
+    needed, given = sum(step.params for step in walk.leaves), sum(tensor.numel() for tensor in weights.values())
+    if needed > 2 * given + 2**24:
+        raise WeightsError(f"the architecture has {needed:,} parameters, and the weights hold {given:,}")
+    with _NoInitialWeights():
+        graph = fresh_graph(walk)
+    unused = dict(weights)
+    _assign(graph, walk.steps, _PREFIX, unused)
+    if unused:
+        raise WeightsError(f"no layer of the architecture has the weight {shortened(min(unused), 80)}")
+    return graph
+
+
+def _graph(wiring: Wiring, steps: Mapping[str, Step]) -> Graph:
+    children: dict[str, torch.nn.Module] = {}
+    for name, step in steps.items():
+        try:
+            children[name] = _graph(step.wiring, step.children) if step.wiring else built(step.layer)
+        except LayerError as fault:
+            raise refusal(step.place, fault.message) from fault
+    return Graph(wiring, children, {name: step.place for name, step in steps.items()})
+
+
+def _assign(graph: torch.nn.Module, steps: Mapping[str, Step], prefix: str, unused: dict[str, torch.Tensor]) -> None:
+    for name, step in steps.items():
+        module = graph.get_submodule(name)
+        if step.wiring:
+            _assign(module, step.children, f"{prefix}{name}.", unused)
+            continue
+        state, first_names = {}, dict[int, str]()
+        for key, own in module.state_dict(keep_vars=True).items():
+            full, line = f"{prefix}{name}.{key}", f"{step.token} on line {step.line}"
+            if full not in unused:
+                raise WeightsError(f"{line} needs the weight {full}, which is missing")
+            given = unused.pop(full)
+            if given.shape != own.shape:
+                raise WeightsError(f"{line} needs {full} of shape {tuple(own.shape)}, and it is {tuple(given.shape)}")
+            if given.is_floating_point() != own.is_floating_point():
+                raise WeightsError(f"{line} needs {full} as {own.dtype}, and it is {given.dtype}")
+            # Tied weights stay tied if they are assigned as one parameter.
+            is_parameter = isinstance(own, torch.nn.Parameter)
+            state[key] = torch.nn.Parameter(given, own.requires_grad) if is_parameter else given
+            state[key] = state[first_names.setdefault(id(own), key)]
+        module.load_state_dict(state, assign=True)
+
+
+class _NoInitialWeights(torch.overrides.TorchFunctionMode):
+    """Skips the random filling of parameters, whose memory then stays untouched until it is replaced."""
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if getattr(func, "__name__", "") in _RANDOM_FILLS:
+            target = args[0] if args else kwargs.get("tensor")
+            if isinstance(target, torch.nn.Parameter):
+                return target
+        return func(*args, **kwargs)

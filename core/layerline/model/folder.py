@@ -1,0 +1,144 @@
+"""The model folder: `network.arch`, `weights.safetensors`, `model.json` and `tokens.txt`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import safetensors
+import safetensors.torch
+import torch
+
+from ..errors import Error, describe
+from ..files import StrPath, read_text, writing_folder
+from ..language.architecture import Architecture
+from ..limits import MAX_TEXT_BYTES
+from ..registry.plugins import Plugins
+from ..text import listed, shortened
+from .saved import Saved
+
+if TYPE_CHECKING:
+    from .model import Model
+
+FORMAT = 1
+NETWORK, WEIGHTS, MANIFEST, TOKENS = "network.arch", "weights.safetensors", "model.json", "tokens.txt"
+_EXTRA = "extras."
+_NOTHING = type(None)
+
+
+def write_folder(model: "Model", folder: StrPath, *, overwrite: bool) -> None:
+    architecture = model.architecture
+    manifest = {
+        "format": FORMAT,
+        "variables": dict(architecture.variables),
+        "dialect": architecture.dialect,
+        "input": architecture.input,
+        "plugins": _plugins_needed(architecture),
+        "tokens": model.tokens is not None,
+        "settings": model.settings,
+    }
+    tensors = model.state_dict() | {_EXTRA + name: tensor for name, tensor in model.extras.items()}
+    with writing_folder(folder, overwrite=overwrite) as staging:
+        (staging / NETWORK).write_text(architecture.text, encoding="utf-8", newline="")
+        try:
+            (staging / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
+            safetensors.torch.save_file(_unshared(tensors), staging / WEIGHTS)
+        except (TypeError, ValueError, safetensors.SafetensorError) as error:
+            raise Error(f"{folder}: error: cannot write it: {describe(error)}") from error
+        # safetensors makes its file private, whatever the umask.
+        (staging / WEIGHTS).chmod((staging / NETWORK).stat().st_mode)
+        if model.tokens is not None:
+            (staging / TOKENS).write_text("".join(f"{token}\n" for token in model.tokens), encoding="utf-8")
+
+
+def read_folder(folder: Path, plugins: Plugins) -> Saved:
+    if not (folder / MANIFEST).exists():
+        models = sorted(path.parent.name for path in folder.glob(f"*/{MANIFEST}"))
+        inside = f"; the models in it are {listed(models[:5])}" if models else ""
+        raise Error(f"{folder}: error: this is not a model folder, since it has no {MANIFEST}{inside}")
+    manifest = _Manifest(folder / MANIFEST)
+    providers = _providers(manifest, plugins)
+    try:
+        tensors = safetensors.torch.load_file(folder / WEIGHTS)
+    except (OSError, RuntimeError, ValueError, safetensors.SafetensorError) as error:
+        raise Error(f"{folder / WEIGHTS}: error: the weights cannot be read: {describe(error)}") from None
+    declared = manifest.get("input", list, _NOTHING)
+    return Saved(
+        text=read_text(folder / NETWORK, max_bytes=MAX_TEXT_BYTES),
+        dialect=manifest.get("dialect", str),
+        weights={name: tensor for name, tensor in tensors.items() if not name.startswith(_EXTRA)},
+        variables=manifest.get("variables", dict),
+        input=None if declared is None else tuple(declared),
+        settings=manifest.get("settings", dict),
+        tokens=read_text(folder / TOKENS).removesuffix("\n").split("\n") if manifest.get("tokens", bool) else None,
+        extras={name.removeprefix(_EXTRA): tensor for name, tensor in tensors.items() if name.startswith(_EXTRA)},
+        providers=providers,
+    )
+
+
+class _Manifest:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            self._fields = json.loads(read_text(path, max_bytes=MAX_TEXT_BYTES))
+        except (ValueError, RecursionError) as error:
+            raise Error(f"{path}:{getattr(error, 'lineno', 1)}: error: this is not JSON: {error}") from None
+        version = self.get("format", int)
+        if version > FORMAT:
+            raise Error(
+                f"{path}: error: the folder has format version {version}, which is newer than this Layerline "
+                f"reads (up to {FORMAT}); upgrade Layerline"
+            )
+        if version < 1:
+            raise Error(f"{path}: error: there is no format version {version}")
+
+    def get(self, key: str, *kinds: type, within: object = None) -> Any:
+        fields = self._fields if within is None else within
+        if not isinstance(fields, dict) or type(fields.get(key)) not in kinds:
+            raise Error(f'{self.path}: error: "{key}" is missing, or is not of the type {kinds[0].__name__}')
+        return fields.get(key)
+
+
+def _plugins_needed(architecture: Architecture) -> list[dict[str, Any]]:
+    needed: dict[str, dict[str, Any]] = {}
+    # A name written without its plugin comes first, and so does the plugin that it meant.
+    for (kind, _), entry in sorted(architecture.providers.items(), key=lambda item: (":" in item[0][1], item[0])):
+        plugin = entry.plugin
+        record = {"name": plugin.name, "distribution": plugin.distribution, "version": plugin.version, "provides": {}}
+        names = needed.setdefault(str(plugin), record)["provides"].setdefault(kind, [])
+        names += [] if entry.name in names else [entry.name]
+    return list(needed.values())
+
+
+def _providers(manifest: _Manifest, plugins: Plugins) -> dict[tuple[str, str], str]:
+    """The plugin that each name came from. Another plugin's layer of the same name must never stand in for it."""
+    providers: dict[tuple[str, str], str] = {}
+    for needed in manifest.get("plugins", list):
+        name = manifest.get("name", str, within=needed or {})
+        distribution = manifest.get("distribution", str, _NOTHING, within=needed)
+        provides = manifest.get("provides", dict, within=needed)
+        for kind in provides:
+            for word in map(str, manifest.get(kind, list, within=provides)):
+                providers.setdefault((kind, word.casefold()), distribution or name)
+                entries = plugins.table(kind, manifest.get("dialect", str)).get(word.casefold(), [])
+                if not any(distribution is None or entry.plugin.answers_to(distribution) for entry in entries):
+                    raise _missing_plugin(manifest.path.parent, needed, kind, word, plugins)
+    return providers
+
+
+def _missing_plugin(folder: Path, needed: dict[str, Any], kind: str, word: str, plugins: Plugins) -> Error:
+    package = f" (the package {needed['distribution']} {needed.get('version')})" if needed.get("distribution") else ""
+    hints = plugins.ask("install_hint", registry=kind, name=word) or ["install it" if package else "register it first"]
+    provider = f"the plugin {needed['name']}{package}"
+    message = f"{folder}: error: the model needs {shortened(word)} from {provider}, which is not available"
+    return Error("\n    ".join([message, *plugins.troubles(), f"help: {hints[0]}"]))
+
+
+def _unshared(tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    """safetensors refuses tensors that share memory, as tied weights and cuDNN's flat ones do."""
+    seen, result = set(), {}
+    for name, tensor in tensors.items():
+        tensor = tensor.detach().cpu().contiguous()
+        address = tensor.untyped_storage().data_ptr()
+        result[name] = tensor.clone() if address in seen else tensor
+        seen.add(address)
+    return result

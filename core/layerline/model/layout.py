@@ -1,0 +1,26 @@
+"""Between the four axes of a network and rows of frames, `(B, T, features)`."""
+
+import math
+
+import torch
+
+from ..contract.shape import Shape
+
+
+def from_rows(rows: torch.Tensor, shape: Shape) -> torch.Tensor:
+    """`(B, T, features)` laid out as `shape`, which has time and the batch on an axis each."""
+    assert shape.time is not None and shape.batch is not None
+    fixed = [size for size in reversed(shape.sizes) if isinstance(size, int)]
+    return rows.reshape(*rows.shape[:2], *fixed).movedim((0, 1), (3 - shape.batch, 3 - shape.time))
+
+
+def to_rows(y: torch.Tensor, shape: Shape) -> torch.Tensor:
+    """A tensor of `shape` as `(B, T, features)`. Without a time axis it has one frame, and without a batch one row."""
+    batch = None if shape.batch in (None, shape.time) else shape.batch
+    leading = [3 - axis for axis in (batch, shape.time) if axis is not None]
+    sizes = [1 if axis is None else y.shape[3 - axis] for axis in (batch, shape.time)]
+    return y.movedim(leading, list(range(len(leading)))).reshape(*sizes, -1)
+
+
+def feature_count(shape: Shape) -> int:
+    return math.prod(size for size in shape if isinstance(size, int))

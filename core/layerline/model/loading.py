@@ -1,0 +1,107 @@
+"""Architectures and saved models to `Model`."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import torch
+
+from ..analysis.checker import Checker, oversize
+from ..analysis.report import stated_walk
+from ..diagnostics import ArchitectureError
+from ..errors import Error
+from ..files import recover_folder
+from ..language.architecture import Architecture
+from ..language.parser import parse_text
+from ..language.values import variables_from
+from ..registry.plugins import Plugins
+from .builder import WeightsError, fresh_graph, loaded_graph
+from .door import Door
+from .folder import MANIFEST, NETWORK, read_folder
+from .model import Model
+from .probe import ModuleProbe
+from .saved import Saved
+
+_HEAD_BYTES = 4096
+_SIGNATURES = {
+    b"PK\x03\x04": "a zip archive, such as a PyTorch checkpoint or a .npz file",
+    b"\x80\x02": "a Python pickle, which Layerline never opens",
+    b"\x80\x03": "a Python pickle, which Layerline never opens",
+    b"\x80\x04": "a Python pickle, which Layerline never opens",
+    b"\x80\x05": "a Python pickle, which Layerline never opens",
+    b"\x1f\x8b": "compressed with gzip; unpack it first",
+    b"\x93NUMPY": "a NumPy array",
+    b"\x89HDF": "an HDF5 file",
+    b"RIFF": "a sound file",
+    b"fLaC": "a sound file",
+    b"mmap lm": "a KenLM language model",
+    b"version https://git-lfs": "a Git LFS pointer; fetch the real file with `git lfs pull`",
+    b"<": "a web page or XML, as a failed download leaves",
+}
+
+
+def assemble(architecture: Architecture, weights: Mapping[str, torch.Tensor] | None = None) -> Model:
+    checker = Checker(architecture, ModuleProbe())
+    report = checker.report()
+    report.raise_errors()
+    walk = stated_walk(report)
+    if too_large := oversize(walk):
+        raise ArchitectureError([too_large])
+    return Model(Door(checker, report), fresh_graph(walk) if weights is None else loaded_graph(walk, weights))
+
+
+def read_saved(path: Path, dialect: str | None, plugins: Plugins) -> Saved:
+    try:
+        recover_folder(path)
+        if path.is_dir():
+            return read_folder(path, plugins)
+        with path.open("rb") as file:
+            head = file.read(_HEAD_BYTES)
+        importers = plugins.registry("importers")
+        for entry in importers.entries():
+            if (importer := entry.load()()).recognises(head):
+                saved: Saved = importer.read(path, dialect, plugins)
+                return saved
+    except OSError as error:
+        raise Error(f"{path}: error: cannot read it: {error.strerror or error}") from None
+    formats = ", ".join(importers) or "none is installed"
+    message = f"{path}: error: reading stopped at byte 0: this is no checkpoint of a known format ({formats})"
+    raise Error("\n    ".join([message, f"it seems to be {_guess(path, head)}", *plugins.troubles()]))
+
+
+def restore(
+    saved: Saved, path: Path, dialect: str | None, input: str | Iterable[int | str] | None, plugins: Plugins
+) -> Model:
+    architecture = parse_text(
+        saved.text,
+        name=str(path / NETWORK if path.is_dir() else path),
+        variables=variables_from(None, None, saved.variables),
+        dialect=dialect or saved.dialect,
+        input=saved.input if input is None else input,
+        plugins=plugins,
+        prefer=saved.providers,
+    )
+    try:
+        model = assemble(architecture, saved.weights)
+    except WeightsError as error:
+        raise Error(f"{path}: error: the weights do not fit the architecture: {error}") from None
+    except ArchitectureError as error:
+        if path.is_dir():
+            raise
+        raise Error(
+            f"{path}: error: the checkpoint was read to its end, but its network is not valid\n{error}"
+        ) from None
+    model.settings, model.tokens, model.extras = saved.settings, saved.tokens, saved.extras
+    return model.eval()
+
+
+def _guess(path: Path, head: bytes) -> str:
+    if (path.parent / MANIFEST).exists():
+        return f"one file of a model folder; give the folder, {path.parent}"
+    for signature, kind in _SIGNATURES.items():
+        if head.startswith(signature):
+            return kind
+    if head[8:10] == b'{"':
+        return "safetensors weights without their model folder"
+    if head and min(head) >= ord("\t"):
+        return "text; an architecture has no weights, so it is checked or built, not loaded"
+    return "damaged, or of some other format" if head else "empty"

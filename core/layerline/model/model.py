@@ -1,0 +1,105 @@
+"""The model that users hold."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from ..analysis.report import Report, free_walk
+from ..errors import InputError
+from ..files import StrPath
+from ..language.architecture import Architecture
+from .door import Door
+from .folder import write_folder
+from .graph import Graph
+from .layout import from_rows, to_rows
+from .padded import PaddedBatch
+
+
+class Model(torch.nn.Module):
+    """A network built from an architecture. `layerline.build` and `layerline.load` make one.
+
+    `settings` (JSON data, such as features and criterion), `tokens` and `extras` (tensors that are not part of the
+    network, such as ASG transitions) are saved and loaded with it.
+    """
+
+    def __init__(self, door: Door, layers: Graph) -> None:
+        super().__init__()
+        self._door = door
+        self.layers = layers
+        self.settings: dict[str, Any] = {}
+        self.tokens: list[str] | None = None
+        self.extras: dict[str, torch.Tensor] = {}
+
+    @property
+    def architecture(self) -> Architecture:
+        return self._door.checker.architecture
+
+    @property
+    def report(self) -> Report:
+        return self._door.report
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        """Four dimensions in and out, in the reverse of axis order: `(B, 1, NFEAT, T)` for a speech network."""
+        if not isinstance(x, torch.Tensor) or x.dim() != 4:
+            expected = f", {self.report.input.permuted((3, 2, 1, 0))}" if self.report.input.known else ""
+            raise InputError(
+                f"the model takes a tensor of four dimensions{expected}, and got {_described(x)}; "
+                "for (batch, time, features), call model.encode"
+            )
+        if not torch.compiler.is_compiling() and not torch.jit.is_tracing():
+            self._door.admit(tuple(x.shape)[::-1], x.dtype)
+        y: torch.Tensor = self.layers(x)
+        return y
+
+    def encode(
+        self, features: torch.Tensor, lengths: torch.Tensor | Sequence[int] | None = None
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """A padded batch `(B, T, NFEAT)` to `(B, T', NLABEL)`, with zeros as padding, and the rows' new lengths.
+
+        Each row equals that utterance run alone, except through batch norm in training. Token ids may be `(B, T)`.
+        """
+        if isinstance(features, torch.Tensor) and features.dim() == 2 and not features.is_floating_point():
+            features = features[:, :, None]
+        if not isinstance(features, torch.Tensor) or features.dim() != 3 or 0 in features.shape:
+            raise InputError(f"encode takes a tensor of (batch, time, features), and got {_described(features)}")
+        own_lengths = _checked_lengths(lengths, features)
+        walk = free_walk(self._door.for_rows(features.shape[2]))
+        for length in sorted(set(own_lengths)):
+            self._door.admit(walk.input.at(length, 1), features.dtype)
+
+        if all(step.shape.separable for step in walk.leaves):
+            batch = PaddedBatch(walk, own_lengths)
+            y = batch.run(self.layers, from_rows(features[:, : max(own_lengths)], walk.input))
+            rows, new_lengths = to_rows(y, walk.output), batch.lengths(walk.output)
+        else:
+            inputs = (from_rows(row[None, :n], walk.input) for row, n in zip(features, own_lengths, strict=True))
+            alone = [to_rows(self.layers(x), walk.output).flatten(0, 1) for x in inputs]
+            rows, new_lengths = torch.nn.utils.rnn.pad_sequence(alone, batch_first=True), [len(y) for y in alone]
+        return rows, torch.tensor(new_lengths, device=lengths.device if isinstance(lengths, torch.Tensor) else None)
+
+    def save(self, folder: StrPath, *, overwrite: bool = False) -> None:
+        """Write a model folder. One that exists is replaced only with `overwrite`, and never left half written."""
+        write_folder(self, folder, overwrite=overwrite)
+
+
+def door_of(model: Model) -> Door:
+    return model._door
+
+
+def _described(x: object) -> str:
+    return f"the shape {tuple(x.shape)}" if isinstance(x, torch.Tensor) else f"a {type(x).__name__}"
+
+
+def _checked_lengths(lengths: torch.Tensor | Sequence[int] | None, features: torch.Tensor) -> list[int]:
+    rows, frames = features.shape[:2]
+    given = torch.full((rows,), frames) if lengths is None else torch.as_tensor(lengths)
+    if given.shape != (rows,) or given.is_floating_point():
+        raise InputError(
+            f"lengths must be {rows} integers, one for each row, and is {given.dtype} of {tuple(given.shape)}"
+        )
+    own: list[int] = given.tolist()
+    for row, length in enumerate(own):
+        if not 1 <= length <= frames:
+            raise InputError(f"row {row} has the length {length}, and the batch holds from 1 to {frames} frames")
+    return own

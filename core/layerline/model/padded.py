@@ -1,0 +1,103 @@
+"""Runs a padded batch so that each row equals that utterance run alone.
+
+Each layer gets the cheapest treatment that its reach allows: nothing, a mask, or groups of rows that it treats alike.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+
+import torch
+
+from ..analysis.steps import Step
+from ..analysis.walk import Walk
+from ..contract.shape import Shape
+from ..contract.sizes import Size
+from .frames import Frames, accepts
+from .graph import Forward, Graph
+
+
+class PaddedBatch:
+    """One batch with these input lengths, on its way through the steps of a walk in which T and B are free."""
+
+    def __init__(self, walk: Walk, lengths: list[int]) -> None:
+        self._walk = walk
+        self._lengths = lengths
+        self._frames: dict[tuple[Size, int, int], Frames | None] = {}
+
+    def run(self, graph: Graph, x: torch.Tensor) -> torch.Tensor:
+        """The output, with zeros in its padding."""
+        x = self._zeroed(x, self._walk.input)
+        y = graph(x, partial(self._call, self._walk.steps))
+        return self._zeroed(y, self._walk.output)
+
+    def lengths(self, shape: Shape) -> list[int]:
+        """Each row's number of frames at a point with this shape."""
+        size = 1 if shape.time is None else shape[shape.time]
+        return [size.at(length) if isinstance(size, Size) else size for length in self._lengths]
+
+    def _zeroed(self, x: torch.Tensor, shape: Shape) -> torch.Tensor:
+        frames = self._frames_of(shape, x.device)
+        return frames.filled(x) if frames else x
+
+    def _frames_of(self, shape: Shape, device: torch.device) -> Frames | None:
+        """None where no row is padded."""
+        if shape.time is None or shape.batch is None or not isinstance(size := shape[shape.time], Size):
+            return None
+        key = size, shape.time, shape.batch
+        if key not in self._frames:
+            lengths = self.lengths(shape)
+            padded = len(set(lengths)) > 1
+            self._frames[key] = (
+                Frames(torch.tensor(lengths), 3 - shape.time, 3 - shape.batch, device) if padded else None
+            )
+        return self._frames[key]
+
+    def _call(self, steps: Mapping[str, Step], name: str, module: Forward, x: torch.Tensor) -> torch.Tensor:
+        step = steps[name]
+        if step.wiring:
+            return module(x, partial(self._call, step.children))
+        reach, window = step.reach, step.reach.window
+        if reach.extent == "unknown":
+            return self._in_groups(step, module, x, lambda row, _: row)
+        frames = self._frames_of(step.input, x.device)
+        if frames is None:
+            return module(x)
+        if accepts(type(module), "frames"):
+            return module(x, frames=frames)
+        reads_padding = any(after > 0 for _, after in window.all_pads)
+        if reach.extent == "utterance" or (reads_padding and window.fill is None):
+            return self._in_groups(step, module, x, lambda _, length: length)
+        if reads_padding and window.fill is not None:
+            x = frames.filled(x, window.fill)
+        if len(window.all_pads) > 1:
+            return self._in_groups(step, module, x, lambda _, length: window.pads(length))
+        return module(x)
+
+    def _in_groups(
+        self, step: Step, module: Forward, x: torch.Tensor, key: Callable[[int, int], object]
+    ) -> torch.Tensor:
+        """Run together the rows with the same `key(row, length)`, each group cut to its longest."""
+        before, after = step.input, step.shape
+        assert before.batch is not None and after.batch is not None
+        lengths = self.lengths(before)
+        groups: dict[object, list[int]] = {}
+        for row, length in enumerate(lengths):
+            groups.setdefault(key(row, length), []).append(row)
+        if len(groups) == 1:
+            return module(x)
+        outputs = []
+        for rows in groups.values():
+            group = x.index_select(3 - before.batch, torch.tensor(rows, device=x.device))
+            if before.time is not None:
+                group = group.narrow(3 - before.time, 0, max(lengths[row] for row in rows)).contiguous()
+            outputs.append(module(group))
+        order = torch.tensor([row for rows in groups.values() for row in rows], device=x.device).argsort()
+        return _joined(outputs, after.time, after.batch).index_select(3 - after.batch, order)
+
+
+def _joined(outputs: list[torch.Tensor], time: int | None, batch: int) -> torch.Tensor:
+    """Tensors of several lengths as one padded batch. `time` and `batch` are axes."""
+    if time is not None:
+        longest = max(y.shape[3 - time] for y in outputs)
+        outputs = [torch.nn.functional.pad(y, [0, 0] * time + [0, longest - y.shape[3 - time]]) for y in outputs]
+    return torch.cat(outputs, 3 - batch)

@@ -1,0 +1,118 @@
+"""Finds the shape and parameter count of a layer that does not state them, by running its module."""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import TYPE_CHECKING
+
+from ..contract.faults import LayerError
+from ..contract.layer import Layer, token_of
+from ..contract.shape import Shape, Values
+from ..contract.sizes import B, Size, T
+from ..errors import describe
+
+if TYPE_CHECKING:
+    import torch
+
+_LENGTHS = (64, 1024, 16, 4)
+_PERIODS = (6720, 240, 12)  # multiples of the strides that layers have
+_MOST_ON_CPU = 200_000_000
+
+Measure = Callable[[int, int], Shape]
+
+
+class ModuleProbe:
+    """Runs modules on meta tensors, which hold no values. torch is imported only when a layer needs this."""
+
+    def __init__(self) -> None:
+        self._modules: dict[tuple[int, str], tuple[Layer, torch.nn.Module]] = {}
+
+    def parameter_count(self, layer: Layer) -> int:
+        return sum(parameter.numel() for parameter in self._first_module(layer).parameters())
+
+    def output(self, layer: Layer, x: Shape) -> Shape:
+        if x.time is None and x.batch is None:
+            return self._run(layer, x)
+        # Following the layer's own input length, where it has one, keeps the result in closed form.
+        own = x[x.time] if x.time is not None and x.separable else T
+        free = x if own == T or x.time is None else x.sized(x.time, T)
+        measure = cache(lambda time, batch: self._run(layer, Shape(free.at(time, batch), x.values)))
+        assert isinstance(own, Size)
+        failure = None
+        for start in _LENGTHS:
+            try:
+                return _generalised(measure, own, start, grows=x.time is not None)
+            except LayerError as fault:
+                failure = failure or fault
+        raise LayerError(str(failure))
+
+    def _first_module(self, layer: Layer) -> "torch.nn.Module":
+        try:
+            return self._module(layer, "meta")
+        except LayerError:
+            return self._module(layer, "cpu")
+
+    def _module(self, layer: Layer, device: str) -> "torch.nn.Module":
+        import torch
+
+        from .builder import built
+
+        if (id(layer), device) not in self._modules:
+            with torch.random.fork_rng([]), torch.device(device):
+                self._modules[id(layer), device] = layer, built(layer).eval()
+        return self._modules[id(layer), device][1]
+
+    def _run(self, layer: Layer, x: Shape) -> Shape:
+        import torch
+
+        # A module that looks at values cannot run on meta tensors, and one that takes ids may not say so.
+        dtype, sizes = torch.int64 if x.values == "integers" else torch.float32, x.at(1, 1)[::-1]
+        small = self.parameter_count(layer) + math.prod(sizes) <= _MOST_ON_CPU
+        failures = []
+        for device, kind in [("meta", dtype), *([("cpu", dtype), ("cpu", torch.int64)] if small else [])]:
+            try:
+                with torch.no_grad(), torch.random.fork_rng([]):
+                    y = self._module(layer, device)(torch.zeros(sizes, dtype=kind, device=device))
+            except Exception as error:
+                failures.append(describe(error))
+                continue
+            if not isinstance(y, torch.Tensor) or y.dim() != 4:
+                got = f"{y.dim()} dimensions" if isinstance(y, torch.Tensor) else f"a {type(y).__name__}"
+                raise LayerError(f"the module of {token_of(layer)} must return a tensor of four dimensions, not {got}")
+            return Shape(tuple(y.shape)[::-1], values_of(y.dtype))
+        raise LayerError(f"{token_of(layer)} fails on an input of {x}: {failures[:2][-1]}")
+
+
+def values_of(dtype: "torch.dtype") -> Values:
+    import torch
+
+    return "floats" if dtype.is_floating_point else "other" if dtype.is_complex or dtype == torch.bool else "integers"
+
+
+def _generalised(measure: Measure, length: Size, start: int, *, grows: bool) -> Shape:
+    """The output for every length and batch size, from a few of them."""
+    first, second, third = (measure(start + step, 2) for step in range(3))
+    steady = any(
+        b - a == c - b > 0 for a, b, c in zip(*(shape.at(1, 1) for shape in (first, second, third)), strict=True)
+    )
+    period = 2 if steady or not grows else _longest_period(measure, start)
+    sizes: list[int | Size] = []
+    for axis in range(4):
+        rows = 2 if measure(start, 3)[axis] != first[axis] else 1
+
+        def size_at(time: int, axis: int = axis, rows: int = rows) -> int:
+            return measure(time, 2).at(1, 1)[axis] // rows
+
+        size = length.through(size_at, start, period)
+        sizes.append(B * size if rows == 2 else size)
+    return Shape(sizes, first.values)
+
+
+def _longest_period(measure: Measure, start: int) -> int:
+    for period in _PERIODS[:-1]:
+        try:
+            measure(start + period, 2)
+        except LayerError:
+            continue
+        return period
+    return _PERIODS[-1]

@@ -1,0 +1,45 @@
+"""What a model folder or a checkpoint holds, and the contract for reading a new format of checkpoint."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import attrs
+
+from ..registry.plugins import Plugins
+
+if TYPE_CHECKING:
+    import torch
+
+
+@attrs.frozen(kw_only=True)
+class Saved:
+    """A model as data. `weights` has the names of `Model.state_dict`. `notes` say what was assumed or left out."""
+
+    text: str
+    dialect: str
+    weights: "Mapping[str, torch.Tensor]"
+    variables: Mapping[str, int | float | str] = attrs.field(factory=dict)
+    input: tuple[int | str, ...] | None = None
+    settings: dict[str, Any] = attrs.field(factory=dict)
+    tokens: list[str] | None = None
+    extras: "dict[str, torch.Tensor]" = attrs.field(factory=dict)
+    notes: tuple[str, ...] = ()
+    providers: Mapping[tuple[str, str], str] = attrs.field(factory=dict)
+
+
+class Importer(ABC):
+    """Reads one format of checkpoint file. The file is data: never evaluate or unpickle anything in it."""
+
+    @abstractmethod
+    def recognises(self, head: bytes) -> bool:
+        """Whether a file that starts with these bytes (4 KiB at most) is in this format."""
+
+    @abstractmethod
+    def read(self, path: Path, dialect: str | None, plugins: Plugins) -> Saved:
+        """The file's contents. `dialect` is the user's choice, if they made one. Raise `Error` for a bad file."""
+
+
+class ImportNote(UserWarning):
+    """Something was assumed, or left out, when a checkpoint was read."""

@@ -1,0 +1,60 @@
+"""The records that plugins return and that registries keep."""
+
+import pkgutil
+import re
+from typing import Any
+
+import attrs
+
+from ..errors import PluginError, describe
+
+
+@attrs.define(eq=False)
+class Plugin:
+    """An installed plugin. `name` is its entry point's. What went wrong with it is kept in `errors`."""
+
+    name: str
+    distribution: str | None = None
+    version: str | None = None
+    disabled: bool = False
+    errors: list[str] = attrs.field(factory=list)
+
+    @property
+    def error(self) -> str | None:
+        return "; ".join(self.errors) or None
+
+    def record(self, error: str) -> None:
+        if error not in self.errors:
+            self.errors.append(error)
+
+    def answers_to(self, name: str) -> bool:
+        """Whether `name` is the plugin's or its distribution's, compared as pip compares names."""
+        return _normalised(name) in {_normalised(own) for own in (self.name, self.distribution) if own}
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.distribution} {self.version})" if self.distribution else self.name
+
+
+@attrs.frozen
+class Entry:
+    """Something that a plugin provides. A `target` given as "module:attribute" is imported only when it is used.
+
+    The registry fills in `plugin`.
+    """
+
+    name: str
+    target: Any
+    summary: str = ""
+    plugin: Plugin = attrs.field(factory=lambda: Plugin("unregistered"), kw_only=True, eq=False, repr=False)
+
+    def load(self) -> Any:
+        if not isinstance(self.target, str):
+            return self.target
+        try:
+            return pkgutil.resolve_name(self.target)
+        except Exception as error:
+            raise PluginError(f"{self.name} of the plugin {self.plugin} cannot be loaded: {describe(error)}") from error
+
+
+def _normalised(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).casefold()

@@ -1,0 +1,69 @@
+"""The hooks that a plugin may implement."""
+
+from typing import Any
+
+import pluggy
+
+from ..contract.layer import Layer
+from ..contract.shape import Shape
+from ..errors import PluginError
+from .entry import Entry
+
+INTERFACE_VERSION = 1
+
+hookspec = pluggy.HookspecMarker("layerline")
+hookimpl = pluggy.HookimplMarker("layerline")
+
+
+def require_interface(version: int) -> None:
+    """State, at the top of a plugin, the interface version that it needs. Later versions keep all of earlier ones."""
+    if not 1 <= version <= INTERFACE_VERSION:
+        raise PluginError(
+            f"it needs version {version} of the plugin interface, and this Layerline offers up to {INTERFACE_VERSION}; "
+            "upgrade Layerline, or install an older release of the plugin"
+        )
+
+
+class Hooks:
+    @hookspec
+    def layerline_layers(self) -> list[type[Layer]]:
+        """Return `Layer` subclasses. Each becomes a keyword."""
+        raise NotImplementedError
+
+    @hookspec
+    def layerline_activations(self) -> list[Entry]:
+        """Return entries whose targets make a `torch.nn.Module`."""
+        raise NotImplementedError
+
+    @hookspec
+    def layerline_readers(self) -> list[Entry]:
+        """Return entries whose targets are `ReaderSpec` subclasses."""
+        raise NotImplementedError
+
+    @hookspec
+    def layerline_backends(self) -> list[Entry]:
+        """Return entries whose targets are backend classes."""
+        raise NotImplementedError
+
+    @hookspec
+    def layerline_commands(self) -> list[Entry]:
+        """Return entries whose targets are click commands. Each becomes `core NAME`."""
+        raise NotImplementedError
+
+    @hookspec
+    def layerline_importers(self) -> list[Entry]:
+        """Return entries whose targets are `Importer` subclasses, one for each format of checkpoint file."""
+        raise NotImplementedError
+
+    @hookspec
+    def layerline_hookspecs(self) -> list[Any]:
+        """Return classes of `@hookspec` methods, so that other plugins can extend this one."""
+        raise NotImplementedError
+
+    @hookspec
+    def layerline_install_hint(self, registry: str, name: str) -> str | None:
+        """Say how to get a name that no installed plugin provides, or return None."""
+
+    @hookspec
+    def layerline_reordering(self, x: Shape, order: tuple[int, ...]) -> str | None:
+        """Return a line that permutes the axes of `x` into `order`, for an error to suggest, or None."""

@@ -1,0 +1,205 @@
+"""The set of plugins in use. A faulty one becomes a record, and the rest keep working."""
+
+import os
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import attrs
+import importlib_metadata
+import pluggy
+
+from ..contract.grammar import summary_of, validate_layer_class
+from ..contract.layer import Layer
+from ..errors import PluginError, UnknownNameError, describe
+from ..text import closest, listed, shortened
+from .entry import Entry, Plugin
+from .hooks import Hooks
+from .registry import DEFAULT_DIALECT, DISABLE_VARIABLE, Registry
+
+_LOCAL = "local"
+
+
+class Plugins:
+    """The installed plugins, found on first use. Make one afresh to keep a test's additions to itself.
+
+    With `installed=False` it starts empty. `disable` adds to the names in the variable `LAYERLINE_DISABLE`.
+    """
+
+    def __init__(self, *, installed: bool = True, disable: Iterable[str] = ()) -> None:
+        self._manager = pluggy.PluginManager("layerline")
+        self._manager.add_hookspecs(Hooks)
+        self._disable = [*disable, *os.environ.get(DISABLE_VARIABLE, "").replace(",", " ").split()]
+        self._undiscovered = installed
+        self._lock = threading.RLock()
+        self._records: list[Plugin] = []
+        self._local: dict[tuple[str, str, str | None], Entry] = {}
+        self._tables: dict[tuple[str, str | None], dict[str, list[Entry]]] = {}
+
+    def registry(self, kind: str, dialect: str = DEFAULT_DIALECT) -> Registry[Any]:
+        """The registry that the hook `layerline_<kind>` fills."""
+        return Registry(kind, lambda: self, dialect)
+
+    def add(self, plugin: object, name: str) -> Plugin:
+        """Add a module or object with `@hookimpl` functions, as if it were installed."""
+        self._discover()
+        record = Plugin(name)
+        self._records.append(record)
+        self._admit([(record, plugin)])
+        return record
+
+    def register(self, item: type[Layer] | Entry, kind: str = "layers") -> None:
+        """Add one layer class, or one entry of `kind`, with no packaging. Doing so again replaces it."""
+        self._discover()
+        if not self._local:
+            self._records.append(Plugin(_LOCAL))
+        entry = _entry(kind, item, next(record for record in self._records if record.name == _LOCAL))
+        self._local[kind, entry.name.casefold(), _dialect_of(entry)] = entry
+        self._tables.clear()
+
+    def records(self) -> list[Plugin]:
+        """Every plugin, with whatever went wrong when it was imported or its hooks were called."""
+        self._discover()
+        for name, hook in list(vars(self._manager.hook).items()):
+            if hook.spec and not hook.spec.argnames and name != "layerline_hookspecs":
+                self.table(name.removeprefix("layerline_"))
+        return list(self._records)
+
+    def troubles(self) -> tuple[str, ...]:
+        """A note on each plugin that might have provided a missing name."""
+        return tuple(
+            f"the plugin {plugin} "
+            + (f"is switched off by {DISABLE_VARIABLE}" if plugin.disabled else f"failed: {plugin.error}")
+            for plugin in self._records
+            if plugin.disabled or plugin.error
+        )
+
+    def dialects(self) -> list[str]:
+        named = {_dialect_of(entry) for entries in self._all("layers").values() for entry in entries}
+        return sorted({dialect or DEFAULT_DIALECT for dialect in named} | {DEFAULT_DIALECT})
+
+    def dialect(self, name: str) -> str:
+        """`name` as the plugins spell it, or an error if none has such a dialect."""
+        if name.casefold() in self.dialects():
+            return name.casefold()
+        hints = [f"help: {hint}" for hint in self.ask("install_hint", registry="dialects", name=name)]
+        message = f"no installed plugin has the dialect {shortened(name)}; there are {listed(self.dialects())}"
+        raise UnknownNameError(message, closest(name, self.dialects()), (*self.troubles(), *hints))
+
+    def table(self, kind: str, dialect: str = DEFAULT_DIALECT) -> dict[str, list[Entry]]:
+        """The providers of each name, in lower case, that are in force in `dialect`."""
+        if (kind, dialect) not in self._tables:
+            in_force = {
+                name: [e for e in entries if _dialect_of(e) == dialect] or [e for e in entries if not _dialect_of(e)]
+                for name, entries in self._all(kind).items()
+            }
+            self._tables[kind, dialect] = {name: entries for name, entries in in_force.items() if entries}
+        return self._tables[kind, dialect]
+
+    def ask(self, hook: str, /, **arguments: object) -> list[Any]:
+        """Each plugin's answer to the hook `layerline_<hook>`, leaving out None."""
+        return [answer for _, answer in self._call(hook, arguments) if answer is not None]
+
+    def __deepcopy__(self, memo: object) -> "Plugins":
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return default_plugins, ()
+
+    def _all(self, kind: str) -> dict[str, list[Entry]]:
+        if (kind, None) not in self._tables:
+            entries = [entry for (own, _, _), entry in self._local.items() if own == kind]
+            for plugin, items in self._call(kind, {}):
+                with _recording(plugin, f"layerline_{kind} must return a list"):
+                    for item in items or ():
+                        with _recording(plugin, f"layerline_{kind}"):
+                            entries.append(_entry(kind, item, plugin))
+            table: dict[str, list[Entry]] = {}
+            for entry in entries:
+                table.setdefault(entry.name.casefold(), []).append(entry)
+            self._tables[kind, None] = table
+        return self._tables[kind, None]
+
+    def _call(self, hook: str, arguments: dict[str, object]) -> Iterator[tuple[Plugin, Any]]:
+        # Calling through pluggy would let the first exception lose every other plugin's answer.
+        self._discover()
+        caller = getattr(self._manager.hook, f"layerline_{hook}", None)
+        for implementation in caller.get_hookimpls() if caller else ():
+            plugin = self._records[int(implementation.plugin_name)]
+            answer = None
+            with _recording(plugin, f"layerline_{hook} raised"):
+                answer = implementation.function(*(arguments[name] for name in implementation.argnames))
+            yield plugin, answer
+
+    def _discover(self) -> None:
+        with self._lock:
+            if not self._undiscovered:
+                return
+            self._undiscovered = False
+            found = []
+            points = importlib_metadata.entry_points(group="layerline")
+            for point, record in sorted(((point, _record(point)) for point in points), key=lambda pair: str(pair[1])):
+                record.disabled = any(map(record.answers_to, self._disable))
+                self._records.append(record)
+                if not record.disabled:
+                    with _recording(record, "importing it raised"):
+                        found.append((record, point.load()))
+            self._admit(found)
+
+    def _admit(self, found: list[tuple[Plugin, object]]) -> None:
+        # One plugin may implement a hook that another declares, so all declarations come first.
+        for record, plugin in found:
+            with _recording(record, "layerline_hookspecs raised"):
+                for declarations in getattr(plugin, "layerline_hookspecs", list)():
+                    self._manager.add_hookspecs(declarations)
+        for record, plugin in found:
+            key = str(self._records.index(record))
+            with _recording(record, "its hooks were refused"):
+                try:
+                    self._manager.register(plugin, key)
+                    self._manager.check_pending()
+                except Exception:
+                    self._manager.unregister(name=key)
+                    raise
+                if not self._manager.get_hookcallers(plugin):
+                    record.record("it implements no hook; mark its functions with @layerline.hookimpl")
+        self._tables.clear()
+
+
+@cache
+def default_plugins() -> Plugins:
+    """The plugins that are used wherever no others are given."""
+    return Plugins()
+
+
+@contextmanager
+def _recording(plugin: Plugin, doing: str) -> Iterator[None]:
+    try:
+        yield
+    except PluginError as error:
+        plugin.record(str(error))
+    except (Exception, SystemExit) as error:
+        plugin.record(f"{doing}: {describe(error)}")
+
+
+def _record(point: importlib_metadata.EntryPoint) -> Plugin:
+    metadata = point.dist.metadata if point.dist else None
+    return Plugin(point.name, metadata["Name"], metadata["Version"]) if metadata else Plugin(point.name)
+
+
+def _entry(kind: str, item: Any, plugin: Plugin) -> Entry:
+    if kind == "layers":
+        validate_layer_class(item)
+        return Entry(item.token, item, summary_of(item), plugin=plugin)
+    if not (isinstance(item, Entry) and isinstance(item.name, str) and isinstance(item.summary, str)):
+        raise PluginError(f"layerline_{kind} must return Entry(name, target, summary), not {shortened(repr(item))}")
+    return attrs.evolve(item, plugin=plugin)
+
+
+def _dialect_of(entry: Entry) -> str | None:
+    target = entry.target
+    return (
+        target.dialect.casefold() if isinstance(target, type) and issubclass(target, Layer) and target.dialect else None
+    )

@@ -1,0 +1,41 @@
+"""Small helpers for the wording of messages."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+
+__all__ = ["closest", "counted", "listed", "printable", "shortened"]
+
+
+def printable(text: str) -> str:
+    """Spell out control and invisible characters, so that a user's text cannot drive the terminal."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() or c == "\n" else " " if c.isspace() else ascii(c)[1:-1] for c in text)
+
+
+def shortened(text: str, most: int = 40) -> str:
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
+def counted(number: int, noun: str) -> str:
+    """`counted(2, "layer")` is "2 layers"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(items: Iterable[object], conjunction: str = "and") -> str:
+    """`listed("abc")` is "a, b and c"."""
+    *others, last = map(str, items)
+    return f"{', '.join(others)} {conjunction} {last}" if others else last
+
+
+def closest(word: str, names: Iterable[str], synonyms: Mapping[str, str] | None = None) -> tuple[str, ...]:
+    """The names most like `word`, best first and without regard to case. A name also matches by its synonym."""
+    word = word[:64].casefold()
+
+    def likeness(name: str) -> float:
+        direct = difflib.SequenceMatcher(None, word, name.casefold()).ratio()
+        by_synonym = difflib.SequenceMatcher(None, word, (synonyms or {}).get(name, "").casefold()).ratio()
+        return max(direct, by_synonym if by_synonym >= 0.7 else 0)
+
+    ranked = sorted((-likeness(name), name) for name in set(names))
+    return tuple(name for score, name in ranked[:4] if -score >= max(0.5, -ranked[0][0] - 0.25))
