@@ -1,0 +1,61 @@
+"""What tests of every package share: the reference data, and the real command."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+DATA = ROOT / "tests" / "data"
+SHARED = ROOT.parent / "shared"
+
+needs_shared = pytest.mark.skipif(
+    not (SHARED / "published").is_dir(),
+    reason="needs ../shared, whose files are under other licences and are not part of the repository",
+)
+
+
+def index(folder):
+    path = folder / "index.json"
+    return json.loads(path.read_text()) if path.exists() else {}
+
+
+CASES = index(DATA / "cases")
+
+
+def options_of(entry):
+    """The arguments of `layerline.read` for an entry of an index."""
+    return {key: entry[key] for key in ("nfeat", "nlabel", "dialect", "input")}
+
+
+def assert_matches(ours, theirs):
+    """The tolerance within which a result counts as Flashlight's."""
+    ours, theirs = (np.asarray(x.detach() if hasattr(x, "detach") else x) for x in (ours, theirs))
+    assert ours.shape == theirs.shape
+    assert np.abs(ours - theirs).max() <= 1e-4 * max(1, np.abs(theirs).max())
+
+
+def core(*arguments, status=0, cwd=None, env=None, input=None, python=sys.executable):
+    """Run the real command in a process of its own, and insist on its exit status and on no traceback."""
+    command = [str(python), "-m", "layerline", *map(str, arguments)]
+    result = subprocess.run(
+        command, cwd=cwd, env=os.environ | (env or {}), input=input, capture_output=True, encoding="utf-8"
+    )
+    assert "Traceback" not in result.stderr, result.stderr
+    assert result.returncode == status, result.stdout + result.stderr
+    return result
+
+
+def core_here(*arguments, status=0):
+    """Run the command in this process, which saves importing torch again. Gives `stdout` and `stderr`."""
+    from click.testing import CliRunner
+
+    from layerline.cli.main import core as command
+
+    result = CliRunner().invoke(command, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
