@@ -1,0 +1,1 @@
+"""The contract of readers, which turn the rows of a data file into values."""

@@ -1,0 +1,90 @@
+"""Flashlight's list files: `id path duration transcript...` on each line."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+
+import attrs
+
+from layerline import Error
+from layerline.files import StrPath, read_text
+from layerline.text import shortened
+
+_NUMBER = r"\+?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
+_REST = rf"(?P<duration>{_NUMBER})(?:\s+(?P<transcript>.*))?"
+_SOUND = r"\.(?:wav|flac|ogg|oga|opus|mp3|sph|aiff?|au|caf|w64)"
+# A path may hold spaces where a sound file's suffix, quotes or tabs show its end.
+_FORMS = [
+    re.compile(form, re.IGNORECASE)
+    for form in (
+        rf"(?P<id>[^\t]+)\t(?P<path>[^\t]+)\t *{_REST}",
+        rf'(?P<id>\S+)\s++"(?P<path>[^"]+)"\s++{_REST}',
+        rf"(?P<id>\S+)\s++(?P<path>.*?{_SOUND})\s++{_REST}",
+        rf"(?P<id>\S+)\s++(?P<path>\S+)\s++{_REST}",
+    )
+]
+_HEADER = re.compile(r"\S+\s+\S+\s+(duration|size|length)\w*(\s+\S+)?", re.IGNORECASE)
+
+
+@attrs.frozen
+class Utterance:
+    """One line of a list. `duration` is as it was written, in whatever unit; `path` is ready to open."""
+
+    id: str
+    path: Path
+    duration: float
+    transcript: str
+    file: str
+    line: int
+
+
+def read_list(path: StrPath) -> list[Utterance]:
+    """Every line of a list, with single spaces between the words of its transcript."""
+    folder = Path(path).parent
+    return [
+        Utterance(name, located(written, folder), duration, transcript, str(path), line)
+        for line, name, written, duration, transcript in list_lines(path)
+    ]
+
+
+def list_lines(path: StrPath) -> Iterator[tuple[int, str, str, float, str]]:
+    """The number and the four fields of each line."""
+    first = True
+    for number, line in enumerate(map(str.strip, read_text(path).split("\n")), 1):
+        # Lists that were joined with `cat` keep the byte order mark of each.
+        if not (line := line.removeprefix("\ufeff")):
+            continue
+        match = next(filter(None, (form.fullmatch(line) for form in _FORMS)), None)
+        if line.startswith("#") and (line[1:2].isspace() or not match):
+            continue
+        if match:
+            duration, words = float(match["duration"].replace(",", ".")), (match["transcript"] or "").split()
+            yield number, match["id"].strip(), match["path"].strip().strip('"'), duration, " ".join(words)
+        elif not (first and _HEADER.fullmatch(line)):
+            raise Error(f"{path}:{number}: error: {_fault(line)}; each line of a list is: id path duration transcript")
+        first = False
+
+
+def located(written: str, root: StrPath) -> Path:
+    """The file that a row names: under `root` or, as Flashlight has it, under the working folder."""
+    meant = Path(root, written)
+    # Unlike Path.exists, this takes a name that is too long as missing.
+    if os.path.exists(meant):  # noqa: PTH110
+        return meant
+    forward = written.replace("\\", "/")
+    spellings = dict.fromkeys([written, forward, *(unicodedata.normalize(form, forward) for form in ("NFC", "NFD"))])
+    others = (Path(folder, spelling) for folder in (root, "") for spelling in spellings)
+    return next(filter(os.path.exists, others), meant)
+
+
+def _fault(line: str) -> str:
+    words = line.split()
+    if max(words[0].count(separator) for separator in ",;") >= 2:
+        return (
+            "this line is divided by commas or semicolons, not by spaces (a table needs a header and the suffix .csv)"
+        )
+    if len(words) < 3:
+        return f"{shortened(line)!r} has no {'duration' if len(words) == 2 else 'path and no duration'}"
+    return f"the duration {shortened(words[2])!r} is not a number"
