@@ -1,0 +1,1 @@
+"""Speech: features, losses, decoding and training."""

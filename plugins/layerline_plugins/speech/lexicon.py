@@ -1,0 +1,44 @@
+"""The lexicon file: `word token token...` on each line."""
+
+from layerline import Error
+from layerline.files import StrPath, read_text
+from layerline.text import shortened
+
+from .settings import TargetSettings
+from .tokens import Tokens, composed
+
+Lexicon = dict[str, list[tuple[int, ...]]]
+"""Each word's spellings as classes, in the file's order."""
+
+UNKNOWN_WORD = "<unk>"
+
+
+def read_lexicon(path: StrPath, tokens: Tokens, settings: TargetSettings, most_words: int | None = None) -> Lexicon:
+    """A spelling in letters gets the word separator at its end if it has none."""
+    separator = None if settings.word_pieces else tokens.index(settings.separator)
+    lexicon: Lexicon = {}
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        word, *written = line.removeprefix("\ufeff").split() or [""]
+        if not written and word in ("", UNKNOWN_WORD):
+            continue
+        if len(lexicon) == most_words and composed(word) not in lexicon:
+            break
+        spelling = [index for token in written if (index := tokens.index(token)) is not None]
+        if not written or len(spelling) < len(written):
+            raise Error(f"{path}:{number}: error: {_fault(word, written, tokens)}")
+        if separator is not None and separator not in (spelling[0], spelling[-1]):
+            spelling.append(separator)
+        spellings = lexicon.setdefault(composed(word), [])
+        if tuple(spelling) not in spellings:
+            spellings.append(tuple(spelling))
+    if not lexicon:
+        raise Error(f"{path}: error: it holds no words")
+    return lexicon
+
+
+def _fault(word: str, written: list[str], tokens: Tokens) -> str:
+    if not written:
+        return f"{shortened(word)!r} has no spelling; each line of a lexicon is: word token token ..., with spaces"
+    token = next(token for token in written if tokens.index(token) is None)
+    hint = f", though it has {token.swapcase()!r}" if tokens.index(token.swapcase()) is not None else ""
+    return f"{shortened(word)!r} is spelled with {shortened(token)!r}, which {tokens.source} lacks{hint}"

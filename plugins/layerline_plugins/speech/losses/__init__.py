@@ -1,0 +1,1 @@
+"""The losses. Plugins add theirs through the hook `layerline_losses`."""

@@ -1,0 +1,61 @@
+"""What a model's settings, tokens and extras say about speech. A folder is data, so all of it is checked."""
+
+from collections.abc import Mapping, Sequence
+
+import torch
+
+from layerline import Error, Model
+from layerline.files import StrPath
+
+from .flags import FlagValues
+from .losses.loss import Loss, losses
+from .settings import FeatureSettings
+from .targets import Targets
+
+
+def flags_of(model: Model) -> Mapping[str, object]:
+    flags = model.settings.get("flags")
+    if flags is None:
+        raise Error(
+            "the model has no feature settings, so it cannot take audio; "
+            "those of `core train` and the checkpoints of Flashlight's speech trainer have them"
+        )
+    if not isinstance(flags, Mapping):
+        raise Error('the setting "flags" must map the names of flags to their values')
+    return flags
+
+
+def feature_settings_of(model: Model) -> FeatureSettings:
+    return FeatureSettings.from_flags(flags_of(model))
+
+
+def criterion_of(model: Model) -> str:
+    criterion = model.settings.get("criterion") or {"name": FlagValues(flags_of(model)).text("criterion", "asg")}
+    if not isinstance(criterion, Mapping) or not isinstance(name := criterion.get("name"), str):
+        raise Error('the setting "criterion" must have a "name"')
+    return name
+
+
+def targets_of(
+    model: Model, lines: Sequence[str], *, lexicon: StrPath | None = None, source: str = "the tokens file"
+) -> Targets:
+    return Targets(lines, flags_of(model), losses[criterion_of(model)], lexicon=lexicon, source=source)
+
+
+def loss_of(model: Model, classes: int) -> Loss:
+    """The model's loss, with the parameters that it learned."""
+    name = criterion_of(model)
+    # Shapes are compared before any memory is taken, since a wrong tokens file may be long.
+    with torch.device("meta"):
+        needed = losses[name](classes, flags_of(model)).state_dict()
+    for key, tensor in needed.items():
+        kept = model.extras.get(key)
+        if kept is None:
+            raise Error(f'the model lacks the "{key}" of its criterion, {name}')
+        if kept.shape != tensor.shape:
+            raise Error(f'"{key}" has the shape {tuple(kept.shape)}, and {classes} classes need {tuple(tensor.shape)}')
+        if not kept.isfinite().all():
+            raise Error(f'the model\'s "{key}" are not all finite numbers')
+    loss = losses[name](classes, flags_of(model))
+    loss.load_state_dict({key: model.extras[key] for key in needed})
+    return loss

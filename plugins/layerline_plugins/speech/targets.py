@@ -1,0 +1,90 @@
+"""From a transcript to the classes that a network should emit."""
+
+import itertools
+import random
+import unicodedata
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from layerline import Error
+from layerline.files import StrPath
+from layerline.text import listed, shortened
+
+from .flags import FlagValues
+from .lexicon import read_lexicon
+from .settings import TargetSettings
+from .tokens import Tokens, composed
+
+if TYPE_CHECKING:
+    from .losses.loss import Loss
+
+
+class SpellingError(Error):
+    """A word is not in the lexicon, and the tokens lack the characters in `missing`."""
+
+    def __init__(self, word: str, missing: Sequence[str]) -> None:
+        super().__init__(word, missing)
+        self.word = word
+        self.missing = tuple(dict.fromkeys(missing))
+
+    def __str__(self) -> str:
+        return f"the tokens lack {listed(map(repr, self.missing))}, which {shortened(self.word)!r} needs"
+
+
+class Targets:
+    """Spells transcripts for a kind of loss. `len(targets.tokens)` is NLABEL."""
+
+    def __init__(
+        self,
+        lines: Sequence[str],
+        flags: Mapping[str, object],
+        loss: "type[Loss]",
+        *,
+        lexicon: StrPath | None = None,
+        source: str = "the tokens file",
+    ) -> None:
+        self.settings = TargetSettings.from_flags(flags)
+        self.tokens = Tokens(lines, replabel=self.settings.replabel, blank=loss.has_blank, source=source)
+        self.lexicon = read_lexicon(lexicon, self.tokens, self.settings) if lexicon else {}
+        self.separator = self.tokens.index(self.settings.separator)
+        self.surround = self.tokens.index(self.settings.surround)
+        self._merges = loss.merges_repeats and not loss.has_blank
+        if self.settings.surround and self.surround is None:
+            raise FlagValues(flags).refusal("surround", f"names a token that {source} lacks")
+
+    def encode(self, transcript: str, rng: random.Random | None = None) -> list[int]:
+        """The target. With `rng`, a word takes a random one of its spellings as often as `sampletarget` says."""
+        classes = [index for word in transcript.split() for index in self.spell(word, rng)]
+        if self.surround is not None:
+            classes += [self.surround] * (classes[-1:] != [self.surround])
+            classes[:0] = [self.surround] * (classes[0] != self.surround)
+        classes = self.tokens.packed(classes)
+        return [index for index, _ in itertools.groupby(classes)] if self._merges else classes
+
+    def spell(self, word: str, rng: random.Random | None = None) -> Sequence[int]:
+        """A word's classes, by the lexicon or else by its letters."""
+        word = composed(word)
+        if spellings := self.lexicon.get(word):
+            sampled = rng and len(spellings) > 1 and rng.random() < self.settings.sample_chance
+            return rng.choice(spellings) if rng and sampled else spellings[0]
+        letters = self.letters(word)
+        if self.settings.separator:
+            letters.insert(0 if self.settings.word_pieces else len(letters), self.settings.separator)
+        classes = [index for letter in letters if (index := self.tokens.index(letter)) is not None]
+        if len(classes) < len(letters):
+            raise SpellingError(word, [letter for letter in letters if self.tokens.index(letter) is None])
+        return classes
+
+    def letters(self, word: str) -> list[str]:
+        """A word's characters. An accent stays with its letter unless the tokens have the two only apart."""
+        if word.isascii():
+            return list(word)
+        clusters: list[str] = []
+        for character in word:
+            joined = clusters.pop() if clusters and unicodedata.combining(character) else ""
+            clusters.append(joined + character)
+        return [letter for cluster in clusters for letter in self._known_form(cluster)]
+
+    def _known_form(self, cluster: str) -> list[str]:
+        forms = ([cluster], list(cluster), list(unicodedata.normalize("NFD", cluster)))
+        return next((form for form in forms if None not in map(self.tokens.index, form)), [cluster])

@@ -1,0 +1,77 @@
+"""The tokens file, and the classes that a network tells apart."""
+
+import unicodedata
+from collections.abc import Sequence
+
+from layerline import Error
+from layerline.files import StrPath, read_text
+from layerline.text import shortened
+
+BLANK = "#"
+
+
+def composed(text: str) -> str:
+    """`text` with its accents in the one form in which tokens and words are compared."""
+    return unicodedata.normalize("NFC", text)
+
+
+def read_tokens(path: StrPath) -> list[str]:
+    """A tokens file's lines, one for each class, as `model.tokens` keeps them."""
+    lines = read_text(path).split("\n")
+    return _class_lines(lines, str(path))
+
+
+class Tokens:
+    """The classes: the file's lines, then `<1>` to `<replabel>`, then the blank if the loss has one."""
+
+    def __init__(self, lines: Sequence[str], *, replabel: int = 0, blank: bool = False, source: str = "tokens") -> None:
+        own = _class_lines(lines, source)
+        added = [f"<{count}>" for count in range(1, replabel + 1)] + [BLANK] * blank
+        # A file may have been saved with the added classes at its end.
+        for name in reversed(added):
+            own = own[:-1] if own[-1] == name and len(own) > 1 else own
+        classes = [line.split() for line in own] + [[name] for name in added]
+        self.source = source
+        self.lines = own
+        self.names = [names[0] for names in classes]
+        self.repeats = {len(own) + count: count + 1 for count in range(replabel)}
+        """The class of each replabel, and how many repeats it stands for."""
+        self.blank = len(classes) - 1 if blank else None
+        exact = {name: index for index, names in enumerate(classes[: len(own)]) for name in names}
+        self._indices = {composed(name): index for name, index in reversed(exact.items())} | exact
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def index(self, token: str) -> int | None:
+        """The class of a token of the file, with its accents composed or not."""
+        index = self._indices.get(token)
+        return self._indices.get(composed(token)) if index is None else index
+
+    def packed(self, classes: Sequence[int]) -> list[int]:
+        """`classes` with each run as its class and a replabel."""
+        result: list[int] = []
+        previous, repeats = None, 0
+        for index in classes:
+            if index == previous and repeats < len(self.repeats):
+                result[len(result) - bool(repeats) :] = [len(self.lines) + repeats]
+                repeats += 1
+            else:
+                result.append(index)
+                previous, repeats = index, 0
+        return result
+
+
+def _class_lines(lines: Sequence[str], source: str) -> list[str]:
+    seen: dict[str, int] = {}
+    kept = []
+    for number, line in enumerate(lines, 1):
+        names = list(dict.fromkeys(line.removeprefix("\ufeff").split()))
+        for name in names:
+            if (first := seen.setdefault(name, number)) != number:
+                hint = "; a tokens file has one class a line, and no other columns" * (len(names) > 1)
+                raise Error(f"{source}:{number}: error: the token {shortened(name)!r} is on line {first} too{hint}")
+        kept += [" ".join(names)] if names else []
+    if not kept:
+        raise Error(f"{source}: error: it holds no tokens")
+    return kept

@@ -1,0 +1,77 @@
+"""From the class of each frame back to letters and words."""
+
+from collections.abc import Iterable
+
+import attrs
+
+from .targets import Targets
+from .tokens import composed
+
+
+@attrs.frozen
+class Spoken:
+    """A letter or a word, and the output frames from `start` up to `end` that it took."""
+
+    text: str
+    start: int
+    end: int
+
+
+class PathReader:
+    """Reads a best path, whole or in pieces: merges repeats, drops blanks, expands replabels and splits words."""
+
+    def __init__(self, targets: Targets, *, merges_repeats: bool = True) -> None:
+        self._targets = targets
+        self._merges = merges_repeats
+        self._frame = 0
+        self._previous: int | None = None
+        self._repeatable: int | None = None
+        self._held: list[tuple[int, int, int]] = []
+        self._started = False
+        self._word: list[Spoken] = []
+
+    def letters(self, path: Iterable[int], *, last: bool = True) -> list[Spoken]:
+        """The letters, with separators, that are certain after these frames."""
+        tokens, surround = self._targets.tokens, self._targets.surround
+        held = self._held
+        for frame, index in enumerate(path, self._frame):
+            if index == self._previous and self._merges:
+                if held and held[-1][2] == frame:
+                    held[-1] = (*held[-1][:2], frame + 1)
+            elif index in tokens.repeats:
+                if self._repeatable is not None:
+                    held += [(self._repeatable, frame, frame + 1)] * tokens.repeats[index]
+                self._repeatable = None
+            elif index != tokens.blank:
+                if self._started or index != surround:
+                    held.append((index, frame, frame + 1))
+                self._repeatable, self._started = index, True
+            self._previous, self._frame = index, frame + 1
+        # The last token may yet grow longer or prove to be the closing `surround`. Neither matters to a separator.
+        kept = bool(held) and (held[-1][0] == surround if last else held[-1][0] != self._targets.separator)
+        ready, self._held = held[: len(held) - kept], held[len(held) - kept :]
+        return [Spoken(text, start, end) for index, start, end in ready for text in pieces(self._targets, index)]
+
+    def words(self, path: Iterable[int], *, last: bool = True) -> list[Spoken]:
+        """The words that these frames complete."""
+        words = []
+        separator = separator_name(self._targets)
+        for letter in [*self.letters(path, last=last), *[Spoken(separator, 0, 0)] * last]:
+            if letter.text != separator:
+                self._word.append(letter)
+            elif self._word:
+                text = composed("".join(own.text for own in self._word))
+                words.append(Spoken(text, self._word[0].start, self._word[-1].end))
+                self._word = []
+        return words
+
+
+def pieces(targets: Targets, index: int) -> list[str]:
+    """What a class counts as in the token error rate: itself, or the characters of a word piece."""
+    name = targets.tokens.names[index]
+    return list(composed(name)) if targets.settings.word_pieces and index != targets.separator else [name]
+
+
+def separator_name(targets: Targets) -> str:
+    """The separator as `pieces` gives it, which is the first token of its line."""
+    return targets.settings.separator if targets.separator is None else targets.tokens.names[targets.separator]
