@@ -1,0 +1,7 @@
+"""Reads Flashlight's checkpoints. These names are what a plugin needs to add the importer of its own C++ class."""
+
+from .archive import Archive
+from .arrays import Array
+from .lines import Line
+
+__all__ = ["Archive", "Array", "Line"]

@@ -1,0 +1,101 @@
+"""A Flashlight checkpoint as a whole: which kind of file it is, and what follows what."""
+
+import re
+from pathlib import Path
+from typing import BinaryIO
+
+import attrs
+
+from layerline import Error, Importer, Plugins, Saved
+from layerline.text import printable, shortened
+
+from .archive import Archive
+from .arrays import Array, tensor_of
+from .classes.containers import lines_in, weights_of
+from .cursor import Refusal
+from .lines import Line
+from .releases import other_format
+from .runs import read_criterion, read_flags
+from .speech_shapes import with_speech_shapes
+from .writing import text_of
+
+_DEFAULT_DIALECT = "flashlight"
+_POINTERS = (b"\x01\x00\x00\x80", b"\x00\x00\x00\x40\x01\x00\x00\x80")
+_VERSION = re.compile(rb"[\x03-\x20]\x00{7}\d+\.\d")
+_COPIES_ALLOWED = 2**26
+
+
+@attrs.define
+class _Contents:
+    """What has been read so far."""
+
+    kind: str = "checkpoint"
+    network: Line | None = None
+    flags: dict[str, str] | None = None
+    criterion: dict[str, str] | None = None
+    extras: dict[str, Array] = attrs.field(factory=dict)
+
+
+class FlashlightImporter(Importer):
+    """Reads a bare network, a language model or a training run."""
+
+    def recognises(self, head: bytes) -> bool:
+        return head.startswith(_POINTERS) or bool(_VERSION.match(head))
+
+    def read(self, path: Path, dialect: str | None, plugins: Plugins) -> Saved:
+        with path.open("rb") as file:
+            archive, contents = Archive(file, plugins, dialect), _Contents()
+            try:
+                lines = lines_in(_read_contents(archive, contents))
+                saved = _saved(archive, lines, contents, file, plugins)
+            except Refusal as refusal:
+                raise _explained(refusal, path, archive, contents) from refusal.__cause__
+        return saved if contents.flags is None else with_speech_shapes(saved, lines, plugins)
+
+
+def _read_contents(archive: Archive, contents: _Contents) -> Line:
+    if archive._next_is(_POINTERS):
+        contents.kind = "network"
+    else:
+        version = archive.string()
+        if version != "0.1":
+            archive.note(f"the file has the version {shortened(version)}, and was read as 0.1, the only one known")
+        contents.kind = "language model" if archive._next_is(_POINTERS) else "training run"
+    if contents.kind == "training run":
+        contents.flags = read_flags(archive)
+    contents.network = archive._module(archive._class_name("Sequential"))
+    if contents.flags is not None:
+        contents.criterion, contents.extras = read_criterion(archive, contents.flags)
+    elif archive._left:
+        archive.note(f"the {archive._left:,} bytes after the network, such as a criterion or optimiser, were left out")
+    return contents.network
+
+
+def _saved(archive: Archive, lines: tuple[Line, ...], contents: _Contents, file: BinaryIO, plugins: Plugins) -> Saved:
+    dialect = archive.dialect or _DEFAULT_DIALECT
+    text = text_of(lines, plugins.registry("layers", plugins.dialect(dialect)))
+    arrays = weights_of(lines, "layers.")
+    stored = sum({array._offset: array.size for array in arrays.values()}.values())
+    copied = sum(array.size for array in arrays.values()) - stored
+    if copied > stored + _COPIES_ALLOWED:
+        raise Refusal(f"its layers share {stored:,} weights so often that {copied:,} more would have to be copied")
+    if copied:
+        archive.note("some layers share their weights; each now has a copy, which further training will set apart")
+    return Saved(
+        text=text,
+        dialect=dialect,
+        weights={name: tensor_of(array, file) for name, array in arrays.items()},
+        settings={} if contents.flags is None else {"flags": contents.flags, "criterion": contents.criterion},
+        extras={name: tensor_of(array, file) for name, array in contents.extras.items()},
+        notes=tuple(map(printable, archive._notes)),
+    )
+
+
+def _explained(refusal: Refusal, path: Path, archive: Archive, contents: _Contents) -> Error:
+    place = f"reading stopped at byte {archive._last:,} of {archive._size:,}"
+    if other := None if contents.network else other_format(path):
+        return Error(f"{path}: error: {place}: this seems to be {other}")
+    inside = f", in {' > '.join(archive._inside[-4:])}" if archive._inside else ""
+    cause, *notes = str(refusal).split("\n")
+    seems = f"it seems to be a Flashlight {contents.kind}; {place}{inside}"
+    return Error(printable("\n    ".join([f"{path}: error: {cause}", seems, *notes])))

@@ -1,0 +1,52 @@
+"""Lines as architecture text, spelt by the grammar of the installed keywords."""
+
+import typing
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import attrs
+
+from layerline import Layer, Many, Registry, UnknownNameError
+
+from .cursor import Refusal
+from .lines import Holder, Line, Setting
+
+
+def text_of(lines: Iterable[Line], layers: Registry[type[Layer]]) -> str:
+    return "".join(f"{text}\n" for line in lines for text in _texts(line, layers))
+
+
+def _texts(line: Line, layers: Registry[type[Layer]]) -> Iterator[str]:
+    try:
+        fields = {field.name.strip("_"): field for field in attrs.fields(layers[line.token]) if field.init}
+    except UnknownNameError as error:
+        raise Refusal(str(error)) from None
+    if lacking := [name for name in line.settings if name not in fields]:
+        raise Refusal(f"the setting {lacking[0]}={line.settings[lacking[0]]} has no argument on a {line.token} line")
+    own = " ".join([line.token, *_words(line, fields)])
+    held = [text for inner in line.lines for text in _texts(inner, layers)] if isinstance(line, Holder) else []
+    if any(field.type is Layer for field in fields.values()):
+        yield " ".join([own, *held])
+    else:
+        yield from (own, *(f"  {text}" for text in held))
+
+
+def _words(line: Line, fields: "dict[str, attrs.Attribute[Any]]") -> Iterator[str]:
+    """Arguments at the end that have their default are left out, as people write them, but not the axes of V or RO."""
+    values = {name: line.settings.get(name, field.default) for name, field in fields.items()}
+    needed = [name for name in fields if name in line.settings and values[name] != fields[name].default]
+    positional = [name for name, field in fields.items() if not field.kw_only]
+    while positional and positional[-1] not in needed and line.token not in ("V", "RO"):
+        positional.pop()
+    for name in positional:
+        if values[name] is attrs.NOTHING:
+            raise Refusal(f"the importer gave no {name} for a {line.token} line")
+        marks = typing.get_args(fields[name].type)
+        yield _spelt(values[name], "," if any(isinstance(mark, Many) and mark.commas for mark in marks) else " ")
+    yield from (f"{name}={_spelt(values[name], ',')}" for name in needed if fields[name].kw_only)
+
+
+def _spelt(value: Setting, separator: str) -> str:
+    if isinstance(value, tuple):
+        return separator.join(map(str, value))
+    return value if isinstance(value, str) else repr(value + 0).removesuffix(".0")
