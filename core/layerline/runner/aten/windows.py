@@ -1,0 +1,118 @@
+"""Convolutions and pooling."""
+
+import functools
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from .elementwise import where
+from .indexing import arange, flip
+from .table import Array, Ops, along, enter_all, implements, lying, moved, resized
+
+Sizes = Sequence[int]
+
+
+def _each(sizes: Sizes | int, count: int) -> list[int]:
+    listed = [sizes] if isinstance(sizes, int) else list(sizes)
+    return listed * count if len(listed) == 1 else listed
+
+
+def _padded(ops: Ops, x: Array, before: Sizes, after: Sizes, value: float = 0) -> Array:
+    return ops.pad(x, [n for pair in zip(before[::-1], after[::-1], strict=True) for n in pair], value=value)
+
+
+def _biased(ops: Ops, y: Array, bias: Array | None) -> Array:
+    return y if bias is None else y + lying(ops, bias, 1, len(y.shape))
+
+
+@implements("conv1d conv2d conv3d")
+def convolve(ops: Ops, x: Array, weight: Array, bias: Array | None, *settings: Any) -> Array:
+    if len(x.shape) < len(weight.shape):
+        return convolve(ops, ops.view(x, 1, *x.shape), weight, bias, *settings)[0]
+    stride, padding, dilation = (_each(sizes, len(weight.shape) - 2) for sizes in settings[:3])
+    return _biased(ops, ops.convolve(_padded(ops, x, padding, padding), weight, stride, dilation, settings[3]), bias)
+
+
+@implements("convolution")
+def convolution(ops: Ops, x: Array, weight: Array, bias: Array | None, *settings: Any) -> Array:
+    stride, padding, dilation, transposed, extra, groups = settings
+    if not transposed:
+        return convolve(ops, x, weight, bias, stride, padding, dilation, groups)
+    # The same as a plain convolution, with a mirrored kernel, of the input spread out by zeros.
+    inputs, outputs, *kernel = weight.shape
+    stride, padding, dilation, extra = (_each(sizes, len(kernel)) for sizes in (stride, padding, dilation, extra))
+    for dim, step in enumerate(stride, 2):
+        spread = ops.xp.stack([x, *[ops.zeros(x)] * (step - 1)], dim + 1)
+        x = along(ops.view(spread, resized(x.shape, dim, -1)), dim, slice((x.shape[dim] - 1) * step + 1))
+    weight = moved(ops, ops.view(weight, groups, inputs // groups, outputs, *kernel), 2, 1)
+    weight = flip(ops, ops.view(weight, groups * outputs, inputs // groups, *kernel), range(2, 2 + len(kernel)))
+    reach = [(k - 1) * d for k, d in zip(kernel, dilation, strict=True)]
+    x = _padded(ops, x, reach, list(map(operator.add, reach, extra)))
+    y = ops.convolve(x, weight, [1] * len(kernel), dilation, groups)
+    return _biased(ops, _padded(ops, y, [-p for p in padding], [-p for p in padding]), bias)
+
+
+class _Pool:
+    """A window over the last `count` dimensions of arrays of one shape."""
+
+    def __init__(self, ops: Ops, shape: Sizes, count: int, settings: Sequence[Any], ceil_mode: bool) -> None:
+        kernel, stride, padding, dilation = (_each(sizes, count) for sizes in settings)
+        self._ops, self.kernel, self._stride, self._padding = ops, kernel, stride or kernel, padding
+        self._dilation, self._overhang = dilation, [0] * count
+        for dim, (n, k, s, p, d) in enumerate(
+            zip(shape[-count:], kernel, self._stride, padding, dilation, strict=True)
+        ):
+            left = (n + 2 * p - (k - 1) * d - 1) % s
+            if ceil_mode and left and n + 2 * p - (k - 1) * d - 1 - left + s < n + p:
+                self._overhang[dim] = s - left
+
+    def taps(self, x: Array, padding: float, overhang: float) -> list[Array]:
+        x = _padded(self._ops, x, self._padding, self._padding, padding)
+        x = _padded(self._ops, x, [0] * len(self.kernel), self._overhang, overhang)
+        return self._ops.windows(x, self.kernel, self._stride, self._dilation)
+
+
+def _max_pool(count: int, with_indices: bool, ops: Ops, x: Array, *settings: Any) -> Any:
+    pool, dtype = _Pool(ops, x.shape, count, settings[:4], settings[4]), ops.dtype_of(x)
+    lowest = -math.inf if dtype.is_floating_point else torch.iinfo(dtype).min
+    taps = pool.taps(x, lowest, lowest)
+    if not with_indices:
+        return functools.reduce(ops.xp.maximum, taps)
+    values, best = ops.max(ops.xp.stack(taps, 0), 0)
+    places = pool.taps(ops.view(arange(ops, 0, math.prod(x.shape[-count:])), tuple(x.shape[-count:])), 0, 0)
+    return values, sum(where(ops, best == tap, own, 0) for tap, own in enumerate(places))
+
+
+def _average_pool(count: int, ops: Ops, x: Array, *settings: Any) -> Array:
+    kernel, stride, padding, ceil_mode, counts_padding, *divisor = settings
+    pool = _Pool(ops, x.shape, count, (kernel, stride, padding, 1), ceil_mode)
+    total = functools.reduce(operator.add, pool.taps(x, 0, 0))
+    if any(divisor):
+        return total / divisor[0]
+    if counts_padding and not ceil_mode:
+        return total / math.prod(pool.kernel)
+    return total / sum(pool.taps(ops.full(x.shape[-count:], 1, ops.dtype_of(x)), int(counts_padding), 0))
+
+
+@implements("adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d _adaptive_avg_pool2d _adaptive_avg_pool3d")
+def adaptive_average_pool(ops: Ops, x: Array, sizes: Sizes) -> Array:
+    for dim, size in enumerate(sizes, -len(sizes)):
+        length = x.shape[dim]
+        places, bins = ops.view(arange(ops, 0, length), length, 1), arange(ops, 0, size)
+        inside = ops.xp.logical_and((places + 1) * size > bins * length, places * size < (bins + 1) * length)
+        shares = ops.cast(inside, ops.dtype_of(x))
+        x = moved(ops, ops.xp.matmul(moved(ops, x, dim, -1), shares / ops.xp.sum(shares, axis=0)), -1, dim)
+    return x
+
+
+for _count in (1, 2, 3):
+    enter_all(
+        {
+            f"max_pool{_count}d": functools.partial(_max_pool, _count, False),
+            f"max_pool{_count}d_with_indices": functools.partial(_max_pool, _count, True),
+            f"avg_pool{_count}d": functools.partial(_average_pool, _count),
+        }
+    )

@@ -1,0 +1,127 @@
+"""`compile`, and the runner that it returns."""
+
+import threading
+from collections import deque
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+
+from ..analysis.report import free_walk
+from ..errors import DtypeError, Error, InputError, PluginError
+from ..model.layout import from_rows, to_rows
+from ..model.model import Model, door_of
+from ..registry.plugins import Plugins
+from ..text import listed, shortened
+from .backend import Backend, Function
+from .capturing import capture, capture_at, input_dtype, states_input
+from .ids import check_ids
+from .program import Program, alike
+
+_MOST_PROGRAMS = 16
+
+
+def compile(model: Model, backend: str | type[Backend] = "torch", precision: str = "fp32") -> "Runner":
+    """A function from NumPy array to NumPy array that runs `model` in evaluation mode, for any length and batch size.
+
+    The runner may share the model's weights, so compile again after changing them.
+    """
+    if not isinstance(model, Model):
+        raise Error(f"compile takes a model from layerline.build or layerline.load, not a {type(model).__name__}")
+    plugins = model.architecture.plugins
+    named = backend_from(plugins.registry("backends")[backend], plugins)
+    if precision not in named.precisions:
+        offered = listed(named.precisions)
+        raise Error(f"the backend {named.name} has no precision {shortened(str(precision))}; it has {offered}")
+    return Runner(model, _extended(named.choose(model, precision), plugins), precision)
+
+
+def backend_from(kind: Any, plugins: Plugins) -> Backend:
+    if not (isinstance(kind, type) and issubclass(kind, Backend) and kind.name):
+        raise PluginError(f"a backend must be a subclass of layerline.Backend with a name, and {kind!r} is not")
+    return _extended(kind(), plugins)
+
+
+def _extended(backend: Backend, plugins: Plugins) -> Backend:
+    registry, prefix = plugins.registry("operations"), f"{backend.name}/"
+    added = {name.removeprefix(prefix): registry[name] for name in registry if name.startswith(prefix)}
+    backend.operations = {**backend.operations, **added}
+    return backend
+
+
+class Runner:
+    """A model on a backend. Call it with four dimensions, as the model itself, or give `rows` one utterance."""
+
+    def __init__(self, model: Model, backend: Backend, precision: str) -> None:
+        self.backend = backend
+        self.precision = precision
+        self._model = model
+        self._adopted = backend.adopt(model, precision)
+        self._prepared: deque[tuple[Program, Function]] = deque(maxlen=_MOST_PROGRAMS)
+        self._lock = threading.Lock()
+        if self._adopted is None and states_input(model):
+            self._prepare(capture(model, keep=backend.operations))
+
+    def __call__(self, x: ArrayLike) -> NDArray[Any]:
+        given = _tensor(x)
+        if given.dim() != 4:
+            raise InputError(
+                f"the model takes an array of four dimensions, and got the shape {tuple(given.shape)}; "
+                "for (time, features), call the runner's rows"
+            )
+        door_of(self._model).admit(tuple(given.shape)[::-1], given.dtype)
+        usual = input_dtype(self._model)
+        given = (given.to(usual) if given.is_floating_point() == usual.is_floating_point else given).contiguous()
+        if self._adopted:
+            return self._adopted(given.numpy())
+        check_ids(self._model, given)
+        return self._function_for(tuple(given.shape), given.dtype)(given.numpy())
+
+    def rows(self, features: ArrayLike) -> NDArray[Any]:
+        """One utterance, `(T, NFEAT)`, to `(T', NLABEL)`. Token ids may be `(T,)`."""
+        given = _tensor(features)
+        given = given[:, None] if given.dim() == 1 and not given.is_floating_point() else given
+        if given.dim() != 2 or 0 in given.shape:
+            raise InputError(f"rows takes an array of (time, features), and got the shape {tuple(given.shape)}")
+        walk = free_walk(door_of(self._model).for_rows(given.shape[1]))
+        y = torch.from_numpy(self(from_rows(given[None], walk.input)))
+        return to_rows(y, walk.output).flatten(0, 1).numpy()
+
+    def _function_for(self, shape: tuple[int, ...], dtype: torch.dtype) -> Function:
+        with self._lock:
+            keep = self.backend.operations
+            if not self._prepared and dtype == input_dtype(self._model):
+                self._prepare(capture(self._model, shape, keep=keep))
+            for program, function in self._prepared:
+                if program.input.dtype == dtype and program.suits(shape):
+                    return function
+            # This is rare: a single frame, or a layer that branches on the length.
+            return self._prepare(capture_at(self._model, shape, dtype, keep))
+
+    def _prepare(self, program: Program) -> Function:
+        twin = next(((own, function) for own, function in self._prepared if alike(own, program)), None)
+        if twin:
+            program, function = Program(twin[0].input, twin[0].nodes, twin[0].output, program.conditions), twin[1]
+        else:
+            refuse_missing(program, self.backend)
+            function = self.backend.prepare(program, self.precision)
+        self._prepared.append((program, function))
+        return function
+
+
+def refuse_missing(program: Program, backend: Backend) -> None:
+    for node in program.nodes:
+        if node.operation != "getitem" and node.operation not in backend.operations:
+            raise node.unsupported(backend.name)
+
+
+def _tensor(x: ArrayLike) -> torch.Tensor:
+    """A copy, so that no backend changes the caller's array or hands it back."""
+    if isinstance(x, torch.Tensor):
+        return x.detach().to("cpu", copy=True)
+    try:
+        array = np.asarray(x)
+        return torch.from_numpy(np.array(array, array.dtype.newbyteorder("="), order="C"))
+    except (TypeError, ValueError):
+        raise DtypeError(f"the model takes an array of numbers, and this {type(x).__name__} is not one") from None

@@ -1,0 +1,114 @@
+"""Numbers that depend on the shape of a program's input."""
+
+import math
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+from weakref import WeakValueDictionary
+
+Number = int | float
+
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "add": operator.add,
+    "mul": operator.mul,
+    "floordiv": operator.floordiv,
+    "mod": operator.mod,
+    "max": max,
+    "min": min,
+    "truediv": operator.truediv,
+    "pow": operator.pow,
+    "abs": abs,
+    "float": float,
+    "floor": math.floor,
+    "ceil": math.ceil,
+    "trunc": math.trunc,
+    "round": round,
+    "sqrt": math.sqrt,
+    "log": math.log,
+    "eq": operator.eq,
+    "ne": operator.ne,
+    "lt": operator.lt,
+    "le": operator.le,
+    "gt": operator.gt,
+    "ge": operator.ge,
+    "and": operator.and_,
+    "or": operator.or_,
+    "not": operator.not_,
+}
+_CHAINED = ("add", "mul", "max", "min", "and", "or")
+_SYMPY_NAMES = {
+    "FloorDiv": "floordiv",
+    "CleanDiv": "floordiv",
+    "PythonMod": "mod",
+    "IntTrueDiv": "truediv",
+    "FloatTrueDiv": "truediv",
+    "PowByNatural": "pow",
+    "FloatPow": "pow",
+    "ToFloat": "float",
+    "FloorToInt": "floor",
+    "CeilToInt": "ceil",
+    "ceiling": "ceil",
+    "TruncToInt": "trunc",
+    "RoundToInt": "round",
+    "OpaqueUnaryFn_sqrt": "sqrt",
+    "OpaqueUnaryFn_log": "log",
+    "Equality": "eq",
+    "Unequality": "ne",
+    "StrictLessThan": "lt",
+    "LessThan": "le",
+    "StrictGreaterThan": "gt",
+    "GreaterThan": "ge",
+}
+
+
+class NoFormula(Exception):
+    """An expression does not follow from the input's shape by any of the known functions."""
+
+
+class Formula:
+    """`function` of one or two `operands`, with Python's meaning. Formulas that read alike are the same object.
+
+    The function "input" is the size of the input's dimension `operands[0]`.
+    """
+
+    function: str
+    operands: tuple["Number | Formula", ...]
+    _made: "WeakValueDictionary[object, Formula]" = WeakValueDictionary()
+
+    def __new__(cls, function: str, *operands: "Number | Formula") -> "Formula":
+        key = function, operands, tuple(map(type, operands))
+        if (formula := cls._made.get(key)) is None:
+            formula = cls._made[key] = super().__new__(cls)
+            formula.function, formula.operands = function, operands
+        return formula
+
+    def at(self, shape: Sequence[int], known: "dict[Formula, Any] | None" = None) -> Any:
+        """The value for an input of this shape. `known` carries results over from one call to the next."""
+        known = {} if known is None else known
+        if self not in known:
+            values: list[Any] = [x.at(shape, known) if isinstance(x, Formula) else x for x in self.operands]
+            known[self] = shape[values[0]] if self.function == "input" else _FUNCTIONS[self.function](*values)
+        return known[self]
+
+    def __repr__(self) -> str:
+        return f"{self.function}({', '.join(map(repr, self.operands))})"
+
+
+def translated(expression: Any, symbols: Mapping[Any, Formula]) -> Number | Formula:
+    """One of PyTorch's SymPy expressions, with `symbols` in place of its own."""
+    if expression in symbols:
+        return symbols[expression]
+    kind = type(expression).__name__
+    if kind in ("BooleanTrue", "BooleanFalse"):
+        return bool(expression)
+    if expression.is_Number:
+        return int(expression) if expression.is_Integer else float(expression)
+    function = _SYMPY_NAMES.get(kind, kind.lower())
+    if function not in _FUNCTIONS:
+        raise NoFormula(expression)
+    first, *others = (translated(operand, symbols) for operand in expression.args)
+    if function not in _CHAINED:
+        return Formula(function, first, *others)
+    for other in others:
+        first = Formula(function, first, other)
+    return first

@@ -1,0 +1,124 @@
+"""Appends the exported graph of each layer to one program."""
+
+import operator
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import torch
+from torch.export import ExportedProgram
+from torch.export.graph_signature import InputKind, OutputKind
+
+from ..errors import Error, describe
+from .exporting import Exporter, Wrapper
+from .formulas import Formula, NoFormula, translated
+from .normalising import by_schema, normalised
+from .program import Node, Origin, Program, leaves, mapped, needed_for
+
+_SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
+
+
+class Splicer:
+    """Builds a program for inputs like one of `sizes`, in which the dimensions `free` may have any size."""
+
+    def __init__(
+        self, sizes: Sequence[int], dtype: torch.dtype, free: Collection[int], batch: int | None, keep: Collection[str]
+    ) -> None:
+        shape = tuple(Formula("input", dim) if dim in free else size for dim, size in enumerate(sizes))
+        self.input = Node("input", (), {}, shape, dtype, Origin("the input"))
+        self._sizes = sizes
+        self._batch = None if batch is None else Formula("input", batch)
+        self._exporter = Exporter(keep)
+        self._nodes: list[Node] = []
+        self._conditions = [Formula("eq", Formula("input", d), n) for d, n in enumerate(sizes) if d not in free]
+
+    def add(self, node: Node) -> Node:
+        self._nodes.append(node)
+        return node
+
+    def sizes_of(self, x: Node) -> list[int]:
+        return [size.at(self._sizes) if isinstance(size, Formula) else size for size in x.shape]
+
+    def finish(self, output: Node) -> Program:
+        return Program(self.input, needed_for(output, self._nodes), output, tuple(dict.fromkeys(self._conditions)))
+
+    def apply(self, module: torch.nn.Module, x: Node, origin: Origin) -> Node:
+        """The result of `module` for `x`."""
+        assert x.dtype is not None
+        wrapper, free = Wrapper(module), [dim for dim, size in enumerate(x.shape) if isinstance(size, Formula)]
+        try:
+            y = self._spliced(self._exporter.export(wrapper, self.sizes_of(x), free, x.dtype), wrapper, x, origin)
+        except NoFormula as error:
+            message = (
+                f"{origin.token} cannot be captured: a size in it does not follow from the input's shape ({error})"
+            )
+            raise origin.error(message, "keep shapes independent of values, as with torch.where") from None
+        except Exception as error:
+            if isinstance(error, Error) and "error: " in str(error):
+                raise
+            message = f"{origin.token} cannot be captured by torch.export: {describe(error)}"
+            raise origin.error(message, "its forward must not branch on values, or leave PyTorch") from error
+        return y if isinstance(y, Node) else self.add(Node("aten.alias.default", (y,), {}, y.shape, y.dtype, origin))
+
+    def _spliced(self, exported: ExportedProgram, module: Wrapper, x: Node, origin: Origin) -> Any:
+        signature, nodes = exported.graph_signature, list(exported.graph.nodes)
+        if any(spec.kind == OutputKind.BUFFER_MUTATION for spec in signature.output_specs):
+            raise origin.error(f"{origin.token} cannot be captured: it changes its own state in evaluation mode")
+        values: dict[torch.fx.Node, Any] = {}
+        symbols: dict[Any, Formula] = {}
+        for spec, node in zip(signature.input_specs, nodes, strict=False):
+            if spec.kind == InputKind.USER_INPUT:
+                values[node], symbols = x, self._bound(node.meta["val"], x)
+            elif spec.kind == InputKind.CONSTANT_TENSOR:
+                values[node] = torch.as_tensor(exported.constants[str(spec.target)]).detach().cpu()
+            else:
+                values[node] = operator.attrgetter(str(spec.target))(module).detach().cpu()
+        for node in nodes[len(values) : -1]:
+            values[node] = self._value(node, values, symbols, origin)
+        outputs = zip(signature.output_specs, nodes[-1].args[0], strict=True)
+        return next(values[node] for spec, node in outputs if spec.kind == OutputKind.USER_OUTPUT)
+
+    def _bound(self, traced: Any, x: Node) -> dict[Any, Formula]:
+        """The formula for each of the exporter's symbols. What the exporter assumed of them joins the conditions."""
+        pairs = [(own, size) for own, size in zip(traced.shape, x.shape, strict=True) if isinstance(size, Formula)]
+        symbols = {
+            own.node.expr: size for own, size in pairs if isinstance(own, torch.SymInt) and own.node.expr.is_Symbol
+        }
+        self._conditions += [Formula("eq", size, n) for own, size in pairs if (n := _size(own, symbols)) is not size]
+        # The exporter takes every symbol to be 2 or more. Nothing but the layout in memory differs for a single row.
+        self._conditions += [Formula("ge", size, 2) for size in symbols.values() if size is not self._batch]
+        assumed = {own: Formula("max", size, 2) if size is self._batch else size for own, size in symbols.items()}
+        environment = traced.fake_mode.shape_env
+        for guard in environment.guards:
+            expression = environment.replace(guard.expr)
+            if expression.free_symbols <= assumed.keys() and isinstance(
+                held := translated(expression, assumed), Formula
+            ):
+                self._conditions.append(held)
+        return symbols
+
+    def _value(self, node: torch.fx.Node, values: dict[Any, Any], symbols: dict[Any, Formula], origin: Origin) -> Any:
+        target: Any = node.target
+        traced = node.meta.get("val")
+        if node.op != "call_function" or traced is None:
+            return None
+        if isinstance(traced, _SYMBOLIC) and traced.node.expr.free_symbols <= symbols.keys():
+            return _size(traced, symbols)
+        if isinstance(traced, int | float):
+            return traced
+        args, kwargs = mapped(lambda x: values[x] if isinstance(x, torch.fx.Node) else x, (node.args, node.kwargs))
+        is_aten = hasattr(target, "_schema")
+        varies = any(isinstance(x, Node | Formula) for x in leaves([args, list(kwargs.values())]))
+        if not varies and not (is_aten and torch.Tag.nondeterministic_seeded in target.tags):
+            return target(*args, **{key: value for key, value in kwargs.items() if key != "device"})
+        if isinstance(traced, _SYMBOLIC):
+            raise NoFormula(target)
+        is_tensor = isinstance(traced, torch.Tensor)
+        shape = tuple(_size(size, symbols) for size in traced.shape) if is_tensor else ()
+        dtype = traced.dtype if is_tensor else None
+        if not is_aten:
+            return self.add(Node(target.__name__, args, kwargs, shape, dtype, origin))
+        return normalised(Node(str(target), *by_schema(target, args, kwargs), shape, dtype, origin), target, self.add)
+
+
+def _size(size: Any, symbols: dict[Any, Formula]) -> Any:
+    return translated(size.node.expr, symbols) if isinstance(size, _SYMBOLIC) else size

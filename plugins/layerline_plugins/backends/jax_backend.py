@@ -1,0 +1,45 @@
+"""JAX."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from layerline import ArrayBackend, import_extra
+
+if TYPE_CHECKING:
+    import jax
+else:
+    jax = import_extra("jax", "jax")
+
+
+class JaxBackend(ArrayBackend):
+    name = "jax"
+    xp = jax.numpy
+
+    def computing(self) -> AbstractContextManager[Any]:
+        # JAX otherwise narrows int64 and float64 without a word. The rest of the process keeps its own setting.
+        context: AbstractContextManager[Any] = jax.enable_x64(True)
+        return context
+
+    def native_dtype(self, dtype: torch.dtype) -> Any:
+        return jax.numpy.dtype(str(dtype).removeprefix("torch."))
+
+    def jit(self, function: Callable[[list[Any], Any], Any]) -> Callable[[list[Any], Any], Any]:
+        def exact(weights: list[Any], x: Any) -> Any:
+            with jax.default_matmul_precision("highest"):
+                return function(weights, x)
+
+        return jax.jit(exact)
+
+    def convolve(self, x: Any, weight: Any, stride: Sequence[int], dilation: Sequence[int], groups: int) -> Any:
+        return jax.lax.conv_general_dilated(
+            x, weight, stride, "VALID", rhs_dilation=dilation, feature_group_count=groups
+        )
+
+    def scan(self, step: Callable[..., Any], state: tuple[Any, ...], x: Any, reverse: bool) -> Any:
+        return jax.lax.scan(step, state, x, reverse=reverse)
+
+    def erf(self, x: Any) -> Any:
+        return jax.lax.erf(x)

@@ -1,0 +1,40 @@
+"""The entry point. It names the backends without importing them."""
+
+from layerline import Entry, hookimpl
+
+_HERE = "layerline_plugins.backends"
+
+
+@hookimpl
+def layerline_backends() -> list[Entry]:
+    return [
+        Entry("torch", f"{_HERE}.torch_backend:TorchBackend", "PyTorch: the module itself, with no start-up time."),
+        Entry("numpy", f"{_HERE}.numpy_backend:NumpyBackend", "NumPy, one operation at a time."),
+        Entry(
+            "jax",
+            f"{_HERE}.jax_backend:JaxBackend",
+            "JAX under jit, compiled once for each shape of input.",
+            requires=("jax", "jaxlib"),
+            extra="jax",
+        ),
+        Entry(
+            "mindspore",
+            f"{_HERE}.mindspore_backend:MindSporeBackend",
+            "MindSpore, one operation at a time. It needs NumPy 1.",
+            requires=("mindspore",),
+            extra="mindspore",
+        ),
+        Entry(
+            "onnxruntime",
+            f"{_HERE}.onnx.backend:OnnxRuntimeBackend",
+            "ONNX Runtime, on a fused graph.",
+            requires=("onnx", "onnxruntime"),
+            extra="onnx",
+        ),
+        Entry("auto", f"{_HERE}.auto:AutoBackend", "The fastest backend that is installed."),
+    ]
+
+
+@hookimpl
+def layerline_commands() -> list[Entry]:
+    return [Entry("export", f"{_HERE}.onnx.command:export", "Write a model as an ONNX file.")]

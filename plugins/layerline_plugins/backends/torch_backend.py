@@ -1,0 +1,57 @@
+"""PyTorch."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from layerline import ArrayBackend, Model, evaluating
+
+
+class _Namespace:
+    """PyTorch under NumPy's names."""
+
+    transpose = staticmethod(torch.permute)
+    max = staticmethod(torch.amax)
+    min = staticmethod(torch.amin)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(torch, name)
+
+    def take(self, x: torch.Tensor, index: torch.Tensor, axis: int) -> torch.Tensor:
+        return x[(*[slice(None)] * axis, index)]
+
+    def argmax(self, x: torch.Tensor, axis: int) -> torch.Tensor:
+        return x.max(axis).indices
+
+
+class TorchBackend(ArrayBackend):
+    """Runs the module itself, so that nothing is exported and every layer works."""
+
+    name = "torch"
+    xp = _Namespace()
+
+    def from_numpy(self, array: NDArray[Any]) -> torch.Tensor:
+        return torch.from_numpy(np.array(array, order="C"))
+
+    def to_numpy(self, x: torch.Tensor) -> NDArray[Any]:
+        return x.numpy(force=True)
+
+    def native_dtype(self, dtype: torch.dtype) -> torch.dtype:
+        return dtype
+
+    def cast(self, x: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+        return x.to(dtype)
+
+    def sigmoid(self, x: torch.Tensor) -> torch.Tensor:
+        return torch.sigmoid(x)
+
+    def adopt(self, model: Model, precision: str) -> Callable[[NDArray[Any]], NDArray[Any]]:
+        def function(x: NDArray[Any]) -> NDArray[Any]:
+            device = next((weight.device for weight in model.parameters()), None)
+            with evaluating(model), torch.no_grad():
+                return self.to_numpy(model(torch.from_numpy(x).to(device)).contiguous())
+
+        return function
