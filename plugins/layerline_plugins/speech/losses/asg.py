@@ -1,6 +1,7 @@
 """The auto segmentation criterion: the score of all paths, less that of the paths that spell the target."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -9,9 +10,9 @@ from ..flags import FlagValues
 from .loss import Loss, PathSearch
 from .viterbi import Viterbi
 
-_NEVER = -1e30
-# Multiplying matrices costs the cube of the classes for each frame. Above this many, a step for each frame is cheaper.
-_MOST_CLASSES_FOR_PRODUCTS = 48
+_BLOCK_FRAMES = 24
+# Below this, exp gives numbers so small that the processor slows down on them.
+_NEGLIGIBLE = -60.0
 
 
 class ASG(Loss):
@@ -30,10 +31,10 @@ class ASG(Loss):
         scores = scores - scores.detach().amax(dim=2, keepdim=True)
         transitions = self.transitions.double()
         transitions = transitions - transitions.detach().max()
-        every_path = _by_products if self.classes <= _MOST_CLASSES_FOR_PRODUCTS else _by_steps
+        targets = targets if targets.shape[1] else F.pad(targets, (0, 1))
         spelling = _spelling_paths(scores, transitions, lengths, targets, target_lengths)
-        losses = every_path(scores.exp(), transitions.exp(), inside) - spelling
-        return torch.where(target_lengths > 0, losses, torch.inf).to(emissions.dtype)
+        losses = _all_paths(scores, transitions, lengths) - spelling
+        return torch.where((target_lengths > 0) & (target_lengths <= lengths), losses, torch.inf).to(emissions.dtype)
 
     def best_path(self, emissions: torch.Tensor) -> list[int]:
         return self.search().push(emissions, last=True)
@@ -50,32 +51,42 @@ def stretched(targets: torch.Tensor, lengths: torch.Tensor) -> torch.Tensor:
     return torch.where(frames < lengths, targets.gather(1, places.clamp(max=targets.shape[1] - 1)), -1)
 
 
-def _by_products(weights: torch.Tensor, moves: torch.Tensor, inside: torch.Tensor) -> torch.Tensor:
-    """The log of the sum over all paths. Each frame is a matrix, and neighbours are multiplied until one is left."""
-    identity = torch.eye(len(moves), dtype=moves.dtype, device=moves.device)
-    steps = torch.where(inside[:, 1:, None, None], weights[:, 1:, :, None] * moves, identity)
-    state, logarithm = weights[:, 0, :, None], weights.new_zeros(len(weights))
-    while count := steps.shape[1]:
-        if count % 2:
-            first, steps = steps.split([1, count - 1], dim=1)
-            state = first[:, 0] @ state
-            scale = state.detach().sum(dim=(1, 2), keepdim=True)
-            state, logarithm = state / scale, logarithm + scale.log().flatten()
-        earlier, later = steps.unflatten(1, (count // 2, 2)).unbind(2)
-        steps = later @ earlier
-        scale = steps.detach().sum(dim=(2, 3), keepdim=True)
-        steps, logarithm = steps / scale, logarithm + scale.log().sum(dim=(1, 2, 3))
-    return logarithm + state.sum(dim=(1, 2)).log()
+def _all_paths(scores: torch.Tensor, transitions: torch.Tensor, lengths: torch.Tensor) -> torch.Tensor:
+    """The log of the sum over all paths, by the forward and backward recursions on probabilities."""
+    weights, moves = scores.exp(), transitions.exp()
+    frames = torch.arange(scores.shape[1], device=scores.device)
+    inside = frames < lengths[:, None]
+    with torch.no_grad():
+        backwards = torch.where(inside, lengths[:, None] - 1 - frames, frames)[:, :, None].expand_as(scores)
+        before, after = _arrivals(torch.stack([weights, weights.gather(1, backwards)]), torch.stack([moves.T, moves]))
+        earlier, later = F.normalize(before * weights, p=1, dim=2, eps=0), after.gather(1, backwards)
+    arriving = F.pad(F.linear(earlier[:, :-1], moves), (0, 0, 1, 0), value=1) * weights
+    total = torch.where(inside, arriving.sum(dim=2).log(), 0).sum(dim=1)
+    # At any frame the sum is `later` times `arriving`, up to a factor, so this has the gradient of the recursion.
+    by_frame = torch.where(inside, (later * arriving).sum(dim=2).log(), 0).sum(dim=1)
+    return total.detach() + (by_frame - by_frame.detach())
 
 
-def _by_steps(weights: torch.Tensor, moves: torch.Tensor, inside: torch.Tensor) -> torch.Tensor:
-    state, *later = weights.unbind(1)
-    logarithm = weights.new_zeros(len(weights))
-    for frame, present in zip(later, inside[:, 1:, None].unbind(1), strict=True):
-        state = torch.where(present, F.linear(state, moves) * frame, state)
-        scale = state.detach().sum(dim=1)
-        state, logarithm = state / scale[:, None], logarithm + scale.log()
-    return logarithm + state.sum(dim=1).log()
+def _arrivals(weights: torch.Tensor, moves: torch.Tensor) -> torch.Tensor:
+    """For weights `(2, B, T, N)`, the share of all earlier paths that arrives at each class of each frame.
+
+    Blocks of frames run side by side, each from the end of the block before it, until those ends stay the same. Every
+    round makes one more block exact, but a path soon forgets its start, so a few rounds serve for any length.
+    """
+    _, rows, frames, classes = weights.shape
+    size = min(frames, _BLOCK_FRAMES)
+    blocks = F.pad(weights, (0, 0, 0, -frames % size), value=1).view(2, -1, size, classes).movedim(2, 0).contiguous()
+    starts = weights.new_ones(2, rows, blocks.shape[2] // rows, classes)
+    for _ in range(starts.shape[2]):
+        states = [starts.view(2, -1, classes)]
+        for frame in blocks:
+            state = torch.bmm(states[-1] * frame, moves)
+            states.append(state.div_(state.sum(dim=2, keepdim=True)))
+        ends = F.pad(states.pop().view_as(starts)[:, :, :-1], (0, 0, 1, 0), value=1)
+        if torch.allclose(ends, starts, rtol=1e-9, atol=0, equal_nan=True):
+            break
+        starts = ends
+    return torch.stack(states, dim=2).view(2, rows, -1, classes)[:, :, :frames]
 
 
 def _spelling_paths(
@@ -85,22 +96,52 @@ def _spelling_paths(
     targets: torch.Tensor,
     target_lengths: torch.Tensor,
 ) -> torch.Tensor:
-    """The log of the sum over the paths that spell the target, by PyTorch's CTC kernel.
+    """The log of the sum over the paths that spell the target.
 
-    Each place of the target is a class of its own, and the blank is never taken. A path that spends n frames at a
-    place stays there n - 1 times, so that score goes into every frame and is taken off once. It moves on exactly once.
+    A path is the frames at which it moves to the next token, and what it scores in between is a difference of running
+    sums. So one cumulative log-sum-exp for each token covers all frames.
     """
-    targets = F.pad(targets, (0, 1))
-    places = torch.arange(targets.shape[1], device=targets.device)
-    stays = transitions[targets, targets]
-    moves = F.pad(transitions[targets[:, 1:], targets[:, :-1]], (1, 0))
-    once = torch.where(places < target_lengths[:, None], moves - stays, 0).sum(dim=1)
-    by_place = scores.gather(2, targets[:, None].expand(-1, scores.shape[1], -1)) + stays[:, None]
-    # The kernel's gradient is right only for normalised scores, so the normaliser is added back afterwards.
-    normalised = F.pad(by_place, (0, 1), value=_NEVER).log_softmax(dim=2)
-    inside = torch.arange(scores.shape[1], device=scores.device) < lengths[:, None]
-    normaliser = torch.where(inside, by_place[:, :, 0] - normalised[:, :, 0], 0).sum(dim=1)
-    cost = F.ctc_loss(
-        normalised.transpose(0, 1), places.expand_as(targets), lengths, target_lengths, len(places), "none"
+    rows, frames, _ = scores.shape
+    stays = transitions.diagonal()
+    running = F.pad((scores + stays).cumsum(dim=1), (0, 0, 1, 0)).transpose(1, 2).flatten(1)
+    last, spare = (target_lengths - 1).clamp(min=0), (lengths - target_lengths).clamp(min=0)
+    places = torch.arange(1, targets.shape[1], device=scores.device)
+    # The token at place p starts at frame p + delay. `gains` is what a path gains by changing to it there.
+    starts = (places[:, None] + torch.arange(int(spare.max()) + 1, device=scores.device)).clamp(max=frames)
+    old, new = (
+        running.gather(1, (tokens[:, :, None] * (frames + 1) + starts).flatten(1)).view(rows, *starts.shape)
+        for tokens in (targets[:, :-1], targets[:, 1:])
     )
-    return once + normaliser - cost
+    gains = _DelayedSums.apply(old - new, last, spare)
+    changes = transitions[targets[:, 1:], targets[:, :-1]] - stays[targets[:, 1:]]
+    whole = running.gather(1, targets.gather(1, last[:, None]) * (frames + 1) + lengths[:, None])[:, 0]
+    return whole - stays[targets[:, 0]] + torch.where(places <= last[:, None], changes, 0).sum(dim=1) + gains  # type: ignore[no-any-return]
+
+
+class _DelayedSums(torch.autograd.Function):
+    """Log-sum-exp of the sums of `gains[place, delay]` over `places` places, for delays that rise up to `most`."""
+
+    @staticmethod
+    def forward(ctx: Any, gains: torch.Tensor, places: torch.Tensor, most: torch.Tensor) -> torch.Tensor:
+        rows, count, delays = gains.shape
+        sums = gains.new_zeros(count + 1, rows, delays)
+        for earlier, gain, out in zip(sums, gains.unbind(1), sums[1:], strict=False):
+            torch.logcumsumexp(earlier + gain, dim=1, out=out)
+        ctx.save_for_backward(gains, sums, places, most)
+        return sums[places, torch.arange(rows), most]
+
+    @staticmethod
+    def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None, None]:
+        gains, sums, places, most = ctx.saved_tensors
+        rows, count, delays = gains.shape
+        total = sums[places, torch.arange(rows), most]
+        ends = gains.new_zeros(rows, delays).masked_fill(torch.arange(delays).to(most) > most[:, None], -torch.inf)
+        beyond = (torch.arange(count).to(places)[:, None] >= places)[:, :, None]
+        # With the delays reversed, what follows a place is a cumulative sum too.
+        reversed_gains = gains.transpose(0, 1).masked_fill(beyond, -torch.inf).flip(2)
+        later = ends = ends.flip(1)
+        for place in reversed(range(count)):
+            reversed_gains[place] += later
+            later = torch.where(beyond[place], ends, reversed_gains[place].logcumsumexp(dim=1))
+        shares = (sums[:-1] + reversed_gains.flip(2) - total[:, None]).clamp(min=_NEGLIGIBLE).exp()
+        return shares.transpose(0, 1) * gradient[:, None, None], None, None
