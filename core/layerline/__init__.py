@@ -29,8 +29,12 @@ if TYPE_CHECKING:
     import torch
 
     from . import checks
+    from .data.reader import ReaderSpec
     from .model.frames import Frames
     from .model.model import Model
+    from .runner.backend import Backend
+    from .runner.compiling import compile
+    from .streaming.stream import Stream, stream
 
 layers: Registry[type[Layer]] = Registry("layers", default_plugins)
 activations: "Registry[Callable[..., torch.nn.Module]]" = Registry("activations", default_plugins)
@@ -39,6 +43,11 @@ backends: Registry[Any] = Registry("backends", default_plugins)
 
 # These names need torch, so they are imported on first use.
 _LAZY = {
+    "Backend": ".runner.backend",
+    "ReaderSpec": ".data.reader",
+    "Stream": ".streaming.stream",
+    "compile": ".runner.compiling",
+    "stream": ".streaming.stream",
     "Frames": ".model.frames",
     "Model": ".model.model",
 }
@@ -53,6 +62,7 @@ __all__ = [
     "ArchitectureError",
     "ArchitectureWarning",
     "Axis",
+    "Backend",
     "Block",
     "Diagnostic",
     "Entry",
@@ -77,11 +87,13 @@ __all__ = [
     "Probability",
     "Range",
     "Reach",
+    "ReaderSpec",
     "Registry",
     "Report",
     "Saved",
     "Shape",
     "Size",
+    "Stream",
     "Stride",
     "UnknownNameError",
     "Window",
@@ -91,6 +103,7 @@ __all__ = [
     "build",
     "check",
     "checks",
+    "compile",
     "default_plugins",
     "files",
     "hookimpl",
@@ -104,6 +117,7 @@ __all__ = [
     "readers",
     "register",
     "require_interface",
+    "stream",
     "text",
 ]
 

@@ -51,8 +51,8 @@ def timing_of(walk: Walk) -> Timing:
     span = walk.span if stride else None
     return Timing(
         stride,
-        span and span.before + span.after + 1,
-        span and max(0, span.after - span.stride + 1),
+        span.before + span.after + 1 if span else None,
+        max(0, span.after - span.stride + 1) if span else None,
         shortest,
         min(limits, default=None),
         span is not None and not obstacles,

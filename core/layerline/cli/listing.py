@@ -40,13 +40,6 @@ def list_readers(as_json: bool) -> None:
 
 @click.command()
 @json_option
-def list_backends(as_json: bool) -> None:
-    """List the backends, and whether each can run here."""
-    _list("backends", as_json)
-
-
-@click.command()
-@json_option
 def list_plugins(as_json: bool) -> None:
     """List the plugins, with the cause where one does not work."""
     plugins = default_plugins().records()

@@ -17,7 +17,7 @@ _COMMANDS = {
     "explain": "explaining:explain",
     "import": "importing:import_checkpoint",
     "list-activations": "listing:list_activations",
-    "list-backends": "listing:list_backends",
+    "list-backends": "backends:list_backends",
     "list-layers": "listing:list_layers",
     "list-plugins": "listing:list_plugins",
     "list-readers": "listing:list_readers",

@@ -4,6 +4,7 @@ import inspect
 import re
 import types
 import typing
+from collections.abc import Hashable
 from functools import cache
 from typing import Any, TypeVar
 
@@ -97,9 +98,13 @@ class Argument:
         return " ".join([noun + ("s" if self.many and self.kind is not bool else ""), *ends])
 
 
-@cache
 def arguments_of(layer: type[Layer]) -> tuple[Argument, ...]:
     """The arguments of a layer class, in the order of its fields."""
+    return _arguments(typing.cast(Hashable, layer))
+
+
+@cache
+def _arguments(layer: type[Layer]) -> tuple[Argument, ...]:
     return tuple(_argument(layer, field) for field in attrs.fields(layer) if field.init)
 
 

@@ -1,5 +1,6 @@
 """The shape of a tensor in axis order, and the steps from which shape rules are written."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal
 
@@ -127,6 +128,25 @@ class Shape:
     def permuted(self, order: Iterable[int]) -> "Shape":
         """New axis `i` is old axis `order[i]`."""
         return Shape(tuple(self[axis] for axis in order), self.values)
+
+    def reshaped(self, sizes: Iterable[int | Size | None]) -> "Shape":
+        """The same values in other sizes, each fixed or taken from this shape. One None is inferred."""
+        sizes = list(sizes)
+        given = [size for size in sizes if size is not None]
+        inferred: int | Size = UNKNOWN
+        if self.known:
+            (have, free), (want, kept) = factorise(self), factorise(given)
+            for factor in kept:
+                free.remove(factor)
+            # A length may happen to divide. A batch of any size cannot.
+            divides = have % want == 0 or any("T" in factor.symbols for factor in free)
+            if not (divides if None in sizes else have == want and not free):
+                shown = ", ".join("-1" if size is None else str(size) for size in sizes)
+                raise LayerError(
+                    f"the element count does not fit: the {self.count()} values cannot be laid out as ({shown})"
+                )
+            inferred = math.prod(free, start=have) // want  # type: ignore[arg-type]
+        return Shape([inferred if size is None else size for size in sizes], self.values)
 
     def holding(self, values: Values) -> "Shape":
         """This shape with another kind of values."""

@@ -97,4 +97,7 @@ class _NoInitialWeights(torch.overrides.TorchFunctionMode):
             target = args[0] if args else kwargs.get("tensor")
             if isinstance(target, torch.nn.Parameter):
                 return target
+        if getattr(func, "__name__", "") == "linalg_vector_norm" and isinstance(args[0], torch.nn.Parameter):
+            # Weight norm starts its gains from the weights, and reading those would bring in every page.
+            return torch.empty_like(func(args[0].to("meta"), *args[1:], **kwargs), device=args[0].device)
         return func(*args, **kwargs)

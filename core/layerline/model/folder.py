@@ -103,7 +103,12 @@ def _plugins_needed(architecture: Architecture) -> list[dict[str, Any]]:
     # A name written without its plugin comes first, and so does the plugin that it meant.
     for (kind, _), entry in sorted(architecture.providers.items(), key=lambda item: (":" in item[0][1], item[0])):
         plugin = entry.plugin
-        record = {"name": plugin.name, "distribution": plugin.distribution, "version": plugin.version, "provides": {}}
+        record: dict[str, Any] = {
+            "name": plugin.name,
+            "distribution": plugin.distribution,
+            "version": plugin.version,
+            "provides": {},
+        }
         names = needed.setdefault(str(plugin), record)["provides"].setdefault(kind, [])
         names += [] if entry.name in names else [entry.name]
     return list(needed.values())

@@ -35,7 +35,11 @@ class Frames:
         return torch.where(self.mask, x, value)
 
 
-@cache
 def accepts(module: Any, parameter: str) -> bool:
-    """Whether the class's `forward` has this parameter."""
-    return parameter in inspect.signature(module.forward).parameters
+    """Whether the module's `forward` has this parameter."""
+    return parameter in _parameters(type(module).forward)
+
+
+@cache
+def _parameters(forward: Any) -> frozenset[str]:
+    return frozenset(inspect.signature(forward).parameters)

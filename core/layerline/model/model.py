@@ -47,7 +47,7 @@ class Model(torch.nn.Module):
                 f"the model takes a tensor of four dimensions{expected}, and got {_described(x)}; "
                 "for (batch, time, features), call model.encode"
             )
-        if not torch.compiler.is_compiling() and not torch.jit.is_tracing():
+        if not torch.compiler.is_compiling() and isinstance(x.shape[0], int):
             self._door.admit(tuple(x.shape)[::-1], x.dtype)
         y: torch.Tensor = self.layers(x)
         return y

@@ -3,6 +3,7 @@
 Each layer gets the cheapest treatment that its reach allows: nothing, a mask, or groups of rows that it treats alike.
 """
 
+import math
 from collections.abc import Callable, Mapping
 from functools import partial
 
@@ -62,16 +63,17 @@ class PaddedBatch:
         frames = self._frames_of(step.input, x.device)
         if frames is None:
             return module(x)
-        if accepts(type(module), "frames"):
+        if accepts(module, "frames"):
             return module(x, frames=frames)
         reads_padding = any(after > 0 for _, after in window.all_pads)
         if reach.extent == "utterance" or (reads_padding and window.fill is None):
             return self._in_groups(step, module, x, lambda _, length: length)
         if reads_padding and window.fill is not None:
             x = frames.filled(x, window.fill)
-        if len(window.all_pads) > 1:
-            return self._in_groups(step, module, x, lambda _, length: window.pads(length))
-        return module(x)
+        alike = len(window.all_pads) == 1
+        y = module(x) if alike else self._in_groups(step, module, x, lambda _, length: window.pads(length))
+        # Infinities left in the padding would turn a later layer's gradients into NaN.
+        return self._zeroed(y, step.shape) if reads_padding and math.isinf(window.fill or 0) else y
 
     def _in_groups(
         self, step: Step, module: Forward, x: torch.Tensor, key: Callable[[int, int], object]

@@ -39,12 +39,15 @@ class Plugin:
 class Entry:
     """Something that a plugin provides. A `target` given as "module:attribute" is imported only when it is used.
 
-    The registry fills in `plugin`.
+    `requires` names the modules that it cannot run without, and `extra` the extra of its distribution that installs
+    them. The registry fills in `plugin`.
     """
 
     name: str
     target: Any
     summary: str = ""
+    requires: tuple[str, ...] = attrs.field(default=(), kw_only=True)
+    extra: str | None = attrs.field(default=None, kw_only=True)
     plugin: Plugin = attrs.field(factory=lambda: Plugin("unregistered"), kw_only=True, eq=False, repr=False)
 
     def load(self) -> Any:

@@ -1,0 +1,177 @@
+"""Convolutions, on `(time, width, channels, batch)`."""
+
+import struct
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+
+import attrs
+
+from layerline import CHANNELS, TIME, WIDTH, LayerError, Padding, Positive, Range, Reach, Shape, Stride, Window
+
+from .linear import Normalisable
+
+if TYPE_CHECKING:
+    from ..modules import weighted
+
+Inputs = Annotated[Positive, "input channels"]
+Outputs = Annotated[Positive, "output channels"]
+Groups = Annotated[Positive, "groups of channels that are convolved apart"]
+
+
+@attrs.frozen
+class ConvolutionBase(Normalisable):
+    """What follows from the channels and the windows. A subclass has `bias` and `groups`, as fields or not."""
+
+    weight_axis = 3
+    in_: Inputs
+    out: Outputs
+
+    if TYPE_CHECKING:
+
+        @property
+        def bias(self) -> bool: ...
+        @property
+        def groups(self) -> int: ...
+
+    def __attrs_post_init__(self) -> None:
+        if self.in_ % self.groups or self.out % self.groups:
+            message = (
+                f"groups must divide both channel counts, and {self.groups} does not divide {self.in_} and {self.out}"
+            )
+            raise LayerError(message, argument="groups")
+
+    def windows(self) -> dict[int, Window]:
+        raise NotImplementedError
+
+    def output(self, x: Shape) -> Shape:
+        x = x.expect(CHANNELS, self.in_, "in_").sized(CHANNELS, self.out)
+        for axis, window in self.windows().items():
+            x = x.windowed(axis, window)
+        return x
+
+    def parameter_count(self) -> int:
+        per_output = self.in_ // self.groups
+        for window in self.windows().values():
+            per_output *= window.kernel
+        return self.out * (per_output + self.bias)
+
+    def reach(self, x: Shape) -> Reach:
+        return x.reach_along(self.windows())
+
+    def build(self) -> "weighted.Convolution":
+        from ..modules import weighted
+
+        windows = self.windows()
+        return weighted.Convolution(self.in_, self.out, windows[TIME], windows.get(WIDTH), self.bias, self.groups)
+
+
+@attrs.frozen
+class Convolution(ConvolutionBase):
+    """Convolution along axis 0.
+
+    It takes (time, width, channels, batch).
+    """
+
+    token = "C"
+    examples: ClassVar[tuple[str, ...]] = ("C 8 16 5 1 -1", "C 8 8 4 2 -1 groups=4", "C 8 4 3 1 2 2 0")
+    kernel: Positive
+    stride: Stride
+    pad: Padding = 0
+    dilation: Positive = 1
+    bias: bool = True
+    groups: Groups = 1
+
+    def windows(self) -> dict[int, Window]:
+        return {TIME: Window(self.kernel, self.stride, self.pad, self.dilation)}
+
+
+@attrs.frozen
+class Convolution1D(Convolution):
+    """Another name for C."""
+
+    token = "C1"
+    examples = ("C1 8 16 5 1 -1",)
+
+
+@attrs.frozen
+class CpcConvolution(Convolution):
+    """Convolution along axis 0, starting from the weights of the VoxPopuli recipe.
+
+    It takes (time, width, channels, batch).
+    """
+
+    dialect = "cpc"
+
+    def build(self) -> "weighted.Convolution":
+        from ..modules import weighted
+
+        module = super().build()
+        weighted.draw_as_cpc(module)
+        return module
+
+
+@attrs.frozen
+class CpcConvolution1D(CpcConvolution):
+    """Another name for C."""
+
+    token = "C1"
+    examples = ("C1 8 16 5 1 -1",)
+
+
+@attrs.frozen
+class Convolution2D(ConvolutionBase):
+    """Convolution along axes 0 and 1.
+
+    It takes (time, width, channels, batch). Arguments that end in x are for axis 0, and those in y for axis 1.
+    """
+
+    token = "C2"
+    examples = ("C2 1 4 5 3 2 1 -1 -1", "C2 1 2 3 2 1 2 2 1 2 1")
+    kx: Annotated[Positive, "kernel"]
+    ky: Positive
+    sx: Annotated[Stride, "stride"]
+    sy: Stride
+    px: Annotated[Padding, "padding"] = 0
+    py: Padding = 0
+    dx: Annotated[Positive, "dilation"] = 1
+    dy: Positive = 1
+    bias: bool = attrs.field(default=True, kw_only=True)
+    groups: Groups = attrs.field(default=1, kw_only=True)
+
+    def windows(self) -> dict[int, Window]:
+        return {TIME: Window(self.kx, self.sx, self.px, self.dx), WIDTH: Window(self.ky, self.sy, self.py, self.dy)}
+
+
+@attrs.frozen
+class ShiftedWindow(Window):
+    """Flashlight pads both sides by more, and drops output frames at one end. That equals uneven padding."""
+
+    future: float = 1.0
+
+    def pads(self, length: int) -> tuple[int, int]:
+        even, _ = super().pads(length)
+        (future,) = struct.unpack("f", struct.pack("f", self.future))
+        numerator, denominator = abs(1 - 2 * future).as_integer_ratio()
+        cut = even * numerator // denominator
+        long, short = even + cut, even + cut - 2 * cut * self.stride
+        return (long, short) if future < 0.5 else (short, long)
+
+
+@attrs.frozen
+class AsymmetricConvolution(ConvolutionBase):
+    """Convolution along axis 0 whose window is shifted towards the past or the future.
+
+    It takes (time, width, channels, batch).
+    """
+
+    token = "AC"
+    examples = ("AC 8 16 5 1 -1 0", "AC 8 4 9 1 -1 0.75", "AC 8 4 5 2 -1 0")
+    kernel: Positive
+    stride: Stride
+    pad: Annotated[Literal[0, -1], '-1 is "same"'] = 0
+    future: Annotated[float, Range(0, 1), "the share of the padding that goes after the input; 0 is causal"] = 1.0
+    dilation: Positive = 1
+    bias: bool = attrs.field(default=True, kw_only=True)
+    groups: Groups = attrs.field(default=1, kw_only=True)
+
+    def windows(self) -> dict[int, Window]:
+        return {TIME: ShiftedWindow(self.kernel, self.stride, self.pad, self.dilation, future=self.future)}

@@ -1,0 +1,139 @@
+"""Token ids to vectors, and positions added to them."""
+
+from itertools import pairwise
+from typing import TYPE_CHECKING, Annotated
+
+import attrs
+
+from layerline import Layer, LayerError, Many, Positive, Probability, Range, Reach, Shape
+
+if TYPE_CHECKING:
+    import torch
+
+Features = Annotated[Positive, "features"]
+
+
+@attrs.frozen
+class FromIds(Layer):
+    takes = "ids"
+    size: Features
+
+    def output(self, x: Shape) -> Shape:
+        if x.known and x[3] != 1:
+            raise LayerError(f"{self.token} takes ids as (a, b, c, 1), and axis 3 is {x[3]} here")
+        return Shape((self.size, *x.sizes[:3]))
+
+    def reach(self, x: Shape) -> Reach:
+        return Reach.frame()
+
+
+@attrs.frozen
+class Embedding(FromIds):
+    """Embedding: ids (a, b, c, 1) give (size, a, b, c)."""
+
+    token = "E"
+    examples = ("E 8 20",)
+    tokens: Annotated[Positive, "ids run from 0 to one less than this"]
+
+    def parameter_count(self) -> int:
+        return self.size * self.tokens
+
+    def build(self) -> "torch.nn.Module":
+        from ..modules import embedding
+
+        return embedding.Embedding(self.tokens, self.size)
+
+
+@attrs.frozen
+class AdaptiveEmbedding(FromIds):
+    """Adaptive embedding: rarer bands of ids have narrower tables, each projected to the full size.
+
+    Ids (a, b, c, 1) give (size, a, b, c). The table of band i has size // divisor**i columns.
+    """
+
+    token = "ADAPTIVEE"
+    examples = ("ADAPTIVEE 32 4,10,20",)
+    cutoffs: Annotated[tuple[Positive, ...], Many(1, 64, commas=True, usage="c1,c2,..."), "where each band ends"]
+    divisor: Annotated[float, Range(1, 1024)] = attrs.field(default=4.0, kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        for before, after in pairwise(self.cutoffs):
+            if after <= before:
+                raise LayerError(f"the cutoffs must rise strictly, and {after} follows {before}", argument="cutoffs")
+        if self._bands()[-1][1] == 0:
+            message = f"a size of {self.size} leaves no columns for the last of {len(self.cutoffs)} bands"
+            raise LayerError(message, argument="size")
+
+    def _bands(self) -> list[tuple[int, int]]:
+        """Each band's number of ids, and its table's width."""
+        ends = pairwise((0, *self.cutoffs))
+        return [(end - start, self.size // int(self.divisor**band)) for band, (start, end) in enumerate(ends)]
+
+    def parameter_count(self) -> int:
+        return sum(width * (ids + self.size) for ids, width in self._bands())
+
+    def build(self) -> "torch.nn.Module":
+        from ..modules import embedding
+
+        return embedding.AdaptiveEmbedding(self._bands(), self.size)
+
+
+@attrs.frozen
+class PositionEmbedding(Layer):
+    """Add learned positions.
+
+    It takes (features, time, batch, 1).
+    """
+
+    token = "POSEMB"
+    examples = ("POSEMB 8 460 0.1",)
+    takes = "floats"
+    size: Features
+    max_length: Annotated[Positive, "the most frames that it takes"]
+    dropout: Annotated[Probability, "falls on the positions only"] = 0.0
+
+    def output(self, x: Shape) -> Shape:
+        frames = x.expect_sequence(self.size, "size")[1]
+        if isinstance(frames, int) and frames > self.max_length:
+            raise LayerError(f"POSEMB has {self.max_length} positions, and gets {frames} frames", argument="max_length")
+        return x
+
+    def parameter_count(self) -> int:
+        return self.size * self.max_length
+
+    def reach(self, x: Shape) -> Reach:
+        return Reach.position(self.max_length)
+
+    def build(self) -> "torch.nn.Module":
+        from ..modules import embedding
+
+        return embedding.PositionEmbedding(self.max_length, self.size, self.dropout)
+
+
+@attrs.frozen
+class SinusoidalPositions(Layer):
+    """Add sinusoidal positions.
+
+    It takes (features, time, batch, 1). Feature i has the phase (i * pi / 2) mod 2: that is a slip in Flashlight, on
+    which trained weights depend.
+    """
+
+    token = "SINPOSEMB"
+    examples = ("SINPOSEMB 8", "SINPOSEMB 7 2.5")
+    takes = "floats"
+    size: Features
+    scale: Annotated[float, "multiplies the input first"] = 1.0
+
+    def output(self, x: Shape) -> Shape:
+        return x.expect_sequence(self.size, "size")
+
+    def parameter_count(self) -> int:
+        return 0
+
+    def reach(self, x: Shape) -> Reach:
+        return Reach.position()
+
+    def build(self) -> "torch.nn.Module":
+        from ..modules import embedding
+
+        return embedding.SinusoidalPositions(self.size, self.scale)

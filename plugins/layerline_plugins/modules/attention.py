@@ -1,0 +1,99 @@
+"""Self-attention with Flashlight's relative positions."""
+
+from typing import Any
+
+import torch
+from torch.nn import functional
+
+from layerline import Frames
+
+from .weighted import Linear, like
+
+
+class SelfAttention(torch.nn.Module):
+    """Multi-head attention on `(1, batch, time, size)`. With `context` 0 it has no relative positions.
+
+    Queries are divided by the root of the head's size, or multiplied by `scale`. A subclass may override `placed`.
+    """
+
+    def __init__(
+        self,
+        size: int,
+        heads: int,
+        context: int = 0,
+        dropout: float = 0,
+        *,
+        causal: bool = False,
+        bias: bool = False,
+        scale: float | None = None,
+    ) -> None:
+        super().__init__()
+        self.heads, self.head_size = heads, size // heads
+        self.context, self.dropout, self.causal = context, dropout, causal
+        self.scale = self.head_size**-0.5 if scale is None else scale
+        inner = heads * self.head_size
+        self.query, self.key, self.value = (Linear(size, inner, bias, gain=1) for _ in range(3))
+        self.output = Linear(inner, size, bias, gain=1)
+        self.positions = torch.nn.Parameter(torch.empty(2 * context - 1, self.head_size)) if context else None
+        if self.positions is not None:
+            torch.nn.init.uniform_(self.positions, -0.1, 0.1)
+
+    def placed(self, x: torch.Tensor, start: int) -> torch.Tensor:
+        """Queries or keys, `(batch, heads, time, head size)`, marked with their positions from `start` on."""
+        return x
+
+    def forward(
+        self, x: torch.Tensor, frames: Frames | None = None, carry: dict[str, Any] | None = None
+    ) -> torch.Tensor:
+        x = (frames.filled(x) if frames else x)[0]
+        past = carry["keys"].shape[2] if carry else 0
+        queries = self.placed(self._split(self.query(x)), past) * self.scale
+        keys, values = self.placed(self._split(self.key(x)), past), self._split(self.value(x))
+        if carry:
+            keys, values = torch.cat([carry["keys"], keys], 2), torch.cat([carry["values"], values], 2)
+        if carry is not None:
+            carry.update(keys=keys, values=values)
+
+        # Under a causal mask a real frame never sees the padding, which comes after it.
+        seen = frames.real[:, None, None, :] if frames else None
+        if self.causal:
+            numbers = torch.arange(keys.shape[2], device=x.device)
+            seen = numbers <= numbers[past:, None]
+        mask = seen
+        if self.positions is not None:
+            mask = self._relative_scores(queries, like(self.positions, queries), keys.shape[2])
+            mask = mask if seen is None else mask.masked_fill(~seen, -torch.inf)
+        dropout = self.dropout if self.training else 0
+        mixed = functional.scaled_dot_product_attention(queries, keys, values, mask, dropout, scale=1)
+        y: torch.Tensor = self.output(mixed.transpose(1, 2).flatten(2))
+        return y[None]
+
+    def _split(self, x: torch.Tensor) -> torch.Tensor:
+        return x.unflatten(2, (self.heads, self.head_size)).transpose(1, 2)
+
+    def _relative_scores(self, queries: torch.Tensor, positions: torch.Tensor, keys: int) -> torch.Tensor:
+        """Score each query against every distance, then shift row `i` left by `i` through a reshape."""
+        count = queries.shape[2]
+        width = count + keys
+        rows = torch.arange(width, device=queries.device) + (self.context - keys)
+        within = rows.clamp(0, 2 * self.context - 2)
+        table = torch.where((rows == within)[:, None], functional.embedding(within, positions), 0)
+        scores = (queries @ table.t()).flatten(2).narrow(2, count - 1, count * (width - 1))
+        return scores.unflatten(2, (count, width - 1)).narrow(3, 0, keys)
+
+    def extra_repr(self) -> str:
+        return f"heads={self.heads}, context={self.context}, causal={self.causal}"
+
+
+class LayerDrop(torch.nn.Module):
+    """Gives the factor for a block's branches: in training it is 0 with the chance `p`, and otherwise 1.
+
+    The branches still run, so that every weight has a gradient on every process of a distributed run.
+    """
+
+    def __init__(self, p: float) -> None:
+        super().__init__()
+        self.p = p
+
+    def forward(self) -> float:
+        return 0.0 if self.training and self.p and torch.rand((), device="cpu") < self.p else 1.0

@@ -1,0 +1,90 @@
+"""Tables of vectors for token ids and for positions."""
+
+import math
+from typing import Any
+
+import torch
+from torch.nn import functional
+
+from layerline import LayerError, checks
+
+from .weighted import Linear, like
+
+
+def _checked_ids(x: torch.Tensor, tokens: int) -> torch.Tensor:
+    checks.assert_same_dtype_in([(x, "ids")], checks.integer_dtypes)
+    if not torch.compiler.is_compiling() and not x.is_meta:
+        for extreme in map(int, x.aminmax()):
+            if not 0 <= extreme < tokens:
+                raise LayerError(f"the ids must be from 0 to {tokens - 1}, and the input holds {extreme}")
+    return x[0].long()
+
+
+def positions_of(x: torch.Tensor, carry: dict[str, Any] | None) -> torch.Tensor:
+    """The number of each frame of `(..., time, features)`, going on from the last chunk if this is a stream."""
+    start = 0
+    if carry is not None:
+        start = carry.get("position", 0)
+        carry["position"] = start + x.shape[-2]
+    return torch.arange(start, start + x.shape[-2], device=x.device)
+
+
+class Embedding(torch.nn.Module):
+    def __init__(self, tokens: int, size: int) -> None:
+        super().__init__()
+        self.weight = torch.nn.Parameter(torch.empty(tokens, size))
+        torch.nn.init.uniform_(self.weight, -math.sqrt(1 / size), math.sqrt(1 / size))
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return functional.embedding(_checked_ids(x, self.weight.shape[0]), self.weight)
+
+
+class AdaptiveEmbedding(torch.nn.Module):
+    def __init__(self, bands: list[tuple[int, int]], size: int) -> None:
+        super().__init__()
+        self.tokens = sum(ids for ids, _ in bands)
+        self.tables = torch.nn.ModuleList()
+        self.projections = torch.nn.ModuleList()
+        for ids, width in bands:
+            table, projection = torch.nn.Embedding(ids, width), Linear(width, size, bias=False)
+            torch.nn.init.normal_(table.weight, std=math.sqrt(1 / width))
+            projection.draw(math.sqrt(6 / (width + size)), 0)
+            self.tables.append(table)
+            self.projections.append(projection)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        ids, bands = _checked_ids(x, self.tokens), []
+        for table, projection in zip(self.tables, self.projections, strict=True):
+            own = ids.clamp(0, table.num_embeddings - 1)  # type: ignore[operator, arg-type]
+            bands.append(projection(torch.where((own == ids)[..., None], table(own), 0)))
+            ids = ids - table.num_embeddings
+        total: torch.Tensor = sum(bands[1:], bands[0])
+        return total
+
+
+class PositionEmbedding(torch.nn.Module):
+    def __init__(self, longest: int, size: int, dropout: float) -> None:
+        super().__init__()
+        self.weight = torch.nn.Parameter(torch.empty(longest, size))
+        torch.nn.init.uniform_(self.weight, -0.1, 0.1)
+        self.dropout = dropout
+
+    def forward(self, x: torch.Tensor, carry: dict[str, Any] | None = None) -> torch.Tensor:
+        vectors = like(functional.embedding(positions_of(x, carry), self.weight), x)
+        return x + (functional.dropout(vectors.expand_as(x), self.dropout) if self.training else vectors)
+
+
+class SinusoidalPositions(torch.nn.Module):
+    frequencies: torch.Tensor
+    phases: torch.Tensor
+
+    def __init__(self, size: int, scale: float) -> None:
+        super().__init__()
+        self.scale = scale
+        feature = torch.arange(size, dtype=torch.float32)
+        self.register_buffer("frequencies", 10000 ** (-2 * (feature // 2) / size), persistent=False)
+        self.register_buffer("phases", feature * (math.pi / 2) % 2, persistent=False)
+
+    def forward(self, x: torch.Tensor, carry: dict[str, Any] | None = None) -> torch.Tensor:
+        angles = positions_of(x, carry).float()[:, None] * self.frequencies + self.phases
+        return self.scale * x + like(torch.sin(angles), x)

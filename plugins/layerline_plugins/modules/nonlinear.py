@@ -1,0 +1,40 @@
+"""The activations that `torch.nn` lacks, or has in another form."""
+
+import torch
+
+from layerline import Frames
+
+from .weighted import like
+
+
+class Log(torch.nn.Module):
+    def forward(self, x: torch.Tensor, frames: Frames | None = None) -> torch.Tensor:
+        # The log of zero padding would put NaN into the gradients.
+        return torch.log(frames.filled(x, 1) if frames else x)
+
+
+class PReLU(torch.nn.Module):
+    """PyTorch's own has its slopes on dimension 1, not on the last."""
+
+    def __init__(self, count: int, slope: float) -> None:
+        super().__init__()
+        self.weight = torch.nn.Parameter(torch.full((count,), float(slope)))
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return torch.where(x >= 0, x, x * like(self.weight, x))
+
+
+class Swish(torch.nn.Module):
+    def __init__(self, beta: float) -> None:
+        super().__init__()
+        self.beta = beta
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return torch.nn.functional.silu(x) if self.beta == 1 else x * torch.sigmoid(self.beta * x)
+
+
+class Softmax(torch.nn.Softmax):
+    """PyTorch's own guesses a dimension that is seldom the last."""
+
+    def __init__(self, dim: int = -1) -> None:
+        super().__init__(dim)

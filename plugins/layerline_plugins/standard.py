@@ -1,0 +1,81 @@
+"""The plugin with Flashlight's keywords and the named activations."""
+
+from layerline import Entry, Layer, Shape, hookimpl
+
+from .contrib_hint import contrib_hint
+from .layers import (
+    activations,
+    convolution,
+    embedding,
+    linear,
+    nonlinear,
+    normalisation,
+    pooling,
+    recurrent,
+    reshaping,
+    residual,
+    tds,
+    transformer,
+)
+
+
+@hookimpl
+def layerline_layers() -> list[type[Layer]]:
+    return [
+        activations.Activation,
+        convolution.AsymmetricConvolution,
+        convolution.Convolution,
+        convolution.Convolution1D,
+        convolution.Convolution2D,
+        convolution.CpcConvolution,
+        convolution.CpcConvolution1D,
+        embedding.AdaptiveEmbedding,
+        embedding.Embedding,
+        embedding.PositionEmbedding,
+        embedding.SinusoidalPositions,
+        linear.Linear,
+        linear.WeightNorm,
+        nonlinear.Dropout,
+        nonlinear.ELU,
+        nonlinear.GatedLinearUnit,
+        nonlinear.HardTanh,
+        nonlinear.Log,
+        nonlinear.LogSoftmax,
+        nonlinear.PReLU,
+        nonlinear.ReLU,
+        nonlinear.ReLU6,
+        nonlinear.Swish,
+        nonlinear.Tanh,
+        normalisation.BatchNorm,
+        normalisation.LayerNorm,
+        pooling.AveragePool,
+        pooling.MaxPool,
+        recurrent.GRU,
+        recurrent.LSTM,
+        recurrent.RNN,
+        reshaping.Cast,
+        reshaping.Pad,
+        reshaping.Reorder,
+        reshaping.View,
+        residual.ProjectedSkip,
+        residual.Residual,
+        residual.Skip,
+        tds.TimeDepthSeparable,
+        transformer.CpcTransformer,
+        transformer.Transformer,
+    ]
+
+
+@hookimpl
+def layerline_activations() -> list[Entry]:
+    return activations.ACTIVATIONS
+
+
+@hookimpl
+def layerline_reordering(x: Shape, order: tuple[int, ...]) -> str:
+    return reshaping.reordering_line(x, order)
+
+
+@hookimpl
+def layerline_install_hint(registry: str, name: str) -> str | None:
+    return contrib_hint(registry, name)
