@@ -1,0 +1,119 @@
+"""Gives each item its height on the page, and each skip connection a lane."""
+
+import heapq
+
+import attrs
+
+from .items import Box, Group, Item, Join
+
+BOX_HEIGHT = 20
+JOIN_HEIGHT = 16
+GAP = 10
+_FRAME_MARGIN = 6
+
+
+@attrs.frozen
+class Placed:
+    """`y` is the middle. `depth` counts the branches that the item is in."""
+
+    item: Box | Join
+    y: int
+    depth: int
+
+
+@attrs.frozen
+class Stem:
+    """The path of one depth, from `top` to `bottom`."""
+
+    top: int
+    bottom: int
+    depth: int
+
+
+@attrs.frozen
+class Skip:
+    """Leaves the path of `depth` at `top`. At `bottom` it reaches the join or, if it has one, its branch."""
+
+    top: int
+    bottom: int
+    depth: int
+    to_branch: bool
+
+
+@attrs.frozen
+class Frame:
+    """Surrounds a repeated group, which holds frames nested `level` deep."""
+
+    top: int
+    bottom: int
+    times: int
+    level: int
+
+
+class Layout:
+    def __init__(self, items: tuple[Item, ...], top: int) -> None:
+        self.placed: list[Placed] = []
+        self.stems: list[Stem] = []
+        self.skips: list[Skip] = []
+        self.frames: list[Frame] = []
+        self.bottom = top
+        self._place(items, 0)
+        self.lanes = _lanes(self.skips)
+
+    def _place(self, items: tuple[Item, ...], depth: int) -> None:
+        forks = {index - item.skipped for index, item in enumerate(items) if isinstance(item, Join) and _skips(item)}
+        tops = []
+        for index, item in enumerate(items):
+            tops.append(self.bottom)
+            self.bottom += GAP * (index in forks)
+            if isinstance(item, Group):
+                self._group(item, depth)
+            elif isinstance(item, Join):
+                self._join(item, tops[index - item.skipped], depth)
+            else:
+                self._row(item, BOX_HEIGHT, depth)
+
+    def _row(self, item: Box | Join, height: int, depth: int) -> int:
+        self.placed.append(Placed(item, self.bottom + height // 2, depth))
+        self.bottom += height + GAP
+        return self.placed[-1].y
+
+    def _join(self, join: Join, fork: int, depth: int) -> None:
+        entry = self.bottom
+        if join.branch:
+            self.bottom += GAP
+            self._place(join.branch, depth + 1)
+        y = self._row(join, JOIN_HEIGHT, depth)
+        if join.branch:
+            self.stems.append(Stem(entry, y, depth + 1))
+        if _skips(join):
+            self.skips.append(Skip(fork, entry if join.branch else y, depth, bool(join.branch)))
+
+    def _group(self, group: Group, depth: int) -> None:
+        if group.times == 1:
+            self._place(group.items, depth)
+            return
+        top, before = self.bottom, len(self.frames)
+        self.bottom += _FRAME_MARGIN
+        self._place(group.items, depth)
+        self.bottom += _FRAME_MARGIN
+        level = max((frame.level + 1 for frame in self.frames[before:]), default=0)
+        self.frames.append(Frame(top, self.bottom - GAP, group.times, level))
+
+
+def _skips(join: Join) -> bool:
+    return bool(join.skipped or join.branch)
+
+
+def _lanes(skips: list[Skip]) -> dict[Skip, int]:
+    """Skips that overlap get different lanes. Lane 0 is nearest to the boxes, and goes to inner skips first."""
+    lanes: dict[Skip, int] = {}
+    busy: list[tuple[int, int]] = []
+    free: list[int] = []
+    for skip in sorted(skips, key=lambda skip: (skip.top, -skip.bottom)):
+        while busy and busy[0][0] < skip.top:
+            heapq.heappush(free, heapq.heappop(busy)[1])
+        lanes[skip] = heapq.heappop(free) if free else len(busy)
+        heapq.heappush(busy, (skip.bottom, lanes[skip]))
+    outermost = max(lanes.values(), default=0)
+    return {skip: outermost - lane for skip, lane in lanes.items()}

@@ -1,0 +1,153 @@
+"""A laid-out network as SVG. It has a background of its own, so it reads the same on a light and a dark page."""
+
+from pathlib import Path
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from ..analysis.report import Report
+from ..text import counted, printable, shortened
+from .items import Box, Join
+from .layout import BOX_HEIGHT, GAP, JOIN_HEIGHT, Layout, Placed
+from .outline import outline
+
+_MARGIN = 16
+_INDENT = 20
+_LANE = 12
+_FRAME_STEP = 6
+_TOP = 112
+_STYLE = """
+    text { font: 12px ui-monospace, Menlo, Consolas, "DejaVu Sans Mono", monospace; fill: #1f2328 }
+    .title { font-weight: bold } .quiet { fill: #59636e } .right { text-anchor: end }
+    .page { fill: #fff; stroke: #d1d9e0 } .frame { fill: #8250df; fill-opacity: .06; stroke: #8250df }
+    .times { fill: #6639ba; font-weight: bold } .path { fill: none; stroke: #59636e }
+    .skip { fill: none; stroke: #bc4c00; stroke-width: 1.5 } .join { fill: #fff; stroke: #bc4c00; stroke-width: 1.5 }
+    .head { fill: #bc4c00 } .plain { fill: #f6f8fa; stroke: #afb8c1 }
+    .reshapes { fill: #fff8c5; stroke: #bf8700 } .weighted { fill: #ddf4ff; stroke: #0969da }
+    @media (prefers-color-scheme: dark) {
+      text { fill: #f0f6fc } .quiet { fill: #9198a1 } .times { fill: #d2a8ff } .path { stroke: #9198a1 }
+      .page { fill: #0d1117; stroke: #3d444d } .skip, .join { stroke: #f0883e } .join { fill: #0d1117 }
+      .head { fill: #f0883e } .plain { fill: #151b23; stroke: #656c76 }
+      .reshapes { fill: #2e2610; stroke: #bb8009 } .weighted { fill: #11284a; stroke: #4493f8 }
+    }
+  """
+
+
+def svg_of(report: Report) -> str:
+    picture = _Picture(report)
+    indent(picture.root)
+    return tostring(picture.root, encoding="unicode") + "\n"
+
+
+class _Picture:
+    """The columns are: line number, repeat count, box, lanes of skips, output shape and parameter count."""
+
+    def __init__(self, report: Report) -> None:
+        layout = self._layout = Layout(outline(report), _TOP)
+        boxes = [(placed.item, placed.depth) for placed in layout.placed if isinstance(placed.item, Box)]
+        title, figures = shortened(Path(report.architecture.name).name, 60), _figures(report)
+        levels = max((frame.level + 1 for frame in layout.frames), default=0)
+        self._lines = _MARGIN + _widest("line", *(str(box.line) for box, _ in boxes))
+        self._left = self._lines + 10 + _FRAME_STEP * levels
+        self._right = self._left + max(160, *(_widest(_label(box)) + 16 + _INDENT * depth for box, depth in boxes))
+        self._counts = self._right + _LANE * (max(layout.lanes.values(), default=-1) + 1) + 4
+        self._count_width = _widest(*(_times(frame.times) for frame in layout.frames)) + 10
+        self._shapes = self._counts + self._count_width * levels + 10
+        shapes = _widest("output", str(report.input), *(box.shape for box, _ in boxes))
+        params = _widest("parameters", f"{report.params:,}")
+        self._end = max(self._shapes + shapes + 16 + params, _MARGIN + _widest(title, figures))
+
+        width, height = self._end + _MARGIN, layout.bottom + _MARGIN - GAP
+        self.root = Element("svg", xmlns="http://www.w3.org/2000/svg", role="img")
+        self.root.attrib |= {"width": str(width), "height": str(height), "viewBox": f"0 0 {width} {height}"}
+        SubElement(self.root, "title").text = printable(f"{title}: {figures}")
+        SubElement(self.root, "style").text = _STYLE
+        self._add("rect", "page", x=0.5, y=0.5, width=width - 1, height=height - 1, rx=8)
+        self._text(title, _MARGIN, 22, "title")
+        self._text(figures, _MARGIN, 40, "quiet")
+        self._heading(str(report.input))
+        self._frames()
+        self._connections()
+        for placed in layout.placed:
+            if isinstance(placed.item, Box):
+                self._box(placed.item, placed)
+            else:
+                self._join(placed.item, placed)
+
+    def _heading(self, input: str) -> None:
+        self._text("line", self._lines, _TOP - 44, "quiet right")
+        self._text("layer", self._left + 8, _TOP - 44, "quiet")
+        self._text("output", self._shapes, _TOP - 44, "quiet")
+        self._text("parameters", self._end, _TOP - 44, "quiet right")
+        self._text("input", self._left + 8, _TOP - 22)
+        self._text(input, self._shapes, _TOP - 22)
+
+    def _frames(self) -> None:
+        for frame in self._layout.frames:
+            left = self._left - _FRAME_STEP * (frame.level + 1)
+            right = self._counts + self._count_width * (frame.level + 1)
+            self._add("rect", "frame", x=left, y=frame.top, width=right - left, height=frame.bottom - frame.top, rx=6)
+            self._text(_times(frame.times), right - 5, frame.top + 16, "times right")
+
+    def _connections(self) -> None:
+        layout = self._layout
+        self._add("path", "path", d=f"M{self._stem(0)} {_TOP - 12}V{layout.placed[-1].y}")
+        for stem in layout.stems:
+            end = self._stem(stem.depth - 1) + JOIN_HEIGHT // 2
+            self._add("path", "skip", d=f"M{self._stem(stem.depth)} {stem.top}V{stem.bottom}H{end}")
+        for skip in layout.skips:
+            start, lane = self._stem(skip.depth), self._right + _LANE * (layout.lanes[skip] + 1)
+            end = self._stem(skip.depth + 1) if skip.to_branch else start + JOIN_HEIGHT // 2
+            turns = f"H{lane - 6}q6 0 6 6V{skip.bottom - 6}q0 6 -6 6"
+            self._add("path", "skip", d=f"M{start} {skip.top}{turns}H{end}")
+            self._add("circle", "head", cx=start, cy=skip.top, r=2.5)
+            if not skip.to_branch:
+                self._add("path", "head", d=f"M{end + 1} {skip.bottom}l7 -3.5v7z")
+
+    def _box(self, box: Box, at: Placed) -> None:
+        left = self._left + _INDENT * at.depth
+        kind = "weighted" if box.params else "reshapes" if box.reshapes else "plain"
+        self._add("rect", kind, x=left, y=at.y - BOX_HEIGHT // 2, width=self._right - left, height=BOX_HEIGHT, rx=4)
+        self._text(str(box.line), self._lines, at.y, "quiet right")
+        self._text(_label(box), left + 8, at.y)
+        self._text(box.shape, self._shapes, at.y, "" if box.reshapes else "quiet")
+        if box.params:
+            self._text(f"{box.params:,}", self._end, at.y, "right")
+
+    def _join(self, join: Join, at: Placed) -> None:
+        x, adds = self._stem(at.depth), join.skipped or join.branch
+        self._add("circle", "join", cx=x, cy=at.y, r=JOIN_HEIGHT // 2)
+        sign = f"M{x - 4} {at.y}h8m-4 -4v8" if adds else f"M{x - 3} {at.y - 3}l6 6m0 -6l-6 6"
+        self._add("path", "skip", d=sign)
+        if join.scale != 1:
+            self._text(f"scale {join.scale:g}", x + _INDENT + 6, at.y - 9 * bool(adds), "quiet")
+
+    def _stem(self, depth: int) -> int:
+        return self._left + 12 + _INDENT * depth
+
+    def _add(self, tag: str, kind: str, **attributes: object) -> Element:
+        classes = {"class": kind} if kind else {}
+        return SubElement(self.root, tag, classes | {name: str(value) for name, value in attributes.items()})
+
+    def _text(self, text: str, x: int, middle: int, kind: str = "") -> None:
+        self._add("text", kind, x=x, y=middle + 4).text = printable(text)
+
+
+def _figures(report: Report) -> str:
+    figures = [counted(report.params, "parameter")]
+    if report.stride:
+        figures.append(f"stride {report.stride:g}")
+    if report.streamable:
+        figures.append(f"streams with a look-ahead of {counted(report.lookahead or 0, 'frame')}")
+    return ", ".join(figures)
+
+
+def _label(box: Box) -> str:
+    return shortened(box.text, 56)
+
+
+def _times(times: int) -> str:
+    return f"\N{MULTIPLICATION SIGN}{times:,}"
+
+
+def _widest(*texts: str) -> int:
+    """In pixels, for any common monospace font."""
+    return round(7.3 * max((len(printable(text)) for text in texts), default=0))
