@@ -6,7 +6,8 @@ import struct
 from pathlib import Path
 
 _HEAD_BYTES = 2**18
-_LIST_OF_SIZES = re.compile(rb"(?=[\x01-\x04]\x00{7})")
+# The first tensor follows a new pointer and the versions of two or three classes.
+_BEFORE_SIZES = re.compile(rb"\x80(\x00{4}){2,3}(?=[\x01-\x04]\x00{7})")
 
 
 def other_format(path: Path) -> str | None:
@@ -17,7 +18,7 @@ def other_format(path: Path) -> str | None:
             "a file of wav2letter's streaming runtime, which is another format; "
             "import the training checkpoint that it was converted from"
         )
-    if any(_is_tensor_of_0_4(head, match.start()) for match in _LIST_OF_SIZES.finditer(head)):
+    if any(_is_tensor_of_0_4(head, match.end()) for match in _BEFORE_SIZES.finditer(head)):
         return "a checkpoint of Flashlight 0.4, which stores sizes as a list; only releases up to 0.3.2 can be read"
     return None
 

@@ -24,7 +24,10 @@ def with_speech_shapes(saved: Saved, lines: Sequence[Line], plugins: Plugins) ->
             report = layerline.check(layerline.parse(text, variables=variables, dialect=saved.dialect, plugins=plugins))
         except Error:
             return None
-        return report if report.ok and report.stride else None
+        # A reshape swallows a wrong number of features with only a warning.
+        first_weights = next((step.line for step in report.layers if step.params), 0)
+        doubted = any(warning.line < first_weights for warning in report.diagnostics)
+        return report if report.ok and not doubted else None
 
     nfeat = _feature_count(saved.settings["flags"])
     report = checked(lines, NFEAT=nfeat) if nfeat else None

@@ -33,7 +33,7 @@ def _texts(line: Line, layers: Registry[type[Layer]]) -> Iterator[str]:
 
 def _words(line: Line, fields: "dict[str, attrs.Attribute[Any]]") -> Iterator[str]:
     """Arguments at the end that have their default are left out, as people write them, but not the axes of V or RO."""
-    values = {name: line.settings.get(name, field.default) for name, field in fields.items()}
+    values: dict[str, Any] = {name: line.settings.get(name, field.default) for name, field in fields.items()}
     needed = [name for name in fields if name in line.settings and values[name] != fields[name].default]
     positional = [name for name, field in fields.items() if not field.kw_only]
     while positional and positional[-1] not in needed and line.token not in ("V", "RO"):

@@ -15,8 +15,8 @@ def batch_norm(archive: Archive) -> Line:
     if not archive.flag():
         raise archive.refusal("the batch norm has the setting trackStats=false, and BN always keeps running statistics")
     statistics = {"running_mean": mean.shaped(size), "running_var": variance.shaped(size)}
-    settings = {"size": size, "axes": axes, "momentum": momentum, "epsilon": epsilon, "affine": affine}
-    return Line("BN", settings, statistics | _gain_and_bias(archive, parameters, affine, size))
+    weights = statistics | _gain_and_bias(archive, parameters, affine, size)
+    return Line("BN", {"size": size, "axes": axes, "momentum": momentum, "epsilon": epsilon, "affine": affine}, weights)
 
 
 def layer_norm(archive: Archive) -> Line:

@@ -77,6 +77,7 @@ def _channel_fastest(array: Array, dim: int, channels: int) -> Array:
     """Until 2019-12-18 the linear maps saw the features with the width varying fastest."""
 
     def permuted(weight: "torch.Tensor") -> "torch.Tensor":
-        return weight.unflatten(dim, (channels, -1)).transpose(dim, dim + 1).flatten(dim, dim + 1)
+        split: torch.Tensor = weight.unflatten(dim, (channels, -1))
+        return split.transpose(dim, dim + 1).flatten(dim, dim + 1)
 
     return array.changed(permuted)
