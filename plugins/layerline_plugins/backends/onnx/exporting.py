@@ -1,0 +1,125 @@
+"""A model to an ONNX file that has been compared with PyTorch."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+
+import attrs
+import onnx
+import torch
+
+import layerline
+from layerline import Error, Model, Program, Shape
+from layerline.files import StrPath, writing_file
+from layerline_plugins.speech.features import Features
+from layerline_plugins.speech.recipe import feature_settings_of
+
+from .backend import OnnxRuntimeBackend
+from .comparing import largest_difference, trials
+from .graph import Graph, Port
+from .lowering import lowered
+from .metadata import metadata_of
+from .operations.table import Entry
+from .session import Session
+
+# Protocol buffers end at 2 GiB. The rest is for the nodes and the metadata.
+MOST_INLINE_BYTES = 2_000_000_000
+
+
+@attrs.frozen
+class Written:
+    files: dict[str, int]
+    ports: tuple[Port, Port]
+    lengths: int
+    difference: float
+
+
+class Front(torch.nn.Module):
+    """Samples `(B, N)` to the network's input."""
+
+    def __init__(self, features: Features, shape: Shape) -> None:
+        super().__init__()
+        if shape.time is None or shape.batch is None:
+            raise Error(f"--features needs an input with T and B in it, such as T,NFEAT,1,B, and this one is {shape}")
+        self.features = features
+        self.fixed = [size for size in reversed(shape.sizes) if isinstance(size, int)]
+        self.places = 3 - shape.batch, 3 - shape.time
+        if self.fixed[0] * self.fixed[1] != features.settings.nfeat:
+            raise Error(f"the feature settings give {features.settings.nfeat} features, and the input is {shape}")
+
+    def forward(self, samples: torch.Tensor) -> torch.Tensor:
+        frames: torch.Tensor = self.features(samples)
+        return frames.unflatten(2, self.fixed).movedim((0, 1), self.places)
+
+
+def export_model(
+    model: Model, path: StrPath, *, precision: str, features: bool, tokens: str | None, overwrite: bool
+) -> Written:
+    with ExitStack() as stack:
+        staged = stack.enter_context(writing_file(path, overwrite=overwrite))
+        metadata = metadata_of(model, tokens, precision)
+        operations = _operations(model)
+        program, reference, length_for = (_from_samples if features else _from_frames)(model, operations)
+        name = "samples" if features else "input"
+        graph = lowered(program, operations, precision, name)
+        files, weights = {str(path): staged}, staged.with_name(f"{staged.name}.data")
+        if sum(array.nbytes for array in graph.constants.values()) > MOST_INLINE_BYTES:
+            # This is entered last, so the weights have their name before the file that refers to them.
+            beside = Path(path).resolve().with_name(weights.name)
+            staged_weights = stack.enter_context(writing_file(beside, overwrite=overwrite))
+            files[str(beside)] = weights
+        _write(graph, metadata, staged, weights if len(files) > 1 else None)
+        ports = graph.input, graph.output
+        del graph
+
+        tried = trials(program, model.report, reference, length_for)
+        try:
+            if precision != "fp32":
+                largest_difference(Session(lowered(program, operations, "fp32", name)), tried, exact=True)
+            difference = largest_difference(Session(staged), tried, exact=precision == "fp32")
+        except Error as error:
+            raise Error(
+                f"{path}: error: nothing was written, since the exported graph is wrong: {error}\n"
+                "    help: a layer's forward must not branch on a length, since one graph has to serve them all"
+            ) from None
+        sizes = {shown: file.stat().st_size for shown, file in files.items()}
+        if len(files) > 1:
+            weights.replace(staged_weights)
+    return Written(sizes, ports, len(tried), difference)
+
+
+Captured = tuple[Program, Callable[[torch.Tensor], torch.Tensor], Callable[[int], int]]
+
+
+def _from_frames(model: Model, operations: dict[str, Entry]) -> Captured:
+    return layerline.capture(model, keep=operations), model, lambda frames: frames
+
+
+def _from_samples(model: Model, operations: dict[str, Entry]) -> Captured:
+    settings, timing = feature_settings_of(model), model.report.timing
+    front = Front(Features(settings), model.report.input)
+    roomy = max(200, 4 * (timing.shortest or 1), 8 * round(timing.stride or 1))
+    frames = min(roomy, (timing.longest or roomy + 1) - 1)
+    program = layerline.capture(model, (2, settings.samples(frames)), keep=operations, front=front)
+    return (
+        program,
+        torch.nn.Sequential(front, model),
+        lambda frames: settings.samples(frames) + 7 * frames % settings.hop,
+    )
+
+
+def _operations(model: Model) -> dict[str, Entry]:
+    added, prefix = model.architecture.plugins.registry("operations"), f"{OnnxRuntimeBackend.name}/"
+    own = {name.removeprefix(prefix): added[name] for name in added if name.startswith(prefix)}
+    return {**OnnxRuntimeBackend.operations, **own}
+
+
+def _write(graph: Graph, metadata: dict[str, str], path: Path, weights: Path | None) -> None:
+    proto = graph.as_proto(weights.name if weights else None)
+    onnx.helper.set_model_props(proto, metadata)
+    path.write_bytes(proto.SerializeToString())
+    if weights:
+        with weights.open("wb") as file:
+            for name, offset in graph.offsets().items():
+                file.seek(offset)
+                file.write(graph.constants[name].tobytes())

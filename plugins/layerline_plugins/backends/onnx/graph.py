@@ -1,0 +1,147 @@
+"""A list of ONNX nodes that passes can rewrite, with its constants as NumPy arrays beside it."""
+
+import itertools
+from collections import Counter
+from collections.abc import Hashable
+from typing import Any
+
+import attrs
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+
+OPSET = 20
+_IR_VERSION = 9
+_MOST_INLINE_BYTES = 4096
+
+Array = NDArray[Any]
+
+
+class Unsupported(Exception):
+    """An operation has a form that ONNX cannot express. The message completes "OPERATION ...", as "with a stride"."""
+
+
+@attrs.define(eq=False)
+class Node:
+    op: str
+    inputs: list[str]
+    outputs: list[str]
+    attributes: dict[str, Any] = attrs.field(factory=dict)
+    line: int | None = None
+    """The architecture's line. The features in front of a network have none."""
+
+    def as_proto(self) -> onnx.NodeProto:
+        name = f"line{self.line}/{self.outputs[0]}" if self.line else self.outputs[0]
+        return onnx.helper.make_node(self.op, self.inputs, self.outputs, name, **self.attributes)
+
+
+@attrs.frozen
+class Port:
+    """The graph's input or output. A size is a number, or the name of a free one."""
+
+    name: str
+    dtype: np.dtype[Any]
+    sizes: tuple[int | str, ...]
+
+    def as_proto(self) -> onnx.ValueInfoProto:
+        return onnx.helper.make_tensor_value_info(self.name, element_type(self.dtype), self.sizes)
+
+
+class Graph:
+    """Nodes in an order in which they can run. Asking twice for the same node or small constant gives the first."""
+
+    output: Port
+
+    def __init__(self, input: Port) -> None:
+        self.input = input
+        self.line: int | None = None
+        """The line of the nodes that are added next."""
+        self.nodes: list[Node] = []
+        self.constants: dict[str, Array] = {}
+        self._known: dict[Hashable, list[str]] = {}
+        self._numbers = itertools.count()
+
+    def fresh(self, stem: str) -> str:
+        return f"{stem}_{next(self._numbers)}"
+
+    def constant(self, array: Array) -> str:
+        if is_large(array):
+            name = self.fresh("weight")
+        else:
+            [name] = self._known.setdefault((array.dtype, array.shape, array.tobytes()), [self.fresh("constant")])
+        self.constants[name] = array
+        return name
+
+    def integers(self, *values: int) -> str:
+        return self.constant(np.array(values, np.int64))
+
+    def add(self, op: str, *inputs: str, **attributes: Any) -> str:
+        return self.add_many(op, 1, *inputs, **attributes)[0]
+
+    def add_many(self, op: str, count: int, *inputs: str, **attributes: Any) -> list[str]:
+        """Add a node with `count` outputs."""
+        key = op, count, inputs, repr(attributes)
+        if key not in self._known:
+            self._known[key] = [self.fresh(op) for _ in range(count)]
+            self.nodes.append(Node(op, list(inputs), list(self._known[key]), attributes, self.line))
+        return self._known[key]
+
+    def finish(self, name: str, output: Port) -> None:
+        self.output = output
+        self.nodes.append(Node("Identity", [name], [output.name]))
+        self.prune()
+
+    def prune(self) -> None:
+        """Drop whatever the output does not need."""
+        needed, kept = {self.output.name}, []
+        for node in reversed(self.nodes):
+            if needed.intersection(node.outputs):
+                needed.update(node.inputs)
+                kept.append(node)
+        self.nodes = kept[::-1]
+        self.constants = {name: array for name, array in self.constants.items() if name in needed}
+        self._known.clear()
+
+    def producers(self) -> dict[str, Node]:
+        return {name: node for node in self.nodes for name in node.outputs}
+
+    def uses(self) -> Counter[str]:
+        return Counter(name for node in self.nodes for name in node.inputs)
+
+    def as_proto(self, weights_file: str | None = None) -> onnx.ModelProto:
+        """With `weights_file`, the large constants are only referred to, at the places that `offsets` gives."""
+        helper = onnx.helper
+        nodes = [node.as_proto() for node in self.nodes]
+        model = helper.make_model(
+            helper.make_graph(nodes, "network", [self.input.as_proto()], [self.output.as_proto()]),
+            opset_imports=[helper.make_opsetid("", OPSET)],
+            ir_version=_IR_VERSION,
+            producer_name="Layerline",
+        )
+        offsets = self.offsets() if weights_file else {}
+        for name, array in self.constants.items():
+            tensor = model.graph.initializer.add(name=name, data_type=element_type(array.dtype), dims=array.shape)
+            if name in offsets:
+                tensor.data_location = onnx.TensorProto.EXTERNAL
+                for key, value in (("location", weights_file), ("offset", offsets[name]), ("length", array.nbytes)):
+                    tensor.external_data.add(key=key, value=str(value))
+            else:
+                tensor.raw_data = array.tobytes()
+        return model
+
+    def offsets(self) -> dict[str, int]:
+        """Where each large constant starts in a file of weights: on a page of its own, so that it can be mapped."""
+        offsets, end = {}, 0
+        for name, array in self.constants.items():
+            if is_large(array):
+                offsets[name] = end
+                end += array.nbytes + -array.nbytes % 4096
+        return offsets
+
+
+def is_large(array: Array) -> bool:
+    return array.nbytes > _MOST_INLINE_BYTES
+
+
+def element_type(dtype: np.dtype[Any]) -> int:
+    return int(onnx.helper.np_dtype_to_tensor_dtype(dtype))
