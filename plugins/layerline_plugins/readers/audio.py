@@ -33,6 +33,12 @@ class AudioError(Error):
         return f"{self.source}: error: {self.reason}"
 
 
+class _Sequential(soundfile.SoundFile):  # type: ignore[misc]
+    def seekable(self) -> bool:
+        # soundfile seeks after every read where it can, and the MP3 decoder then garbles the next samples.
+        return False
+
+
 def read_audio(source: Source, rate: int | None = None) -> Samples:
     """The whole file, with its channels averaged, at `rate` or at its own. A file with no samples gives none."""
     return np.concatenate([np.zeros(0, np.float32), *audio_blocks(source, rate, seconds=60)])
@@ -74,7 +80,7 @@ def _opened(source: Source) -> Iterator[soundfile.SoundFile]:
     except (OSError, ValueError) as error:
         raise AudioError(source, f"cannot read it: {getattr(error, 'strerror', error)}") from None
     try:
-        with soundfile.SoundFile(descriptor) as file:
+        with _Sequential(descriptor) as file:
             if file.samplerate < _LOWEST_RATE:
                 raise AudioError(source, f"its header gives a rate of {file.samplerate} Hz, so it is damaged")
             yield file

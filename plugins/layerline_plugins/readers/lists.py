@@ -41,16 +41,16 @@ class Utterance:
 
 
 def read_list(path: StrPath) -> list[Utterance]:
-    """Every line of a list, with single spaces between the words of its transcript."""
+    """Every line of a list. Audio is sought beside the list and then, as Flashlight does, in the working folder."""
     folder = Path(path).parent
     return [
-        Utterance(name, located(written, folder), duration, transcript, str(path), line)
+        Utterance(name, located(written, folder, ""), duration, transcript, str(path), line)
         for line, name, written, duration, transcript in list_lines(path)
     ]
 
 
 def list_lines(path: StrPath) -> Iterator[tuple[int, str, str, float, str]]:
-    """The number and the four fields of each line."""
+    """The number and the four fields of each line, with single spaces between the words of its transcript."""
     first = True
     for number, line in enumerate(map(str.strip, read_text(path).split("\n")), 1):
         # Lists that were joined with `cat` keep the byte order mark of each.
@@ -67,16 +67,13 @@ def list_lines(path: StrPath) -> Iterator[tuple[int, str, str, float, str]]:
         first = False
 
 
-def located(written: str, root: StrPath) -> Path:
-    """The file that a row names: under `root` or, as Flashlight has it, under the working folder."""
-    meant = Path(root, written)
-    # Unlike Path.exists, this takes a name that is too long as missing.
-    if os.path.exists(meant):  # noqa: PTH110
-        return meant
+def located(written: str, *roots: StrPath) -> Path:
+    """The file that a row names, under the first of `roots` that has it, also if another system wrote the name."""
     forward = written.replace("\\", "/")
     spellings = dict.fromkeys([written, forward, *(unicodedata.normalize(form, forward) for form in ("NFC", "NFD"))])
-    others = (Path(folder, spelling) for folder in (root, "") for spelling in spellings)
-    return next(filter(os.path.exists, others), meant)
+    candidates = (Path(root, spelling) for spelling in spellings for root in roots)
+    # Unlike Path.exists, this takes a name that is too long as missing.
+    return next(filter(os.path.exists, candidates), None) or Path(roots[0], written)
 
 
 def _fault(line: str) -> str:

@@ -1,0 +1,159 @@
+"""The readers `scalar`, `lambda` and `compose`."""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from layerline import ReaderSpec
+from layerline.text import shortened
+
+from .rows import Row, SettingError, applied, cell, cell_error
+
+Reader = Callable[[Mapping[str, Any]], Any]
+
+_DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_TRUTHS = {"true": 1, "false": 0}
+
+
+class ScalarReader(ReaderSpec):
+    """A cell as a number of `dtype` or, with `one_hot_classes`, as a float32 vector.
+
+    `default_value` stands in for a missing or empty cell. With `smoothing`, the other classes share that much.
+    """
+
+    def __init__(
+        self,
+        input_key: str,
+        output_key: str | None = None,
+        dtype: Any = np.float32,
+        default_value: Any = None,
+        one_hot_classes: int | None = None,
+        smoothing: float | None = None,
+    ) -> None:
+        super().__init__(input_key, input_key if output_key is None else output_key)
+        if one_hot_classes is not None and not (isinstance(one_hot_classes, Integral) and one_hot_classes >= 1):
+            raise SettingError(f"one_hot_classes must be a whole number above 0, not {one_hot_classes!r}")
+        if smoothing is not None and not (isinstance(smoothing, Real) and 0 < smoothing < 1):
+            raise SettingError(f"smoothing must lie between 0 and 1, and be neither; it is {smoothing!r}")
+        if smoothing is not None and (one_hot_classes or 0) < 2:
+            raise SettingError("smoothing needs one_hot_classes of at least 2")
+        try:
+            self._kind = np.dtype(dtype).kind
+        except TypeError:
+            raise SettingError(f"{dtype!r} is not a NumPy dtype") from None
+        self.dtype = dtype if isinstance(dtype, type) else np.dtype(dtype).type
+        self.default_value = default_value
+        self.one_hot_classes = one_hot_classes
+        self.smoothing = smoothing
+
+    def __call__(self, row: Mapping[str, Any]) -> dict[Any, Any]:
+        value = cell(row, self.input_key) if self.default_value is None else row.get(str(self.input_key))
+        if _is_empty(value):
+            if self.default_value is None:
+                raise cell_error(self.input_key, "the cell has no value, and the reader has no default_value")
+            value = self.default_value
+        if self._kind not in "biuf" and not self.one_hot_classes:
+            return {self.output_key: self.dtype(value)}
+        number = self._number(value, decimal_comma=isinstance(row, Row) and row.header.separator == ";")
+        return {
+            self.output_key: self._one_hot(number, self.one_hot_classes) if self.one_hot_classes else self._cast(number)
+        }
+
+    def _number(self, value: Any, decimal_comma: bool) -> int | float:
+        written = value.strip().replace("\N{MINUS SIGN}", "-") if isinstance(value, str) else value
+        if isinstance(written, str):
+            if _THOUSANDS.fullmatch(written) and not decimal_comma:
+                readings = f"{written.replace(',', '')} or {written.replace(',', '.')}"
+                raise cell_error(self.input_key, f"{written!r} may mean {readings}; write it in one of these ways")
+            written = written.replace(",", ".") if _DECIMAL_COMMA.fullmatch(written) else written
+            written = _TRUTHS.get(written.lower(), written)
+        try:
+            whole = isinstance(written, Integral) or (isinstance(written, str) and written.lstrip("+-").isdecimal())
+            if math.isfinite(number := int(written) if whole else float(written)):
+                return number
+        except (TypeError, ValueError, OverflowError):
+            pass
+        raise cell_error(self.input_key, f"{shortened(repr(value))} is not a finite number")
+
+    def _cast(self, number: int | float) -> Any:
+        if self._kind != "f" and number != int(number):
+            raise cell_error(self.input_key, f"{number} is not a whole number")
+        if self._kind == "f":
+            fits = abs(number) <= float(np.finfo(self.dtype).max)
+        else:
+            fits = (
+                number in (0, 1)
+                if self._kind == "b"
+                else np.iinfo(self.dtype).min <= number <= np.iinfo(self.dtype).max
+            )
+        if not fits:
+            raise cell_error(self.input_key, f"{shortened(str(number))} does not fit into {np.dtype(self.dtype)}")
+        return self.dtype(number)
+
+    def _one_hot(self, label: int | float, classes: int) -> Any:
+        if label != int(label) or not 0 <= label < classes:
+            raise cell_error(self.input_key, f"the label {label} is not a whole number from 0 to {classes - 1}")
+        vector = np.full(classes, self.smoothing / (classes - 1) if self.smoothing else 0, np.float32)
+        vector[int(label)] = 1 - (self.smoothing or 0)
+        return vector
+
+
+def _is_empty(value: Any) -> bool:
+    if isinstance(value, str):
+        return value.strip().lower() in ("", "nan")
+    return value is None or (isinstance(value, float | np.floating) and math.isnan(value))
+
+
+class LambdaReader(ReaderSpec):
+    """`lambda_fn(cell, **kwargs)`. Without `input_key` it gets the row; without `output_key` its result stays bare."""
+
+    def __init__(
+        self,
+        input_key: str | None,
+        output_key: str | None = None,
+        lambda_fn: Callable[..., Any] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(input_key, output_key)
+        if lambda_fn is not None and not callable(lambda_fn):
+            raise SettingError(f"lambda_fn must be a function, not {lambda_fn!r}")
+        self.lambda_fn = lambda_fn
+        self.kwargs = kwargs
+
+    def __call__(self, row: Mapping[str, Any]) -> Any:
+        value = row if self.input_key is None else cell(row, self.input_key)
+        result = value if self.lambda_fn is None else self.lambda_fn(value, **self.kwargs)
+        return result if self.output_key is None else {self.output_key: result}
+
+
+class ReaderCompose(ReaderSpec):
+    """Each reader sees the row, and then each mixin sees the result so far. Later keys win."""
+
+    def __init__(self, readers: Iterable[Reader], mixins: Iterable[Reader] | None = None) -> None:
+        super().__init__(None)
+        self.readers = list(readers)
+        self.mixins = list(mixins or ())
+
+    def __call__(self, row: Mapping[str, Any]) -> dict[str, Any]:
+        result: dict[str, Any] = {}
+        for number, reader in enumerate(self.readers):
+            result.update(_values(reader, row, f"readers[{number}]"))
+        for number, mixin in enumerate(self.mixins):
+            result.update(_values(mixin, dict(result), f"mixins[{number}]"))
+        return result
+
+
+def _values(part: Reader, row: Mapping[str, Any], position: str) -> Mapping[str, Any]:
+    values = applied(part, row)
+    if not isinstance(values, Mapping):
+        name = getattr(part, "__name__", type(part).__name__)
+        raise cell_error(
+            getattr(part, "input_key", None),
+            f"{position}, {name}, returned {type(values).__name__}, not a mapping; give it an output_key",
+        )
+    return values

@@ -1,0 +1,69 @@
+"""The readers `audio` and `array`, whose cells name files."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from layerline import ReaderSpec
+from layerline.files import StrPath
+from layerline.text import shortened
+
+from .audio import AudioError, read_audio
+from .lists import located
+from .rows import Row, SettingError, cell, cell_error
+
+
+class _FileReader(ReaderSpec):
+    def __init__(self, input_key: str, output_key: str | None = None, root: StrPath | None = None) -> None:
+        super().__init__(input_key, input_key if output_key is None else output_key)
+        self.root = root
+
+    def path(self, row: Mapping[str, Any]) -> Path:
+        """The file that this row names: under `root`, or else beside the row's file or in the working folder."""
+        written = cell(row, self.input_key)
+        if not isinstance(written, str | Path) or not str(written).strip():
+            raise cell_error(self.input_key, f"the cell must name a file, and is {shortened(repr(written))}")
+        if re.match(r"\w{2,}://", str(written)):
+            raise cell_error(self.input_key, f"{shortened(str(written), 80)} is not a local file; download it first")
+        if self.root is not None:
+            return located(str(written), self.root)
+        return located(str(written), Path(row.file).parent if isinstance(row, Row) else "", "")
+
+
+class AudioReader(_FileReader):
+    """A sound file as mono float32 samples, at `sample_rate` or at its own rate."""
+
+    def __init__(
+        self, input_key: str, output_key: str | None = None, root: StrPath | None = None, sample_rate: int | None = None
+    ) -> None:
+        super().__init__(input_key, output_key, root)
+        if sample_rate is not None and not (isinstance(sample_rate, int | np.integer) and sample_rate > 0):
+            raise SettingError(f"sample_rate must be a whole number above 0, not {sample_rate!r}")
+        self.sample_rate = sample_rate
+
+    def __call__(self, row: Mapping[str, Any]) -> dict[Any, Any]:
+        path = self.path(row)
+        try:
+            samples = read_audio(path, self.sample_rate)
+        except AudioError as error:
+            raise cell_error(self.input_key, f"{path}: {error.reason}") from None
+        if not len(samples):
+            raise cell_error(self.input_key, f"{path}: it holds no samples")
+        return {self.output_key: samples}
+
+
+class ArrayReader(_FileReader):
+    """The array in a `.npy` file. One of Python objects is refused, since it would have to be unpickled."""
+
+    def __call__(self, row: Mapping[str, Any]) -> dict[Any, Any]:
+        path = self.path(row)
+        try:
+            # Mapping the file checks its size, where reading it would first allocate whatever its header claims.
+            return {self.output_key: np.array(np.lib.format.open_memmap(path, mode="r"))}
+        except OSError as error:
+            raise cell_error(self.input_key, f"{path}: cannot read it: {error.strerror}") from None
+        except (ValueError, EOFError, OverflowError) as error:
+            raise cell_error(self.input_key, f"{path}: it is not a whole .npy file of numbers: {error}") from None

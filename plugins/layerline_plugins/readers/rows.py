@@ -1,0 +1,101 @@
+"""One row of a data file, and the errors that point at it."""
+
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import attrs
+
+from layerline import Error
+from layerline.text import listed, shortened
+
+
+class RowError(Error, ValueError):
+    """A row cannot be read. One that comes from a dataset starts with the file and the line."""
+
+
+class SettingError(Error, ValueError):
+    """A reader cannot work with these arguments."""
+
+
+@attrs.frozen(eq=False)
+class Header:
+    """What the rows of one file share. `separator` is None where the file is no table."""
+
+    file: str
+    names: tuple[str, ...]
+    separator: str | None = None
+    positions: dict[str, int] = attrs.field(init=False, repr=False)
+
+    def __attrs_post_init__(self) -> None:
+        named = [(name, position) for position, name in enumerate(self.names) if name]
+        object.__setattr__(self, "positions", {folded(name): position for name, position in named} | dict(named))
+
+    def position(self, name: object) -> int | None:
+        if not isinstance(name, str):
+            return None
+        return self.positions[name] if name in self.positions else self.positions.get(folded(name))
+
+
+class Row(Mapping[str, Any]):
+    """Cells by column name, which matches in any letter case. `file` and `line` say where the row was written."""
+
+    __slots__ = ("_cells", "header", "line")
+
+    def __init__(self, header: Header, line: int, cells: Sequence[Any]) -> None:
+        self.header = header
+        self.line = line
+        self._cells = cells
+
+    @property
+    def file(self) -> str:
+        return self.header.file
+
+    def __getitem__(self, name: str) -> Any:
+        position = self.header.position(name)
+        if position is None or position >= len(self._cells):
+            raise KeyError(name)
+        return self._cells[position]
+
+    def __iter__(self) -> Iterator[str]:
+        return filter(None, self.header.names[: len(self._cells)])
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __repr__(self) -> str:
+        return f"<Row {self.file}:{self.line} {dict(self)}>"
+
+
+def folded(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
+def cell_error(column: object, reason: str) -> RowError:
+    return RowError(reason if column is None else f"column {column!r}: {reason}")
+
+
+def cell(row: Mapping[str, Any], column: Any) -> Any:
+    """`row[column]`, or an error that says which columns there are."""
+    try:
+        return row[column]
+    except KeyError:
+        raise cell_error(column, f"the row has no such column; it has {shown_names(row)}") from None
+
+
+def shown_names(names: Iterable[object]) -> str:
+    shown = [repr(shortened(str(name))) for name in names]
+    return listed([*shown[:12], "more"] if len(shown) > 12 else shown) if shown else "none"
+
+
+def applied(reader: Callable[[Mapping[str, Any]], Any], row: Mapping[str, Any]) -> Any:
+    """`reader(row)`, with whatever it raises as a `RowError` that names the column."""
+    try:
+        return reader(row)
+    except RowError:
+        raise
+    except Exception as error:
+        reason = (
+            str(error).replace(": error: ", ": ") if isinstance(error, Error) else f"{type(error).__name__}: {error}"
+        )
+        raise cell_error(getattr(reader, "input_key", None), reason) from error
