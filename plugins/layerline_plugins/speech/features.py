@@ -36,7 +36,7 @@ class Features(torch.nn.Module):
     def of(self, samples: object) -> torch.Tensor:
         """One utterance, an array or tensor `(N,)`, to `(T, NFEAT)`. One shorter than a frame gives no frames."""
         row = torch.as_tensor(samples, dtype=torch.float32)
-        return self(row[None])[0] if self.settings.frames(len(row)) else row.new_zeros(0, self.settings.nfeat)  # type: ignore[no-any-return]
+        return self(row[None])[0] if self.settings.frames(len(row)) else row.new_zeros(0, self.settings.nfeat)
 
     def spectra(self, samples: torch.Tensor) -> torch.Tensor:
         """The steps that read one frame at a time."""

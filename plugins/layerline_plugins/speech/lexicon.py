@@ -5,10 +5,10 @@ from layerline.files import StrPath, read_text
 from layerline.text import shortened
 
 from .settings import TargetSettings
-from .tokens import Tokens, composed
+from .tokens import Tokens
 
 Lexicon = dict[str, list[tuple[int, ...]]]
-"""Each word's spellings as classes, in the file's order."""
+"""Each word's spellings as classes, in the file's order. Words stay as written, as a language model has them."""
 
 UNKNOWN_WORD = "<unk>"
 
@@ -21,14 +21,14 @@ def read_lexicon(path: StrPath, tokens: Tokens, settings: TargetSettings, most_w
         word, *written = line.removeprefix("\ufeff").split() or [""]
         if not written and word in ("", UNKNOWN_WORD):
             continue
-        if len(lexicon) == most_words and composed(word) not in lexicon:
+        if len(lexicon) == most_words and word not in lexicon:
             break
         spelling = [index for token in written if (index := tokens.index(token)) is not None]
         if not written or len(spelling) < len(written):
             raise Error(f"{path}:{number}: error: {_fault(word, written, tokens)}")
         if separator is not None and separator not in (spelling[0], spelling[-1]):
             spelling.append(separator)
-        spellings = lexicon.setdefault(composed(word), [])
+        spellings = lexicon.setdefault(word, [])
         if tuple(spelling) not in spellings:
             spellings.append(tuple(spelling))
     if not lexicon:

@@ -37,9 +37,22 @@ def criterion_of(model: Model) -> str:
 
 
 def targets_of(
-    model: Model, lines: Sequence[str], *, lexicon: StrPath | None = None, source: str = "the tokens file"
+    model: Model,
+    lines: Sequence[str],
+    *,
+    lexicon: StrPath | None = None,
+    most_words: int | None = None,
+    source: str = "the tokens file",
 ) -> Targets:
-    return Targets(lines, flags_of(model), losses[criterion_of(model)], lexicon=lexicon, source=source)
+    loss = loss_class_of(model)
+    return Targets(lines, flags_of(model), loss, lexicon=lexicon, most_words=most_words, source=source)
+
+
+def loss_class_of(model: Model) -> type[Loss]:
+    name = criterion_of(model)
+    if name in ("seq2seq", "transformer") and name not in losses:
+        raise Error(f"the model was trained with the criterion {name}, whose attention decoder is not supported")
+    return losses[name]
 
 
 def loss_of(model: Model, classes: int) -> Loss:
@@ -47,7 +60,7 @@ def loss_of(model: Model, classes: int) -> Loss:
     name = criterion_of(model)
     # Shapes are compared before any memory is taken, since a wrong tokens file may be long.
     with torch.device("meta"):
-        needed = losses[name](classes, flags_of(model)).state_dict()
+        needed = loss_class_of(model)(classes, flags_of(model)).state_dict()
     for key, tensor in needed.items():
         kept = model.extras.get(key)
         if kept is None:
@@ -56,6 +69,6 @@ def loss_of(model: Model, classes: int) -> Loss:
             raise Error(f'"{key}" has the shape {tuple(kept.shape)}, and {classes} classes need {tuple(tensor.shape)}')
         if not kept.isfinite().all():
             raise Error(f'the model\'s "{key}" are not all finite numbers')
-    loss = losses[name](classes, flags_of(model))
+    loss = loss_class_of(model)(classes, flags_of(model))
     loss.load_state_dict({key: model.extras[key] for key in needed})
     return loss

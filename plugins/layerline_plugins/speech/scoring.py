@@ -21,11 +21,11 @@ class ErrorRates:
     token_errors: int = 0
     tokens: int = 0
 
-    def add_path(self, reference: str, path: Sequence[int], *, merges_repeats: bool = True) -> None:
+    def add_path(self, reference: str, path: Sequence[int]) -> None:
         """Count one utterance from its best path, a class for each frame."""
-        words = PathReader(self.targets, merges_repeats=merges_repeats).words(path)
-        letters = PathReader(self.targets, merges_repeats=merges_repeats).letters(path)
-        self.add(reference, [word.text for word in words], [letter.text for letter in letters])
+        reader = PathReader(self.targets)
+        letters = reader.letters(path)
+        self.add(reference, [word.text for word in reader.joined(letters)], [letter.text for letter in letters])
 
     def add(self, reference: str, words: Sequence[str], letters: Sequence[str] | None = None) -> None:
         """Count one utterance from its words. Their `letters` are by default those that spell them."""

@@ -41,14 +41,16 @@ class Targets:
         loss: "type[Loss]",
         *,
         lexicon: StrPath | None = None,
+        most_words: int | None = None,
         source: str = "the tokens file",
     ) -> None:
         self.settings = TargetSettings.from_flags(flags)
         self.tokens = Tokens(lines, replabel=self.settings.replabel, blank=loss.has_blank, source=source)
-        self.lexicon = read_lexicon(lexicon, self.tokens, self.settings) if lexicon else {}
+        self.lexicon = read_lexicon(lexicon, self.tokens, self.settings, most_words) if lexicon else {}
+        self._spellings = {composed(word): spellings for word, spellings in reversed(self.lexicon.items())}
         self.separator = self.tokens.index(self.settings.separator)
         self.surround = self.tokens.index(self.settings.surround)
-        self._merges = loss.merges_repeats and not loss.has_blank
+        self.merges_repeats = loss.merges_repeats
         if self.settings.surround and self.surround is None:
             raise FlagValues(flags).refusal("surround", f"names a token that {source} lacks")
 
@@ -59,12 +61,14 @@ class Targets:
             classes += [self.surround] * (classes[-1:] != [self.surround])
             classes[:0] = [self.surround] * (classes[0] != self.surround)
         classes = self.tokens.packed(classes)
-        return [index for index, _ in itertools.groupby(classes)] if self._merges else classes
+        # With no blank to part them, equal neighbours cannot be told from one long token.
+        merged = self.merges_repeats and self.tokens.blank is None
+        return [index for index, _ in itertools.groupby(classes)] if merged else classes
 
     def spell(self, word: str, rng: random.Random | None = None) -> Sequence[int]:
         """A word's classes, by the lexicon or else by its letters."""
         word = composed(word)
-        if spellings := self.lexicon.get(word):
+        if spellings := self._spellings.get(word):
             sampled = rng and len(spellings) > 1 and rng.random() < self.settings.sample_chance
             return rng.choice(spellings) if rng and sampled else spellings[0]
         letters = self.letters(word)
@@ -74,6 +78,12 @@ class Targets:
         if len(classes) < len(letters):
             raise SpellingError(word, [letter for letter in letters if self.tokens.index(letter) is None])
         return classes
+
+    def in_own_case(self, word: str) -> str:
+        """`word` in the letter case that the lexicon or the tokens have, where they lack it as it is."""
+        forms = [composed(form) for form in (word, word.lower(), word.upper())]
+        spelled = (form for form in forms if None not in map(self.tokens.index, self.letters(form)))
+        return next(itertools.chain(filter(self._spellings.__contains__, forms), spelled), forms[0])
 
     def letters(self, word: str) -> list[str]:
         """A word's characters. An accent stays with its letter unless the tokens have the two only apart."""

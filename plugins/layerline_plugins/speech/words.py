@@ -20,9 +20,8 @@ class Spoken:
 class PathReader:
     """Reads a best path, whole or in pieces: merges repeats, drops blanks, expands replabels and splits words."""
 
-    def __init__(self, targets: Targets, *, merges_repeats: bool = True) -> None:
+    def __init__(self, targets: Targets) -> None:
         self._targets = targets
-        self._merges = merges_repeats
         self._frame = 0
         self._previous: int | None = None
         self._repeatable: int | None = None
@@ -35,7 +34,7 @@ class PathReader:
         tokens, surround = self._targets.tokens, self._targets.surround
         held = self._held
         for frame, index in enumerate(path, self._frame):
-            if index == self._previous and self._merges:
+            if index == self._previous and self._targets.merges_repeats:
                 if held and held[-1][2] == frame:
                     held[-1] = (*held[-1][:2], frame + 1)
             elif index in tokens.repeats:
@@ -54,9 +53,13 @@ class PathReader:
 
     def words(self, path: Iterable[int], *, last: bool = True) -> list[Spoken]:
         """The words that these frames complete."""
+        return self.joined(self.letters(path, last=last), last=last)
+
+    def joined(self, letters: Iterable[Spoken], *, last: bool = True) -> list[Spoken]:
+        """The words that these letters complete."""
         words = []
         separator = separator_name(self._targets)
-        for letter in [*self.letters(path, last=last), *[Spoken(separator, 0, 0)] * last]:
+        for letter in [*letters, *[Spoken(separator, 0, 0)] * last]:
             if letter.text != separator:
                 self._word.append(letter)
             elif self._word:

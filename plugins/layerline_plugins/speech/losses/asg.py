@@ -112,10 +112,10 @@ def _spelling_paths(
         running.gather(1, (tokens[:, :, None] * (frames + 1) + starts).flatten(1)).view(rows, *starts.shape)
         for tokens in (targets[:, :-1], targets[:, 1:])
     )
-    gains = _DelayedSums.apply(old - new, last, spare)
+    gains: torch.Tensor = _DelayedSums.apply(old - new, last, spare)  # type: ignore[no-untyped-call]
     changes = transitions[targets[:, 1:], targets[:, :-1]] - stays[targets[:, 1:]]
     whole = running.gather(1, targets.gather(1, last[:, None]) * (frames + 1) + lengths[:, None])[:, 0]
-    return whole - stays[targets[:, 0]] + torch.where(places <= last[:, None], changes, 0).sum(dim=1) + gains  # type: ignore[no-any-return]
+    return whole - stays[targets[:, 0]] + torch.where(places <= last[:, None], changes, 0).sum(dim=1) + gains
 
 
 class _DelayedSums(torch.autograd.Function):

@@ -1,0 +1,56 @@
+"""The settings of the beam search, under the names of Flashlight's flags."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from layerline import Error
+from layerline.text import listed
+
+_LARGEST_INT = 2**31 - 1
+
+
+def _setting(default: object, help: str, *choices: str) -> Any:
+    return attrs.field(default=default, metadata={"help": help, "choices": choices})
+
+
+@attrs.frozen(kw_only=True)
+class Beam:
+    """How flashlight-text searches. Each field is a flag of Flashlight's decoder, with its default."""
+
+    lexicon: str | Path | None = _setting(None, "The words that may be found, with their spellings.")
+    lm: str | Path | None = _setting(None, "A KenLM language model, as ARPA text or binary.")
+    lmtype: str = _setting("kenlm", "The kind of language model.", "kenlm")
+    lmweight: float = _setting(0.0, "The weight of the language model.")
+    wordscore: float = _setting(0.0, "Added for each word.")
+    silscore: float = _setting(0.0, "Added for each frame of the word separator.")
+    unkscore: float = _setting(-math.inf, "Added for each word that is not in the lexicon.")
+    beamsize: int = _setting(2500, "The most hypotheses to keep.")
+    beamsizetoken: int = _setting(250_000, "The most tokens to try at each frame.")
+    beamthreshold: float = _setting(25.0, "Drop hypotheses this far below the best.")
+    smearing: str = _setting("none", "How an unfinished word is scored.", "none", "max", "logadd")
+    logadd: bool = _setting(False, "Sum the hypotheses that merge, instead of keeping the best.")
+    decodertype: str = _setting("wrd", "Whether the language model is over words or tokens.", "wrd", "tkn")
+    uselexicon: bool = _setting(True, "With false and decodertype tkn, any spelling may be found.")
+    maxword: int = _setting(-1, "Read only so many words of the lexicon.")
+
+    def __attrs_post_init__(self) -> None:
+        for field in attrs.fields(Beam):
+            value, choices = getattr(self, field.name), field.metadata["choices"]
+            if choices and value not in choices:
+                raise Error(f"--{field.name} must be {listed(choices, 'or')}, not {value}")
+            if field.type is float and not (math.isfinite(value) or value == field.default):
+                raise Error(f"--{field.name} must be a finite number, not {value}")
+        for name in ("beamsize", "beamsizetoken"):
+            if not (isinstance(value := getattr(self, name), int) and 1 <= value <= _LARGEST_INT):
+                raise Error(f"--{name} must be a whole number from 1 to {_LARGEST_INT:,}, not {value}")
+        if self.beamthreshold < 0:
+            raise Error(f"--beamthreshold cannot be negative, and is {self.beamthreshold}")
+        if self.needs_lexicon and not self.lexicon:
+            raise Error("the beam search needs --lexicon, or --decodertype=tkn with --uselexicon=false")
+
+    @property
+    def needs_lexicon(self) -> bool:
+        return self.decodertype == "wrd" or self.uselexicon

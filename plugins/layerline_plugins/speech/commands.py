@@ -1,0 +1,214 @@
+"""`core transcribe` and `core test`. torch is imported only when one of them runs."""
+
+import json
+import sys
+import warnings
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import attrs
+import click
+
+import layerline
+from layerline import Error
+from layerline.text import counted, printable
+
+from .options import FlagsCommand, model_options, options_from
+from .transcript import Transcript, Word, letters_of
+
+if TYPE_CHECKING:
+    from .pipeline import Pipeline
+    from .recordings import Recording
+    from .scoring import ErrorRates
+
+_LIVE_BLOCK_SECONDS = 0.2
+
+
+@click.command(cls=FlagsCommand)
+@click.argument("model")
+@click.argument("inputs", metavar="AUDIO_OR_LIST...", nargs=-1, required=True)
+@click.option("--timestamps", is_flag=True, help="Print id, start, end and word, one word a line.")
+@click.option("--stream", is_flag=True, help="Print each word as soon as it is certain.")
+@model_options
+def transcribe(model: str, inputs: tuple[str, ...], timestamps: bool, stream: bool, as_json: bool, **rest: Any) -> None:
+    """Print id<TAB>text for each recording.
+
+    MODEL is a model folder or a Flashlight checkpoint. The rest are sound files, lists or tables of them, or - for
+    standard input. Decoding is greedy unless --lexicon asks for the beam search.
+    """
+    options = options_from(rest)
+    if stream and (as_json or options["segment"]):
+        raise click.UsageError("--stream goes with neither --json nor --segment; --timestamps gives each word's times")
+
+    from .recordings import recordings_in
+    from .transcriber import check_streams, pipeline_for
+
+    pipeline = pipeline_for(model, options)
+    if stream:
+        check_streams(pipeline)
+    recordings = recordings_in(inputs)
+    if stream:
+        errors = [_print_live(pipeline, recording, timestamps) for recording in recordings]
+    elif as_json:
+        transcripts = list(_reported(pipeline.transcripts(recordings)))
+        click.echo(json.dumps([_as_json(transcript) for transcript in transcripts], indent=2))
+        errors = [transcript.error for transcript in transcripts]
+    else:
+        errors = [_print(transcript, timestamps) for transcript in _reported(pipeline.transcripts(recordings))]
+    _exit_for(sum(map(bool, errors)), len(recordings))
+
+
+@click.command(cls=FlagsCommand)
+@click.argument("model")
+@click.argument("path", metavar="LIST")
+@click.option("--show", is_flag=True, help="Also print id, reference and transcript of each wrong utterance.")
+@model_options
+def test(model: str, path: str, show: bool, as_json: bool, **rest: Any) -> None:
+    """Print the word and token error rates of MODEL on LIST, in percent.
+
+    MODEL is a model folder or a Flashlight checkpoint. Decoding is greedy unless --lexicon asks for the beam search.
+    """
+    options = options_from(rest)
+    loaded = layerline.load(model, options["dialect"])
+    if "columns" in loaded.settings:
+        _test_on_columns(loaded, path, as_json)
+        return
+
+    from .recordings import listed_in
+    from .transcriber import pipeline_for
+
+    recordings = listed_in(path, with_text=True)
+    if not any(recording.reference for recording in recordings):
+        raise Error(f"{path}: error: it has no transcripts to compare with; core transcribe needs none")
+    rates, wrong = _scored(pipeline_for(loaded, options, model), recordings)
+    failed = len(recordings) - rates.utterances
+    if as_json:
+        counts = attrs.asdict(rates, recurse=False, filter=lambda field, _: field.type is int)
+        figures = {"wer": rates.wer, "ter": rates.ter} if rates.utterances else {"wer": None, "ter": None}
+        click.echo(json.dumps({**figures, **counts, "failed": failed, **({"wrong": wrong} if show else {})}, indent=2))
+    elif rates.utterances:
+        for utterance in wrong if show else ():
+            _print_fields(*utterance.values())
+        click.echo(f"WER {rates.wer:.2f}%  ({counted(rates.word_errors, 'error')} in {counted(rates.words, 'word')})")
+        click.echo(
+            f"TER {rates.ter:.2f}%  ({counted(rates.token_errors, 'error')} in {counted(rates.tokens, 'token')})"
+        )
+    _exit_for(failed, len(recordings))
+
+
+def _scored(pipeline: "Pipeline", recordings: "list[Recording]") -> "tuple[ErrorRates, list[dict[str, str]]]":
+    from .scoring import ErrorRates
+
+    rates, wrong = ErrorRates(pipeline.targets), []
+    references = _references(pipeline, recordings)
+    transcripts = _reported(pipeline.transcripts(recordings))
+    with click.progressbar(transcripts, len(recordings), file=sys.stderr, hidden=not sys.stderr.isatty()) as progress:
+        for reference, transcript in zip(references, progress, strict=True):
+            if not transcript.error:
+                rates.add(reference, [word.text for word in transcript.words], letters_of(transcript))
+                if transcript.text != reference:
+                    wrong.append({"id": transcript.id, "reference": reference, "text": transcript.text})
+    return rates, wrong
+
+
+def _references(pipeline: "Pipeline", recordings: "list[Recording]") -> list[str]:
+    """The transcripts in the model's letter case, with one warning if some can never be matched."""
+    from .targets import SpellingError
+
+    targets, references, faults = pipeline.targets, [], []
+    for recording in recordings:
+        references.append(" ".join(map(targets.in_own_case, (recording.reference or "").split())))
+        try:
+            targets.encode(references[-1])
+        except SpellingError as error:
+            faults.append(f"{recording.name}: warning: {error}")
+    # Word pieces and phones spell through a lexicon, which a greedy test goes without.
+    if faults and (targets.lexicon or not targets.settings.word_pieces):
+        warnings.warn(f"{faults[0]}; such words count as errors, in {counted(len(faults), 'line')}", stacklevel=2)
+    return references
+
+
+def _test_on_columns(model: "layerline.Model", path: str, as_json: bool) -> None:
+    from .training.evaluation import test_model
+
+    context = click.get_current_context()
+    for name in context.params.keys() - {"model", "path", "as_json", "dialect"}:
+        if context.get_parameter_source(name) is not click.core.ParameterSource.DEFAULT:
+            raise click.UsageError(f"--{name} is for speech models, and this one was trained on columns of a table")
+    figures = test_model(model, path)
+    lines = (
+        f"{name} {value:.4g}" if isinstance(value, float) else f"{name} {value}" for name, value in figures.items()
+    )
+    click.echo(json.dumps(figures, indent=2) if as_json else "\n".join(lines))
+
+
+def _reported(transcripts: Iterable[Transcript]) -> Iterator[Transcript]:
+    for transcript in transcripts:
+        if transcript.error:
+            _print_error(transcript.error)
+        yield transcript
+
+
+def _print(transcript: Transcript, timestamps: bool) -> Error | None:
+    if timestamps:
+        _print_times(transcript.id, transcript.words)
+    elif not transcript.error:
+        _print_fields(transcript.id, transcript.text)
+    return transcript.error
+
+
+def _print_live(pipeline: "Pipeline", recording: "Recording", timestamps: bool) -> Error | None:
+    words = pipeline.streamed(recording.blocks(pipeline.rate, _LIVE_BLOCK_SECONDS), recording.name)
+    try:
+        if timestamps:
+            _print_times(recording.id, words)
+        else:
+            _print_growing_line(recording.id, words)
+    except Error as error:
+        _print_error(error)
+        return error
+    return None
+
+
+def _print_growing_line(name: str, words: Iterator[Word]) -> None:
+    first = next(words, None)
+    click.echo(f"{_field(name)}\t{_field(first.text) if first else ''}", nl=False)
+    try:
+        for word in words:
+            click.echo(f" {_field(word.text)}", nl=False)
+    finally:
+        click.echo()
+
+
+def _print_times(name: str, words: Iterable[Word]) -> None:
+    for word in words:
+        _print_fields(name, f"{word.start:.2f}", f"{word.end:.2f}", word.text)
+
+
+def _print_fields(*fields: str) -> None:
+    click.echo("\t".join(map(_field, fields)))
+
+
+def _field(text: str) -> str:
+    # Some scripts are spelled with the zero-width joiners, which `printable` would write out.
+    return "".join(c if c in "\u200c\u200d" else printable(c) for c in text.replace("\n", " "))
+
+
+def _print_error(error: Error) -> None:
+    click.echo(printable(str(error)), err=True)
+
+
+def _as_json(transcript: Transcript) -> dict[str, object]:
+    words = [attrs.asdict(word) for word in transcript.words]
+    error = transcript.error and str(transcript.error)
+    return {"id": transcript.id, "text": transcript.text, "words": words, "error": error}
+
+
+def _exit_for(failed: int, total: int) -> None:
+    if failed and total > 1:
+        click.echo(
+            f"error: {failed:,} of {counted(total, 'recording')} failed and {'is' if failed == 1 else 'are'} left out",
+            err=True,
+        )
+    if failed:
+        sys.exit(1)

@@ -1,0 +1,135 @@
+"""The recordings that a user's arguments name: sound files, lists, tables, standard input and arrays."""
+
+import collections
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import attrs
+import numpy as np
+import soxr
+from numpy.typing import ArrayLike
+
+from layerline import Error
+from layerline.files import StrPath
+from layerline.text import listed
+
+from ..readers.audio import AudioError, Samples, audio_blocks, audio_seconds
+from ..readers.lists import located
+from ..readers.rows import Row, shown_names
+from ..readers.tables import read_rows
+
+Input = StrPath | tuple[ArrayLike, int]
+"""A sound file, a list or table of them, "-" for standard input, or samples with their rate."""
+
+STANDARD_INPUT = "-"
+_LIST_SUFFIXES = (".lst", ".list", ".txt", ".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".xls", ".xlsx", ".ods")
+_SOUND_SUFFIXES = (".wav", ".flac", ".ogg", ".opus", ".mp3", ".sph")
+_AUDIO_COLUMNS = ("audio", "path", "audio_filepath", "wav_filename", "file_name", "filename", "file", "wav")
+_TEXT_COLUMNS = ("text", "transcript", "transcription", "sentence")
+
+
+@attrs.frozen
+class Recording:
+    """`source` is an `Error` where the list that should have named recordings cannot be read."""
+
+    id: str
+    source: Path | int | tuple[ArrayLike, int] | Error
+    reference: str | None = None
+    place: str | None = None
+
+    @property
+    def name(self) -> str:
+        """What a message calls it."""
+        return self.place or (str(self.source) if isinstance(self.source, Path) else self.id)
+
+    def blocks(self, rate: int, seconds: float) -> Iterator[Samples]:
+        if isinstance(self.source, Error):
+            raise self.source
+        if isinstance(self.source, tuple):
+            samples, size = mono(*self.source, rate), round(rate * seconds)
+            yield from (samples[start : start + size] for start in range(0, len(samples), size))
+            return
+        try:
+            yield from audio_blocks(self.source, rate, seconds=seconds)
+        except AudioError as error:
+            raise (Error(f"{self.place}: error: {error.source}: {error.reason}") if self.place else error) from None
+
+    def seconds(self) -> float:
+        """The length, as far as it is known without using anything up."""
+        try:
+            if isinstance(self.source, tuple):
+                return len(np.asarray(self.source[0])) / self.source[1]
+            return audio_seconds(self.source) if isinstance(self.source, Path) and self.source.is_file() else 0
+        except (Error, OSError, TypeError, ValueError, ZeroDivisionError):
+            return 0
+
+
+def recordings_in(inputs: Iterable[Input]) -> list[Recording]:
+    """A sound file's id is its name without the suffix, or its whole path where two would be alike."""
+    given = list(inputs)
+    stems = collections.Counter(Path(path).stem for path in {own for own in given if not isinstance(own, tuple)})
+    recordings = []
+    for number, own in enumerate(given):
+        if isinstance(own, tuple):
+            recordings.append(Recording(str(number), own))
+        elif own == STANDARD_INPUT:
+            recordings.append(Recording("stdin", 0))
+        elif not _is_list(path := Path(own)):
+            recordings.append(Recording(path.stem if stems[path.stem] == 1 else str(path), path))
+        else:
+            try:
+                recordings += listed_in(path)
+            except Error as error:
+                recordings.append(Recording(str(path), error))
+    return recordings
+
+
+def listed_in(path: StrPath, *, with_text: bool = False) -> list[Recording]:
+    if Path(path).suffix.lower() in _SOUND_SUFFIXES:
+        raise Error(f"{path}: error: this is a sound file, not a list of them with their transcripts")
+    rows = read_rows(path, (*_AUDIO_COLUMNS, *_TEXT_COLUMNS))
+    if not rows:
+        raise Error(f"{path}: error: it names no recordings")
+    recordings = []
+    for row in rows:
+        written = _cell(row, _AUDIO_COLUMNS)
+        audio = located(written, Path(path).parent)
+        reference = _cell(row, _TEXT_COLUMNS) if with_text else None
+        recordings.append(Recording(str(row.get("id", "")) or audio.stem, audio, reference, f"{row.file}:{row.line}"))
+    return recordings
+
+
+def mono(samples: ArrayLike, own_rate: int, rate: int) -> Samples:
+    """An array `(N,)` or `(N, channels)`, of floats between -1 and 1 or of signed integers, as a file would give it."""
+    array = np.asarray(samples)
+    if array.dtype.kind != "f" and array.dtype not in (np.int16, np.int32):
+        raise Error(f"samples must be floats, int16 or int32, and these are {array.dtype}")
+    if array.ndim not in (1, 2) or (array.ndim == 2 and 0 < array.shape[0] < array.shape[1]):
+        raise Error(f"samples must have the shape (samples,) or (samples, channels), and these have {array.shape}")
+    if not own_rate >= 100:
+        raise Error(f"the rate of samples is in Hz, and cannot be {own_rate}")
+    scaled = array.astype(np.float32) / (1 if array.dtype.kind == "f" else np.iinfo(array.dtype).max + 1)
+    row = scaled.mean(axis=1) if array.ndim == 2 else scaled
+    return np.asarray(row if own_rate == rate else soxr.resample(row, own_rate, rate), np.float32)
+
+
+def _cell(row: Row, names: tuple[str, ...]) -> str:
+    name = next(filter(row.__contains__, names), None)
+    if name is None:
+        wanted = listed(map(repr, names[:3]), "or")
+        raise Error(f"{row.file}:{row.line}: error: the row has no column {wanted}; it has {shown_names(row)}")
+    return "" if row[name] is None else str(row[name])
+
+
+def _is_list(path: Path) -> bool:
+    if path.suffix.lower() in _LIST_SUFFIXES + _SOUND_SUFFIXES:
+        return path.suffix.lower() in _LIST_SUFFIXES
+    try:
+        if not path.is_file():
+            return False
+        with path.open("rb") as file:
+            head = file.read(2048)
+    except OSError:
+        return False
+    # The header of every sound format has a zero byte, and text has none.
+    return bool(head) and b"\0" not in head

@@ -1,0 +1,133 @@
+"""Audio to text from Python: a model put together with its features, tokens and decoder."""
+
+import warnings
+from collections.abc import Iterable, Iterator
+from typing import TypedDict, Unpack
+
+import torch
+from numpy.typing import ArrayLike
+
+import layerline
+from layerline import Error, Model
+from layerline.files import StrPath
+
+from .beam import BeamDecoder
+from .beam_settings import Beam
+from .features import Features
+from .network import Network
+from .pipeline import Pipeline
+from .recipe import feature_settings_of, flags_of, loss_of, targets_of
+from .recordings import Input, mono, recordings_in
+from .targets import Targets
+from .tokens import Tokens, read_tokens
+from .transcript import Transcript, Word
+
+
+class Options(TypedDict, total=False):
+    """The options of `core transcribe`, with those of the beam search in `beam`."""
+
+    tokens: StrPath | None
+    beam: Beam | None
+    dialect: str | None
+    backend: str
+    precision: str
+    batchsize: int
+    segment: float | None
+
+
+def transcribe(model: Model | StrPath, *inputs: Input, **options: Unpack[Options]) -> list[Transcript]:
+    """A transcript for each recording in `inputs`: sound files, lists of them, or `(samples, rate)`.
+
+    One that cannot be read gives a warning and a transcript with an `error`, and the others are still done.
+    """
+    transcripts = list(Transcriber(model, **options).transcribe(*inputs))
+    for transcript in transcripts:
+        if transcript.error:
+            warnings.warn(str(transcript.error), stacklevel=2)
+    return transcripts
+
+
+class Transcriber:
+    """A model, a model folder or a checkpoint, loaded once for many calls."""
+
+    def __init__(self, model: Model | StrPath, **options: Unpack[Options]) -> None:
+        if unknown := options.keys() - Options.__annotations__.keys():
+            raise TypeError(f"unexpected keyword argument {min(unknown)!r}; those of the beam search go in beam=Beam()")
+        self._pipeline = pipeline_for(model, options)
+
+    @property
+    def rate(self) -> int:
+        """The model's sample rate, to which all audio is converted."""
+        return self._pipeline.rate
+
+    def transcribe(self, *inputs: Input) -> Iterator[Transcript]:
+        """The transcripts in order, as they are done. One of a recording that cannot be read has an `error`."""
+        return self._pipeline.transcripts(recordings_in(inputs))
+
+    def stream(self, blocks: Iterable[ArrayLike]) -> Iterator[Word]:
+        """Each word as soon as it is certain, from blocks of samples at `rate` that may come as they are recorded."""
+        check_streams(self._pipeline)
+        return self._pipeline.streamed((mono(block, self.rate, self.rate) for block in blocks), "the stream")
+
+
+def pipeline_for(source: Model | StrPath, options: Options, name: StrPath | None = None) -> Pipeline:
+    """`name` is where a model that is already loaded came from."""
+    segment, beam = options.get("segment"), options.get("beam")
+    if segment is not None and not 0.5 <= segment <= 86_400:
+        raise Error(f"--segment is in seconds, from 0.5 to 86400, and cannot be {segment}")
+    model = source if isinstance(source, Model) else layerline.load(source, options.get("dialect"))
+    name = name if isinstance(source, Model) else source
+    try:
+        features = Features(feature_settings_of(model))
+        targets = _targets(model, options.get("tokens"), beam)
+        _check_classes(model, features.settings.nfeat, targets.tokens)
+        loss = loss_of(model, len(targets.tokens))
+    except Error as error:
+        if name is None or "error: " in str(error).partition("\n")[0]:
+            raise
+        raise Error(f"{name}: error: {error}") from None
+    decoder = BeamDecoder(beam, targets, loss) if beam else None
+    backend, precision = options.get("backend", "auto"), options.get("precision", "fp32")
+    network = Network(model, backend, precision, options.get("batchsize", 32))
+    return Pipeline(features, network, targets, loss, decoder, segment)
+
+
+def check_streams(pipeline: Pipeline) -> None:
+    """Refuse a model that cannot stream, with the setting and the lines at fault."""
+    model = pipeline.network.model
+    if not pipeline.network.plain:
+        raise Error("a stream runs on the backend torch in fp32; leave out --backend and --precision")
+    faults = []
+    if not pipeline.features.settings.local:
+        faults.append(
+            "the model cannot stream: its features are normalised over the whole utterance, "
+            "since it was trained without --localnrmlleftctx"
+        )
+    try:
+        with layerline.evaluating(model):
+            layerline.stream(model)
+    except Error as error:
+        faults.append(str(error))
+    if faults:
+        raise Error("\n".join(faults))
+
+
+def _targets(model: Model, tokens: StrPath | None, beam: Beam | None) -> Targets:
+    lines = read_tokens(tokens) if tokens else model.tokens
+    if lines is None:
+        trained_with = flags_of(model).get("tokens")
+        hint = f"; it was trained with {trained_with}" if trained_with else ""
+        raise Error(f"the model does not hold its tokens, so give their file with --tokens{hint}")
+    lexicon, most_words = (beam.lexicon, beam.maxword if beam.maxword > 0 else None) if beam else (None, None)
+    return targets_of(model, lines, lexicon=lexicon, most_words=most_words, source=str(tokens or "the tokens file"))
+
+
+def _check_classes(model: Model, nfeat: int, tokens: Tokens) -> None:
+    silence = torch.zeros(model.report.timing.shortest or 1, nfeat)
+    classes = Network(model, "torch", "fp32", 1).emissions([silence])[0].shape[1]
+    if classes != len(tokens):
+        added = f" and {' '.join(tokens.names[len(tokens.lines) :])}" * (len(tokens) > len(tokens.lines))
+        raise Error(
+            f"the network has {classes:,} classes, but the {len(tokens.lines):,} lines of {tokens.source}{added} "
+            f"make {len(tokens):,}; it needs the tokens that it was trained with"
+        )

@@ -1,0 +1,33 @@
+"""What transcription gives."""
+
+import attrs
+
+from layerline import Error
+
+
+@attrs.frozen
+class Word:
+    """A word, and the seconds from the start of the recording between which the network emitted it."""
+
+    text: str
+    start: float
+    end: float
+
+
+@attrs.frozen
+class Transcript:
+    """The words of one recording. One that could not be read has none, and an `error`."""
+
+    id: str
+    words: tuple[Word, ...] = ()
+    error: Error | None = None
+    _letters: tuple[str, ...] | None = attrs.field(default=None, repr=False, eq=False)
+
+    @property
+    def text(self) -> str:
+        return " ".join(word.text for word in self.words)
+
+
+def letters_of(transcript: Transcript) -> tuple[str, ...] | None:
+    """The tokens as the best path had them, where they may differ from the words' spellings."""
+    return transcript._letters
