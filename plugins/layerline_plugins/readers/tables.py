@@ -39,7 +39,7 @@ def read_rows(path: StrPath, columns: Collection[str] = ()) -> list[Row]:
     if suffix in _SPREADSHEETS:
         raise RowError(f"{path}: error: this is a spreadsheet; save it as CSV in UTF-8")
     header = Header(str(path), LIST_COLUMNS)
-    return [Row(header, line, cells) for line, *cells in list_lines(path)]  # type: ignore[arg-type]
+    return [Row(header, line, cells) for line, *cells in list_lines(path)]
 
 
 def is_list(path: StrPath) -> bool:
@@ -134,5 +134,5 @@ def _quoted_records(file: str, text: str, separator: str) -> Iterator[Record]:
             line = reader.line_num + 1
     except csv.Error as error:
         raise RowError(
-            f"{file}:{line}: error: a quoted cell does not end where it should ({error}); write a quote inside one as two"
+            f"{file}:{line}: error: a quoted cell does not end as it should ({error}); double a quote inside one"
         ) from None

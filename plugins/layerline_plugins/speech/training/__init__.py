@@ -1,0 +1,1 @@
+"""`core train`: from flags, through checked data, to model folders."""

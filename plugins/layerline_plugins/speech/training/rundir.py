@@ -1,0 +1,128 @@
+"""The folder of a run: the models `last` and `best`, `metrics.jsonl`, and what resuming needs."""
+
+import json
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import attrs
+import safetensors
+import safetensors.torch
+import torch
+from attrs.validators import deep_iterable, ge, instance_of
+
+from layerline import Error, Model
+from layerline.files import read_text, recover_folder, writing_file, writing_folder
+
+LAST, BEST, METRICS, CURVES = "last", "best", "metrics.jsonl", "curves.png"
+_PROGRESS, _OPTIMISER = "training.json", "optimiser.safetensors"
+
+Record = dict[str, Any]
+
+
+def _count(default: int = 0) -> Any:
+    return attrs.field(default=default, validator=[instance_of(int), ge(default)])
+
+
+def _amount() -> Any:
+    return attrs.field(default=0.0, validator=instance_of((int, float)))
+
+
+@attrs.define(kw_only=True)
+class Progress:
+    """How far a run has come. `position` counts the batches done in this epoch; the sums run since the last report."""
+
+    update: int = _count()
+    epoch: int = _count(1)
+    position: int = _count()
+    batches: str = ""
+    """Changes whenever an epoch's batches would."""
+    seconds: float = _amount()
+    loss_sum: float = _amount()
+    loss_count: float = _amount()
+    skipped: int = _count()
+    best: list[float] = attrs.field(factory=list, validator=deep_iterable(instance_of((int, float)), instance_of(list)))
+    best_update: int = _count()
+    history: list[Record] = attrs.field(factory=list, validator=deep_iterable(instance_of(dict), instance_of(list)))
+
+
+@attrs.frozen
+class RunFolder:
+    path: Path
+
+    def has_save(self) -> bool:
+        recover_folder(self.path / LAST)
+        return (self.path / LAST).exists()
+
+    def refuse_old_run(self) -> None:
+        recover_folder(self.path / BEST)
+        if self.has_save() or any((self.path / name).exists() for name in (BEST, METRICS, CURVES)):
+            raise Error(f"{self.path}: error: it holds an earlier run; go on with --resume, or give another --rundir")
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Keep other runs out, and clear away what a killed one was writing."""
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise Error(f"{self.path}: error: cannot make the folder: {error.strerror}") from None
+        with _locked(self.path):
+            for name in (LAST, BEST, METRICS, CURVES):
+                for pattern in (f".{name}.*.partial", f"..{name}.*.partial*"):
+                    for leftover in self.path.glob(pattern):
+                        shutil.rmtree(leftover, ignore_errors=True)
+            yield
+
+    def save_best(self, model: Model) -> None:
+        model.save(self.path / BEST, overwrite=True)
+
+    def save_last(self, model: Model, optimiser: dict[str, torch.Tensor], progress: Progress) -> None:
+        """The weights and the state change together, so a kill leaves one whole save or the other."""
+        with writing_folder(self.path / LAST, overwrite=True) as staging:
+            try:
+                model.save(staging)
+                (staging / _PROGRESS).write_text(json.dumps(attrs.asdict(progress, recurse=False)), encoding="utf-8")
+                safetensors.torch.save_file(optimiser, staging / _OPTIMISER)
+            except (Error, safetensors.SafetensorError) as error:
+                reason = str(error).rpartition("cannot write it: ")[2]
+                raise Error(f"{self.path / LAST}: error: cannot write it: {reason}") from error
+            shutil.copymode(staging / _PROGRESS, staging / _OPTIMISER)
+        self.write_metrics(progress)
+
+    def write_metrics(self, progress: Progress) -> None:
+        with writing_file(self.path / METRICS, overwrite=True) as temporary:
+            temporary.write_text("".join(f"{json.dumps(record)}\n" for record in progress.history), encoding="utf-8")
+
+    def saved_state(self) -> tuple[Progress, dict[str, torch.Tensor]]:
+        folder = self.path / LAST
+        if not (folder / _PROGRESS).exists():
+            raise Error(f"{folder}: error: it has no {_PROGRESS}, so it cannot be resumed; --init starts a run from it")
+        try:
+            progress = Progress(**json.loads(read_text(folder / _PROGRESS)))
+            return progress, safetensors.torch.load_file(folder / _OPTIMISER)
+        except (TypeError, ValueError, RecursionError, OSError, safetensors.SafetensorError) as error:
+            raise Error(f"{folder}: error: the state of the run is damaged: {error.args[0]}") from None
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    if sys.platform == "win32":
+        yield
+        return
+    import fcntl
+
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise Error(f"{folder}: error: another run is using it; give another --rundir") from None
+        except OSError:
+            pass  # Some network file systems have no locks.
+        yield
+    finally:
+        os.close(descriptor)
