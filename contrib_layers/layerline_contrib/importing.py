@@ -31,7 +31,10 @@ def conformer(archive: Archive) -> Line:
     _choose_dialect(archive)
 
     weights = {name: array for part, line in parts.items() for name, array in line.weights_under(part).items()}
-    if context > 0 and heads > 0 and parameters:
+    inner = parts["attention.query"].number("out")
+    if heads < 1 or inner != size - size % heads:
+        raise archive.refusal(f"the setting headDim gives {heads} heads {inner} features, not size // heads each")
+    if context > 0 and parameters:
         weights["attention.positions"] = parameters[0].transposed(2 * context - 1, size // heads)
     settings = {"size": size, "mlp": mlp, "heads": heads, "context": context, "kernel": kernel}
     return Line("CFR", {**settings, "dropout": dropout, "layerdrop": layerdrop}, weights)

@@ -37,39 +37,45 @@ def import_checkpoint(
     report = model.report
     figures = f"{counted(len(report.layers), 'layer')}, {counted(report.params, 'parameter')}"
     click.echo(printable(f"{folder}: {figures}, dialect {model.architecture.dialect}"))
-    if model.tokens is None and (named := _flag(model, "tokens")):
+    if model.tokens is None and (named := _setting(model, "flags", "tokens")):
         click.echo(printable(f"note: to transcribe, import it with --tokens; the run used {named}"), err=True)
 
 
 def _read_tokens(path: str) -> list[str]:
     """One class a line. Tokens that share a line, and so a class, are kept with one space between them."""
-    lines, first_seen = [], dict[str, int]()
-    for number, line in enumerate(read_text(path, max_bytes=MAX_TEXT_BYTES).split("\n"), 1):
-        for token in line.split():
+    lines = [line.removeprefix("\ufeff").split() for line in read_text(path, max_bytes=MAX_TEXT_BYTES).split("\n")]
+    first_seen: dict[str, int] = {}
+    for number, line in enumerate(lines, 1):
+        for token in line:
             if first_seen.setdefault(token, number) != number:
                 message = f"the token {shortened(token)} is on line {first_seen[token]} too; is this a lexicon?"
                 raise Error(f"{path}:{number}: error: {message}")
-        if line.split():
-            lines.append(unicodedata.normalize("NFC", " ".join(line.split())))
-    if not lines:
+    if not first_seen:
         raise Error(f"{path}: error: there are no tokens here")
-    return lines
+    composed = {token: unicodedata.normalize("NFC", token) for token in first_seen}
+    # A model that was trained on both forms of an accent has a class for each.
+    apart = len(set(composed.values())) < len(composed)
+    return [" ".join(token if apart else composed[token] for token in line) for line in lines if line]
 
 
 def _misfit(tokens: list[str], model: "Model") -> str | None:
     """Why these cannot be the model's tokens."""
-    classes, criterion = model.report.output[0], model.settings.get("criterion", {}).get("name")
-    if not isinstance(classes, int) or criterion not in ("ctc", "asg", None):
+    classes, criterion = model.report.output[0], _setting(model, "criterion", "name")
+    if not isinstance(classes, int) or criterion not in ("ctc", "asg", ""):
         return None
-    repeats = int(text) if (text := _flag(model, "replabel")).isdecimal() else 0
-    blank = criterion == "ctc" and not (tokens[-1] == "#" and len(tokens) + repeats == classes)
+    repeats = int(text) if (text := _setting(model, "flags", "replabel")).isdecimal() and len(text) < 4 else 0
+    # A file may have been saved with the classes that training adds already at its end.
+    at_end = tokens[-repeats - 1 :]
+    repeats = sum(f"<{count}>" not in at_end for count in range(1, repeats + 1))
+    blank = criterion == "ctc" and tokens[-1] != "#"
     needed = len(tokens) + repeats + blank
-    if needed == classes or (criterion is None and needed + 1 == classes):
+    if needed == classes or (not criterion and needed + 1 == classes):
         return None
     added = [*([counted(repeats, "replabel")] if repeats else []), *(["the blank"] if blank else [])]
     total = f", which with {' and '.join(added)} make {needed:,} classes" if added else ""
     return f"the file has {counted(len(tokens), 'token')}{total}, and the network has {counted(classes, 'output')}"
 
 
-def _flag(model: "Model", name: str) -> str:
-    return str(model.settings.get("flags", {}).get(name, ""))
+def _setting(model: "Model", group: str, name: str) -> str:
+    settings = model.settings.get(group)
+    return str(settings.get(name, "")) if isinstance(settings, dict) else ""

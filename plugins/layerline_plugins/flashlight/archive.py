@@ -12,8 +12,8 @@ from layerline import Error, Plugins, UnknownNameError
 from layerline.text import counted, shortened
 
 from .arrays import TYPES, Array, item_bytes, tensor_of
-from .cursor import Cursor
-from .lines import Line
+from .cursor import MAX_ITEMS, Cursor
+from .lines import Holder, Line
 
 V = TypeVar("V")
 
@@ -110,6 +110,8 @@ class Archive(Cursor):
 
     def values(self, array: Array) -> list[float]:
         """The numbers in a small array, for an importer that must look at them."""
+        if array.size > MAX_ITEMS:
+            raise self.refusal(f"a setting has {array.size:,} numbers, which is past the limit of {MAX_ITEMS:,}")
         position = self._file.tell()
         values: list[float] = tensor_of(array, self._file).flatten().tolist()
         self._file.seek(position)
@@ -170,6 +172,9 @@ class Archive(Cursor):
             raise self.refusal(f"the importer of {name} failed: {type(error).__name__}: {error}") from error
         if not isinstance(line, Line):
             raise self.refusal(f"the importer of {name} must return a Line, not {type(line).__name__}")
+        if not isinstance(line, Holder):
+            # One deep recurrent layer costs as much to name and build as hundreds of others.
+            self._grow(len(line.weights) // 8, 0)
         return line
 
     def _shared(self, kind: str, read: Callable[[], V]) -> V:

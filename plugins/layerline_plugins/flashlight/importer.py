@@ -75,7 +75,7 @@ def _saved(archive: Archive, lines: tuple[Line, ...], contents: _Contents, file:
     dialect = archive.dialect or _DEFAULT_DIALECT
     text = text_of(lines, plugins.registry("layers", plugins.dialect(dialect)))
     arrays = weights_of(lines, "layers.")
-    stored = sum({array._offset: array.size for array in arrays.values()}.values())
+    stored = min(archive._size // 2, sum({array._offset: array.size for array in arrays.values()}.values()))
     copied = sum(array.size for array in arrays.values()) - stored
     if copied > stored + _COPIES_ALLOWED:
         raise Refusal(f"its layers share {stored:,} weights so often that {copied:,} more would have to be copied")

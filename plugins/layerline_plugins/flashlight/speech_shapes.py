@@ -1,6 +1,5 @@
 """NFEAT and NLABEL of a training run. Each is a guess, kept only if checking the network bears it out."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 
 import attrs
@@ -8,6 +7,7 @@ import attrs
 import layerline
 from layerline import Error, Plugins, Report, Saved
 
+from ..speech.settings import FeatureSettings
 from .lines import Holder, Line
 from .writing import text_of
 
@@ -49,18 +49,10 @@ def with_speech_shapes(saved: Saved, lines: Sequence[Line], plugins: Plugins) ->
 
 def _feature_count(flags: Mapping[str, str]) -> int:
     """0 where the flags do not tell."""
-    old_style = [kind for kind in ("pow", "mfsc", "mfcc") if flags.get(kind) == "true"]
-    kind = flags.get("features_type") or (*old_style, "raw")[0]
     try:
-        if kind == "pow":
-            samples = round(int(flags["samplerate"]) * int(flags.get("framesizems", 25)) / 1000)
-            return 2 ** math.ceil(math.log2(samples)) // 2 + 1 if samples > 1 else 0
-        if kind in ("mfsc", "mfcc"):
-            with_deltas = int(flags.get("devwin", 0)) > 0
-            return int(flags["filterbanks" if kind == "mfsc" else "mfcccoeffs"]) * (3 if with_deltas else 1)
-    except (KeyError, ValueError, OverflowError):
+        return FeatureSettings.from_flags(flags).nfeat if flags else 0
+    except Error:
         return 0
-    return int(kind == "raw")
 
 
 def _at_one_end(lines: Sequence[Line], end: int, change: Callable[[Line], Line]) -> list[Line]:

@@ -11,6 +11,8 @@ from layerline import Layer, Many, Registry, UnknownNameError
 from .cursor import Refusal
 from .lines import Holder, Line, Setting
 
+_MOST_VALUES = 64
+
 
 def text_of(lines: Iterable[Line], layers: Registry[type[Layer]]) -> str:
     return "".join(f"{text}\n" for line in lines for text in _texts(line, layers))
@@ -23,6 +25,10 @@ def _texts(line: Line, layers: Registry[type[Layer]]) -> Iterator[str]:
         raise Refusal(str(error)) from None
     if lacking := [name for name in line.settings if name not in fields]:
         raise Refusal(f"the setting {lacking[0]}={line.settings[lacking[0]]} has no argument on a {line.token} line")
+    if long := [
+        name for name, value in line.settings.items() if isinstance(value, tuple) and len(value) > _MOST_VALUES
+    ]:
+        raise Refusal(f"the setting {long[0]} of a {line.token} line has more than {_MOST_VALUES} values")
     own = " ".join([line.token, *_words(line, fields)])
     held = [text for inner in line.lines for text in _texts(inner, layers)] if isinstance(line, Holder) else []
     if any(field.type is Layer for field in fields.values()):

@@ -3,7 +3,7 @@
 import pytest
 
 import layerline
-from checkpoint_writer import Module, linear, pack, plain, save, sequential, values
+from checkpoint_writer import Module, linear, listed, pack, plain, save, sequential, values
 from support import DATA
 
 LINEAR = (DATA / "cases" / "l.bin").read_bytes()
@@ -76,3 +76,10 @@ def test_a_small_file_that_stands_for_a_billion_layers(tmp_path):
 def test_a_small_file_that_stands_for_many_copies_of_its_weights(tmp_path):
     network = sequential(*[linear(500, 500)] * 10_000)
     assert "would have to be copied" in refusal(save(tmp_path / "net.bin", network))
+
+
+def test_a_small_file_that_stands_for_very_many_weights_or_very_long_lines(tmp_path):
+    deep = Module("fl::RNN", (pack("4i?f", 1, 1, 256, 0, False, 0),), (values(1024),), bases=())
+    assert "more than the limit" in refusal(save(tmp_path / "net.bin", sequential(*[deep] * 50_000)))
+    wide = Module("fl::Padding", (listed("ii", [(1, 1)] * 5000) + pack("d", 0),))
+    assert "more than 64 values" in refusal(save(tmp_path / "net.bin", sequential(*[wide] * 50_000)))

@@ -45,6 +45,14 @@ def test_replabels_count_as_classes(with_tokens):
     assert with_tokens(b"|\na\nb\n", ASG, replabel=2) == ["|", "a", "b"]
 
 
+def test_replabels_that_are_already_there(with_tokens):
+    assert with_tokens(b"|\na\nb\n<1>\n#\n", replabel=1) == ["|", "a", "b", "<1>", "#"]
+
+
+def test_both_forms_of_an_accent_keep_their_classes(with_tokens):
+    assert with_tokens("|\né\ne\u0301\nb\n".encode()) == ["|", "é", "e\u0301", "b"]
+
+
 @pytest.mark.parametrize(
     ("data", "loss", "cause"),
     [

@@ -52,7 +52,7 @@ def test_criteria_of_every_namespace(tmp_path, namespace):
         ({"features_type": "mfsc", "filterbanks": 8, "devwin": 2}, 24),
         ({"features_type": "mfcc", "mfcccoeffs": 13, "devwin": 0}, 13),
         ({"features_type": "pow", "samplerate": 16000, "framesizems": 25}, 257),
-        ({"mfsc": "true", "mfcc": "false", "filterbanks": 40, "devwin": -1}, 40),
+        ({"mfsc": "true", "mfcc": "false", "filterbanks": 40, "devwin": 0}, 40),
     ],
 )
 def test_variables_follow_from_the_flags(tmp_path, flags, nfeat):

@@ -95,6 +95,15 @@ def test_another_epsilon_inside_a_block_is_refused(name, tmp_path):
         layerline.load(tmp_path / "net.bin")
 
 
+@pytest.mark.parametrize("name", ["tr", "cfr"])
+def test_another_size_of_head_is_refused(name, tmp_path):
+    data = (DATA / "cases" / f"{name}.bin").read_bytes()
+    heads_and_dropout = pack("id", 3, float(np.float32(0.1)))
+    (tmp_path / "net.bin").write_bytes(data.replace(heads_and_dropout, pack("id", 5, 0.1)))
+    with pytest.raises(layerline.Error, match="headDim gives 5 heads 12 features"):
+        layerline.load(tmp_path / "net.bin")
+
+
 def test_version_0_sinusoids_have_the_sines_first(load):
     angles = torch.arange(5.0)[:, None] * torch.tensor([1, 0.01])
     y = load(sinusoids([1, 0.01]))(torch.zeros(1, 1, 5, 4))

@@ -33,7 +33,10 @@ def _fields(archive: Archive) -> Line:
 
     size, mlp = parts["linear1"].number("in"), parts["linear1"].number("out")
     weights = {name: array for part, line in parts.items() for name, array in line.weights_under(part).items()}
-    if context > 0 and heads > 0 and parameters:
+    inner = parts["attention.query"].number("out")
+    if heads < 1 or inner != size - size % heads:
+        raise archive.refusal(f"the setting headDim gives {heads} heads {inner} features, not size // heads each")
+    if context > 0 and parameters:
         weights["attention.positions"] = parameters[0].transposed(2 * context - 1, size // heads)
     settings = {"size": size, "mlp": mlp, "heads": heads, "context": context, "dropout": dropout}
     return Line("TR", settings | {"layerdrop": layerdrop, "pre_norm": pre_norm, "causal": causal}, weights)

@@ -1,0 +1,146 @@
+"""Each target writes one damaged input into a folder, and then does with it what a user would."""
+
+import json
+import math
+import struct
+import tempfile
+from functools import cache
+from pathlib import Path
+from xml.etree import ElementTree
+
+import attrs
+import numpy as np
+import torch
+
+import checkpoint_writer as writer
+import layerline
+from fuzz.mutations import damaged_bytes, damaged_json, damaged_text
+from layerline.drawing.svg import svg_of
+from support import CASES, DATA, options_of
+
+SMALL = 200_000
+NAMES = sorted(CASES)
+
+
+@cache
+def case_files(suffix):
+    return {name: (DATA / "cases" / f"{name}{suffix}").read_bytes() for name in NAMES}
+
+
+@cache
+def vocabulary():
+    """Lines of every keyword, and the keywords with their named arguments."""
+    layers = list(layerline.layers.values())
+    texts = [data.decode() for data in case_files(".arch").values()] + [e for layer in layers for e in layer.examples]
+    named = {field.name.strip("_") for layer in layers for field in attrs.fields(layer) if field.init}
+    words = [f"{name}={value}" for name in sorted(named) for value in (0, 2)]
+    lines = sorted({*texts, *(line for text in texts for line in text.split("\n"))})
+    return lines, [*words, *list(layerline.layers) * 3, "NFEAT", "NLABEL", "standard:C", "T", "B"]
+
+
+def is_small(report):
+    leaves = [leaf for step in report.layers for leaf in step.leaves()]
+    sizes = [math.prod(step.shape.at(20, 2)) for step in leaves if step.shape.known]
+    return report.ok and report.params < SMALL and len(leaves) < 300 and max(sizes, default=0) < SMALL
+
+
+def run_if_small(model, name):
+    """A small file may well describe a vast computation, which is no fault of its parser."""
+    report = layerline.check(model.architecture, input=CASES[name]["input"])
+    if is_small(report):
+        with torch.no_grad():
+            y = model(torch.from_numpy(np.load(DATA / "cases" / f"{name}.npz")["x"]))
+        assert tuple(y.shape)[::-1] == report.output.sizes
+
+
+def architecture(rng, folder):
+    name, path = rng.choice(NAMES), folder / "network.arch"
+    path.write_bytes(damaged_text(rng, case_files(".arch")[name].decode(), *vocabulary()))
+    options = options_of(CASES[name])
+    if rng.random() < 0.5:
+        free = list(options["input"])
+        for symbol, axis in zip("TB", rng.choice([(0, 3), (0, 3), (1, 2), (2, 1), (0, 1)]), strict=True):
+            free[axis] = symbol
+        options["input"] = rng.choice([free, free, None])
+    (folder / "options.json").write_text(json.dumps(options))
+    report = layerline.check(path, **options)
+    json.dumps(report.as_json())
+    report.raise_errors()
+    assert layerline.parse(str(report.architecture), **options) == report.architecture
+    ElementTree.fromstring(svg_of(report))
+    if is_small(report):
+        run_if_small(layerline.build(report.architecture).eval(), name)
+
+
+@cache
+def training_run():
+    """A small acoustic model with its flags and an ASG criterion."""
+    record = writer.run_record(features_type="mfsc", filterbanks=8, devwin=0, criterion="asg", replabel=1)
+    asg = writer.criterion("w2l::AutoSegmentationCriterion", writer.pack("qi", 7, 4), parameters=(writer.values(7, 7),))
+    front = (
+        writer.plain("View", "4q", -1, 1, 8, 0),
+        writer.convolution(8, 4, 3),
+        writer.plain("Reorder", "4i", 2, 0, 3, 1),
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "run.bin")
+        return writer.save(path, writer.sequential(*front, writer.linear(4, 7)), asg, record=record).read_bytes()
+
+
+def checkpoint(rng, folder):
+    files, name = case_files(".bin"), rng.choice(NAMES)
+    name, data = ("net_conv_glu", training_run()) if rng.random() < 0.1 else (name, files[name])
+    (folder / "model.bin").write_bytes(damaged_bytes(rng, data, list(files.values())))
+    model = layerline.load(folder / "model.bin")
+    model.save(folder / "saved")
+    run_if_small(model, name)
+
+
+@cache
+def folder_files(name):
+    entry = CASES[name]
+    model = layerline.build(DATA / "cases" / f"{name}.arch", **options_of(entry))
+    model.tokens, model.extras = ["|", "a"], {"transitions": torch.zeros(2, 2)}
+    model.settings = {"flags": {"filterbanks": "8"}, "criterion": {"name": "asg"}}
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(folder)
+        return {path.name: path.read_bytes() for path in sorted(Path(folder).iterdir())}
+
+
+def damaged_header(rng, data):
+    end = 8 + struct.unpack_from("<Q", data)[0]
+    header = json.loads(data[8:end])
+    if rng.random() < 0.5:
+        header = damaged_json(rng, header)
+    else:
+        tensor = header[rng.choice(sorted(header))]
+        types = [("I32", 1), ("U32", 1), ("F16", 2), ("BF16", 2), ("BOOL", 4), ("F8_E4M3", 4), ("F64", 1)]
+        tensor["dtype"], factor = rng.choice(types)
+        tensor["shape"] = [*tensor["shape"][:-1], factor * math.prod(tensor["shape"][-1:])]
+    text = json.dumps(header).encode()
+    return struct.pack("<Q", len(text)) + text + data[end:]
+
+
+def model_folder(rng, folder):
+    name = rng.choice(NAMES)
+    files = dict(folder_files(name))
+    match rng.randrange(8):
+        case 0:
+            del files[rng.choice(sorted(files))]
+        case 1:
+            victim = rng.choice(sorted(files))
+            files[victim] = damaged_bytes(rng, files[victim])
+        case 2:
+            files["network.arch"] = damaged_text(rng, files["network.arch"].decode(), *vocabulary())
+        case 3:
+            files["weights.safetensors"] = damaged_header(rng, files["weights.safetensors"])
+        case _:
+            files["model.json"] = json.dumps(damaged_json(rng, json.loads(files["model.json"]))).encode()
+    for file, data in files.items():
+        (folder / file).write_bytes(data)
+    model = layerline.load(folder)
+    model.save(folder / "saved")
+    run_if_small(model, name)
+
+
+TARGETS = {"architecture": architecture, "checkpoint": checkpoint, "folder": model_folder}
