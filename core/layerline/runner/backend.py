@@ -27,10 +27,6 @@ class Backend:
         """A function from the program's input to its output, as NumPy arrays, for any free sizes."""
         raise NotImplementedError
 
-    def choose(self, model: Model, precision: str) -> "Backend":
-        """The backend that is to run this model. Only one that stands for others returns anything but itself."""
-        return self
-
     def adopt(self, model: Model, precision: str) -> Function | None:
         """A function that runs the PyTorch module as it is, for a backend that needs no program."""
         return None

@@ -4,6 +4,7 @@ import threading
 from collections import deque
 from typing import Any
 
+import attrs
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
@@ -34,16 +35,13 @@ def compile(model: Model, backend: str | type[Backend] = "torch", precision: str
     if precision not in named.precisions:
         offered = listed(named.precisions)
         raise Error(f"the backend {named.name} has no precision {shortened(str(precision))}; it has {offered}")
-    return Runner(model, _extended(named.choose(model, precision), plugins), precision)
+    return Runner(model, named, precision)
 
 
 def backend_from(kind: Any, plugins: Plugins) -> Backend:
     if not (isinstance(kind, type) and issubclass(kind, Backend) and kind.name):
         raise PluginError(f"a backend must be a subclass of layerline.Backend with a name, and {kind!r} is not")
-    return _extended(kind(), plugins)
-
-
-def _extended(backend: Backend, plugins: Plugins) -> Backend:
+    backend = kind()
     registry, prefix = plugins.registry("operations"), f"{backend.name}/"
     added = {name.removeprefix(prefix): registry[name] for name in registry if name.startswith(prefix)}
     backend.operations = {**backend.operations, **added}
@@ -102,7 +100,7 @@ class Runner:
     def _prepare(self, program: Program) -> Function:
         twin = next(((own, function) for own, function in self._prepared if alike(own, program)), None)
         if twin:
-            program, function = Program(twin[0].input, twin[0].nodes, twin[0].output, program.conditions), twin[1]
+            program, function = attrs.evolve(twin[0], conditions=program.conditions), twin[1]
         else:
             refuse_missing(program, self.backend)
             function = self.backend.prepare(program, self.precision)

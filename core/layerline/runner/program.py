@@ -11,6 +11,10 @@ from ..errors import Error
 from .formulas import Formula
 
 
+class MissingOperationError(Error):
+    """A backend does not have an operation that a layer needs."""
+
+
 @attrs.frozen
 class Origin:
     """The layer that an operation belongs to. A module in front of the network has no place."""
@@ -18,10 +22,10 @@ class Origin:
     token: str
     place: Place | None = None
 
-    def error(self, message: str, help: str | None = None) -> Error:
+    def error(self, message: str, help: str | None = None, kind: type[Error] = Error) -> Error:
         if self.place is None:
-            return Error(message + (f"; {help}" if help else ""))
-        return Error(str(Diagnostic("error", self.place, message, (), help)))
+            return kind(message + (f"; {help}" if help else ""))
+        return kind(str(Diagnostic("error", self.place, message, (), help)))
 
 
 @attrs.define(eq=False, repr=False)
@@ -59,6 +63,7 @@ class Node:
         return self.origin.error(
             f"{self.token} needs the operation {operation}, which the backend {backend} does not have",
             f'a plugin can add it: return Entry("{backend}/{self.operation}", function) from layerline_operations',
+            MissingOperationError,
         )
 
     def __repr__(self) -> str:
@@ -69,24 +74,19 @@ class Node:
 class Program:
     """`nodes` in the order in which they run, from `input` to `output`. What depends on weights alone is worked out.
 
+    `batch` is the dimension of the input that holds the batch, where that is free.
     PyTorch vouches for the program where all `conditions` hold. It assumes, for one, that no length is 1.
     """
 
     input: Node
     nodes: tuple[Node, ...]
     output: Node
+    batch: int | None = None
     conditions: tuple[Formula, ...] = attrs.field(default=(), repr=False)
 
     def suits(self, shape: Sequence[int]) -> bool:
-        return all_hold(self.conditions, shape)
-
-
-def all_hold(conditions: Sequence[Formula], shape: Sequence[int]) -> bool:
-    known: dict[Formula, Any] = {}
-    try:
-        return all(condition.at(shape, known) for condition in conditions)
-    except ZeroDivisionError:
-        return False
+        known: dict[Formula, Any] = {}
+        return all(condition.at(shape, known) for condition in self.conditions)
 
 
 def leaves(value: Any) -> Iterator[Any]:

@@ -26,6 +26,7 @@ class Splicer:
         shape = tuple(Formula("input", dim) if dim in free else size for dim, size in enumerate(sizes))
         self.input = Node("input", (), {}, shape, dtype, Origin("the input"))
         self._sizes = sizes
+        self._batch_dim = batch
         self._batch = None if batch is None else Formula("input", batch)
         self._exporter = Exporter(keep)
         self._nodes: list[Node] = []
@@ -39,7 +40,8 @@ class Splicer:
         return [size.at(self._sizes) if isinstance(size, Formula) else size for size in x.shape]
 
     def finish(self, output: Node) -> Program:
-        return Program(self.input, needed_for(output, self._nodes), output, tuple(dict.fromkeys(self._conditions)))
+        conditions = tuple(dict.fromkeys(self._conditions))
+        return Program(self.input, needed_for(output, self._nodes), output, self._batch_dim, conditions)
 
     def apply(self, module: torch.nn.Module, x: Node, origin: Origin) -> Node:
         """The result of `module` for `x`."""

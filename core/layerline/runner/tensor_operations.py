@@ -158,9 +158,12 @@ class TensorOperations:
         for bound, _ in bounds:
             other = self._stand_in(bound, self.dtype_of(bound)) if _is_array(bound) else _number(bound, "a bound")
             dtype = torch.result_type(self._stand_in(x, dtype), other)
+        limits = [(self.cast(b, dtype) if _is_array(b) else self.full((), b, dtype), limit) for b, limit in bounds]
+        if 0 in x.shape:
+            return self.full(x.shape, 0, dtype)
         y = self.cast(x, dtype)
-        for bound, limit in bounds:
-            y = limit(y, self.cast(bound, dtype) if _is_array(bound) else self.full((), bound, dtype))
+        for bound, limit in limits:
+            y = limit(y, bound)
         return y
 
     def _stand_in(self, x: Array, dtype: torch.dtype) -> torch.Tensor:
@@ -169,6 +172,8 @@ class TensorOperations:
     @_computed
     def sigmoid(self, x: Array) -> Array:
         dtype = own if (own := self.dtype_of(x)).is_floating_point else torch.float32
+        if 0 in x.shape:
+            return self.full(x.shape, 0, dtype)
         x = self.cast(x, torch.promote_types(dtype, torch.float32))
         small = self.xp.exp(-self.xp.abs(x))
         return self.cast(self.xp.where(x >= 0, self.full((), 1, self.dtype_of(x)), small) / (1 + small), dtype)
@@ -188,6 +193,9 @@ class TensorOperations:
             return self.max(self.xp.reshape(x, (1,)), 0)
         if shape[dim] == 0:
             raise DimensionError(f"max needs entries along dim {dim}, and the shape is {shape}")
+        if 0 in shape:
+            rest = (*shape[: dim % rank], *[1] * keepdim, *shape[dim % rank + 1 :])
+            return Maximum(self.full(rest, 0, self.dtype_of(x)), self.full(rest, 0, torch.int64))
         values = self.xp.max(x, axis=dim % rank, keepdims=keepdim)
         indices = self.xp.reshape(self.xp.argmax(x, axis=dim % rank), _shape(values))
         return Maximum(self.xp.reshape(values, _shape(values)), self.cast(indices, torch.int64))
@@ -202,10 +210,10 @@ class TensorOperations:
         if steps < 2:
             return self.full((steps,), start, wanted)
         # Each half counts from its own end, so that both ends are exact.
-        index, step = self.cast(self.xp.arange(steps), torch.float64), (end - start) / (steps - 1)
-        return self.cast(
-            self.xp.where(index < steps // 2, index * step + start, (index - (steps - 1)) * step + end), wanted
-        )
+        index = self.cast(self.xp.arange(steps), torch.float64)
+        first, step, last = (self.full((), n, torch.float64) for n in (start, (end - start) / (steps - 1), end))
+        values = self.xp.where(index < steps // 2, first + step * index, last - step * (steps - 1 - index))
+        return self.cast(values, wanted)
 
     @_computed
     def pad(self, x: Array, pad: Sequence[int], mode: str = "constant", value: Any = 0) -> Array:
@@ -285,6 +293,7 @@ def _number(value: Any, name: str) -> Any:
 def _held(value: Any, dtype: torch.dtype) -> Any:
     """`value` as `dtype` holds it: rounded, or refused where it does not fit."""
     try:
-        return torch.empty((), dtype=dtype).fill_(value).item()
+        # PyTorch checks less for a single entry.
+        return torch.empty(2, dtype=dtype).fill_(value)[0].item()
     except (RuntimeError, OverflowError, ValueError):
         raise OperationError(f"the value {value} does not fit into {dtype}") from None

@@ -1,6 +1,8 @@
 """PyTorch."""
 
+import contextlib
 from collections.abc import Callable
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,8 @@ import torch
 from numpy.typing import NDArray
 
 from layerline import ArrayBackend, Model, evaluating
+
+from .packed import PackedProducts, packer_for
 
 
 class _Namespace:
@@ -31,7 +35,9 @@ class TorchBackend(ArrayBackend):
     """Runs the module itself, so that nothing is exported and every layer works."""
 
     name = "torch"
+    precisions = ("fp32", "bf16", "int8")
     xp = _Namespace()
+    operations = MappingProxyType({})
 
     def from_numpy(self, array: NDArray[Any]) -> torch.Tensor:
         return torch.from_numpy(np.array(array, order="C"))
@@ -49,9 +55,12 @@ class TorchBackend(ArrayBackend):
         return torch.sigmoid(x)
 
     def adopt(self, model: Model, precision: str) -> Callable[[NDArray[Any]], NDArray[Any]]:
+        device = next((weight.device for weight in model.parameters()), torch.device("cpu"))
+        packer = packer_for(precision, device)
+        products = PackedProducts(packer) if packer else contextlib.nullcontext()
+
         def function(x: NDArray[Any]) -> NDArray[Any]:
-            device = next((weight.device for weight in model.parameters()), None)
-            with evaluating(model), torch.no_grad():
+            with evaluating(model), torch.no_grad(), products:
                 return self.to_numpy(model(torch.from_numpy(x).to(device)).contiguous())
 
         return function

@@ -117,6 +117,10 @@ enter_all(
         "any any.dim any.dims": lambda ops, x, dims=None, keep=False: (
             total(ops, ops.cast(x, torch.bool), dims, keep) > 0
         ),
+        "var_mean.correction": lambda ops, x, dims, correction, keepdim: (
+            variance(ops, x, dims, correction, keepdim),
+            mean(ops, x, dims, keepdim),
+        ),
         "var.dim": lambda ops, x, dims, unbiased, keepdim: variance(ops, x, dims, int(unbiased), keepdim),
         "cumsum": lambda ops, x, dim, dtype: ops.xp.cumsum(_widened(ops, x, dtype), axis=dim % len(x.shape)),
         "cumprod": lambda ops, x, dim, dtype: ops.xp.cumprod(_widened(ops, x, dtype), axis=dim % len(x.shape)),

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from .elementwise import where
-from .indexing import arange, flip
+from .indexing import arange, flip, take
 from .table import Array, Ops, along, enter_all, implements, lying, moved, resized
 
 Sizes = Sequence[int]
@@ -106,6 +106,36 @@ def adaptive_average_pool(ops: Ops, x: Array, sizes: Sizes) -> Array:
         shares = ops.cast(inside, ops.dtype_of(x))
         x = moved(ops, ops.xp.matmul(moved(ops, x, dim, -1), shares / ops.xp.sum(shares, axis=0)), -1, dim)
     return x
+
+
+def _resampled(
+    ops: Ops, x: Array, sizes: Sizes | None, scales: Sequence[float] | None, linear: bool, corners: bool
+) -> Array:
+    for dim, length in list(enumerate(x.shape))[2:]:
+        size = int(length * scales[dim - 2]) if scales else (sizes or ())[dim - 2]
+        step = 1 / scales[dim - 2] if scales else length / size
+        places = ops.cast(arange(ops, 0, size), torch.float32)
+        if corners:
+            places = places * ((length - 1) / max(size - 1, 1))
+        else:
+            places = ops.clamp((places + 0.5) * step - 0.5, 0) if linear else places * step
+        below = ops.clamp(ops.cast(places, torch.int64), 0, length - 1)
+        y = take(ops, x, dim, below)
+        if linear:
+            share = lying(ops, places - ops.cast(below, torch.float32), dim, len(x.shape))
+            y = y + (take(ops, x, dim, ops.clamp(below + 1, 0, length - 1)) - y) * share
+        x = y
+    return x
+
+
+@implements("upsample_nearest1d.vec upsample_nearest2d.vec upsample_nearest3d.vec")
+def upsample_nearest(ops: Ops, x: Array, sizes: Sizes | None, scales: Sequence[float] | None) -> Array:
+    return _resampled(ops, x, sizes, scales, linear=False, corners=False)
+
+
+@implements("upsample_linear1d.vec upsample_bilinear2d.vec upsample_trilinear3d.vec")
+def upsample_linear(ops: Ops, x: Array, sizes: Sizes | None, corners: bool, scales: Sequence[float] | None) -> Array:
+    return _resampled(ops, x, sizes, scales, linear=True, corners=corners)
 
 
 for _count in (1, 2, 3):
