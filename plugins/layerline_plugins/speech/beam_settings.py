@@ -1,12 +1,14 @@
 """The settings of the beam search, under the names of Flashlight's flags."""
 
+# ruff: noqa: RUF009
+
 import math
-from pathlib import Path
 from typing import Any
 
 import attrs
 
 from layerline import Error
+from layerline.files import StrPath
 from layerline.text import listed
 
 _LARGEST_INT = 2**31 - 1
@@ -20,8 +22,8 @@ def _setting(default: object, help: str, *choices: str) -> Any:
 class Beam:
     """How flashlight-text searches. Each field is a flag of Flashlight's decoder, with its default."""
 
-    lexicon: str | Path | None = _setting(None, "The words that may be found, with their spellings.")
-    lm: str | Path | None = _setting(None, "A KenLM language model, as ARPA text or binary.")
+    lexicon: StrPath | None = _setting(None, "The words that may be found, with their spellings.")
+    lm: StrPath | None = _setting(None, "A KenLM language model, as ARPA text or binary.")
     lmtype: str = _setting("kenlm", "The kind of language model.", "kenlm")
     lmweight: float = _setting(0.0, "The weight of the language model.")
     wordscore: float = _setting(0.0, "Added for each word.")

@@ -73,19 +73,15 @@ class Pipeline:
         yield from self._together(waiting)
 
     def streamed(self, blocks: Iterable[Samples], name: str) -> Iterator[Word]:
-        model, heard = self.network.model, 0
-        with layerline.evaluating(model):
-            features, network, search = FeatureStream(self.features), layerline.stream(model), self._search()
+        features, network, search = FeatureStream(self.features), layerline.stream(self.network.model), self._search()
+        heard = 0
         for block in itertools.chain(blocks, [None]):
             last, samples = block is None, np.zeros(0, np.float32) if block is None else block
             heard += len(samples)
             if last and self._too_short(name, heard):
                 return
-            with layerline.evaluating(model), torch.no_grad():
-                frames = features.push(samples, last=last).to(self.network.device)
-                parts = [network.push(frames)] if len(frames) else []
-                parts += [network.finish()] if last else []
-            emissions = torch.cat([torch.zeros(0, len(self.targets.tokens)), *(p.cpu() for p in parts if len(p))])
+            emissions = network.push(features.push(samples, last=last))
+            emissions = torch.cat([emissions, network.finish()]) if last else emissions
             yield from self._timed(search.push(_finite(name, emissions), last=last), 1, 0, heard)
 
     @property

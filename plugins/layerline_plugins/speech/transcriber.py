@@ -104,8 +104,7 @@ def check_streams(pipeline: Pipeline) -> None:
             "since it was trained without --localnrmlleftctx"
         )
     try:
-        with layerline.evaluating(model):
-            layerline.stream(model)
+        layerline.stream(model)
     except Error as error:
         faults.append(str(error))
     if faults:

@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+
+from layerline_plugins.speech import Beam, Transcriber, transcribe
+from support import core_here
+
+pytest.importorskip("flashlight.lib.text", reason="needs the extra beam")
+
+ARPA = """\\data\\
+ngram 1=6
+ngram 2=1
+
+\\1-grams:
+-9\t<unk>
+-99\t<s>\t0
+-1\t</s>
+-1\tsea\t0
+-3\tsee\t0
+-1\ti\t0
+
+\\2-grams:
+-0.1\ti see
+
+\\end\\
+"""
+
+
+@pytest.fixture
+def lexicon(tmp_path):
+    (tmp_path / "lexicon.txt").write_text("sea c b\nsee c b\ni a\n")
+    return tmp_path / "lexicon.txt"
+
+
+@pytest.fixture
+def lm(tmp_path):
+    (tmp_path / "lm.arpa").write_text(ARPA)
+    return tmp_path / "lm.arpa"
+
+
+@pytest.mark.parametrize("criterion", ["ctc", "asg"])
+def test_the_language_model_chooses_between_words_that_sound_alike(criterion, tones, lexicon, lm):
+    beam = Beam(lexicon=lexicon, lm=lm, lmweight=1, smearing="max")
+    (transcript,) = transcribe(tones.model(criterion), (tones.say("cb a ___ cb"), 8000), beam=beam)
+    assert transcript.text == "sea i see"
+    assert [word.start for word in transcript.words] == pytest.approx([0, 0.3, 0.8], abs=0.035)
+
+
+def test_flags_are_written_as_for_flashlight(tones, tone_folder, lexicon, lm, tmp_path):
+    path = tones.write(tmp_path / "x.wav", "a cb")
+    flags = [f"--lexicon={lexicon}", "--lm", lm, "--lmweight=2", "--wordscore=-1", "--uselexicon=true", "--logadd"]
+    assert core_here("transcribe", tone_folder, *flags, path).stdout == "x\ti see\n"
+    assert core_here("transcribe", tone_folder, *flags, path, "--wordscore=-1000").stdout == "x\t\n"
+    free = ["--decodertype=tkn", "--uselexicon=false", "--beamsize=20"]
+    assert core_here("transcribe", tone_folder, path, *free).stdout == "x\ta cb\n"
+
+
+@pytest.mark.parametrize("with_lexicon", [True, False])
+def test_a_stream_gives_the_words_of_the_whole_long_before_its_end(with_lexicon, tones, tone_folder, lexicon, lm):
+    free = Beam(decodertype="tkn", uselexicon=False, beamsize=20)
+    transcriber = Transcriber(tone_folder, beam=Beam(lexicon=lexicon, lm=lm, lmweight=1) if with_lexicon else free)
+    samples = tones.say(("cb a cb " + "_" * 50 + " a cb ") * 3)
+    blocks = iter(np.array_split(samples, 100))
+    words = transcriber.stream(blocks)
+    first = next(words)
+    assert blocks.__length_hint__() > 70
+    (whole,) = transcriber.transcribe((samples, 8000))
+    assert len(whole.words) == 15
+    assert (first, *words) == whole.words
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--beamsize=10"], "needs --lexicon"),
+        (["--lexicon=x", "--beamsize=0"], "--beamsize must be"),
+        (["--lexicon=x", "--smearing=mean"], "none, max or logadd"),
+        (["--lexicon=x", "--lmweight=nan"], "finite"),
+        (["--lexicon=x", "--lmtype=convlm"], "must be kenlm"),
+    ],
+)
+def test_a_wrong_flag_is_a_wrong_call(flags, message, tone_folder):
+    assert message in core_here("transcribe", tone_folder, "x.wav", *flags, status=2).stderr
+
+
+def test_a_language_model_that_cannot_work_says_why(tones, tone_folder, lexicon, lm, tmp_path):
+    call = ["transcribe", tone_folder, tones.write(tmp_path / "x.wav", "a"), "--lexicon", lexicon, "--lm", lm]
+    assert "no effect while --lmweight is 0" in core_here(*call).stderr
+    lm.write_text(ARPA.replace("se", "SE").replace("\ti", "\tI"))
+    assert "same letter case" in core_here(*call, "--lmweight=1").stderr
+    lm.write_text("not a model\n")
+    assert "lm.arpa: error: KenLM cannot read it" in core_here(*call, status=1).stderr
+    lm.unlink()
+    assert "No such file" in core_here(*call, status=1).stderr

@@ -1,0 +1,191 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+import soundfile
+import torch
+
+import layerline
+from layerline_plugins.speech import Loss, Transcriber, transcribe
+from support import core, core_here
+
+
+@pytest.fixture
+def listed(tones, tmp_path):
+    """A list of three recordings, with one wrong word in its transcripts."""
+    for name, text in {"one": "abc", "two": "ba cé", "three": "a b c"}.items():
+        tones.write(tmp_path / f"{name}.wav", text)
+    (tmp_path / "test.lst").write_text("1 one.wav 400 abc\n2 two.wav 600 ba cé\n3 three.wav 600 a b b\n", "utf-8")
+    return tmp_path / "test.lst"
+
+
+def test_files_and_lists_are_printed_in_order(tone_folder, listed):
+    result = core("transcribe", tone_folder, listed.parent / "two.wav", listed)
+    assert result.stdout == "two\tba cé\n1\tabc\n2\tba cé\n3\ta b c\n"
+    assert result.stderr == ""
+
+
+@pytest.mark.parametrize("criterion", ["ctc", "asg"])
+def test_one_call_from_python_takes_files_and_samples(criterion, tones, listed):
+    integers = (tones.say("cab", 44100) * 32767).astype(np.int16)
+    inputs = listed.parent / "one.wav", (tones.say("b a"), 8000), (np.stack([integers] * 2, axis=1), 44100)
+    assert [own.text for own in transcribe(tones.model(criterion), *inputs)] == ["abc", "b a", "cab"]
+
+
+def test_a_model_in_training_is_run_in_evaluation_and_left_as_it_was(tones):
+    model = tones.model(arch="V -1 1 NFEAT 0\nDO 0.9\nC NFEAT NLABEL 3 2 1\nRO 2 0 3 1\n").train()
+    assert transcribe(model, (tones.say("abc cba"), 8000))[0].text == "abc cba"
+    assert model.training
+
+
+@pytest.mark.parametrize(
+    ("name", "rate", "channels", "subtype"),
+    [
+        ("stéréo file.wav", 44100, 2, "PCM_16"),
+        ("deep.WAV", 48000, 1, "PCM_24"),
+        ("float.wav", 16000, 6, "FLOAT"),
+        ("small.flac", 22050, 2, "PCM_24"),
+        ("lossy.ogg", 16000, 1, "VORBIS"),
+        ("other.aiff", 11025, 1, "PCM_16"),
+    ],
+)
+def test_audio_at_any_rate_depth_and_channel_count(name, rate, channels, subtype, tones, tone_folder, tmp_path):
+    soundfile.write(tmp_path / name, np.stack([tones.say("abc é", rate)] * channels, axis=1), rate, subtype)
+    assert core_here("transcribe", tone_folder, tmp_path / name).stdout == f"{name.partition('.')[0]}\tabc é\n"
+
+
+@pytest.mark.parametrize(("samples", "cause"), [(0, "is empty"), (80, "lasts 10 ms")])
+def test_audio_without_a_frame_has_no_words_and_says_why(samples, cause, tone_folder, tmp_path):
+    soundfile.write(tmp_path / "short.wav", np.zeros(samples), 8000)
+    result = core_here("transcribe", tone_folder, tmp_path / "short.wav")
+    assert result.stdout == "short\t\n"
+    assert f"short.wav: warning: the audio {cause}" in result.stderr
+
+
+def test_unreadable_files_are_reported_and_the_rest_are_done(tone_folder, listed, tmp_path):
+    (tmp_path / "two.wav").write_bytes(b"RIFF\0\0\0\0nonsense")
+    (tmp_path / "bad.lst").write_text("only words here\n")
+    inputs = tmp_path / "gone.wav", tmp_path / "bad.lst", listed, tmp_path
+    result = core_here("transcribe", tone_folder, *inputs, status=1)
+    assert result.stdout == "1\tabc\n3\ta b c\n"
+    for part in ("gone.wav: error: cannot read it", "bad.lst:1: error", "test.lst:2: error", "4 of 6 recordings"):
+        assert part in result.stderr
+    with pytest.warns(UserWarning, match="two.wav"):
+        assert [bool(own.error) for own in transcribe(tone_folder, listed)] == [False, True, False]
+
+
+def test_files_of_one_name_keep_their_paths_as_ids(tones, tone_folder, tmp_path):
+    (tmp_path / "other").mkdir()
+    paths = [tones.write(folder / "x.wav", "a") for folder in (tmp_path, tmp_path / "other")]
+    assert [own.id for own in transcribe(tone_folder, *paths)] == list(map(str, paths))
+
+
+def test_timestamps_follow_the_networks_stride(tones, tone_folder, tmp_path):
+    path = tones.write(tmp_path / "late.wav", "_____ abc __________ ba")
+    lines = [
+        line.split("\t") for line in core_here("transcribe", tone_folder, path, "--timestamps").stdout.splitlines()
+    ]
+    assert [(name, word) for name, _, _, word in lines] == [("late", "abc"), ("late", "ba")]
+    assert [float(time) for line in lines for time in line[1:3]] == pytest.approx([0.5, 0.77, 1.9, 2.07], abs=0.035)
+    (found,) = json.loads(core_here("transcribe", tone_folder, path, "--json").stdout)
+    assert (found["text"], found["words"][1]["start"]) == ("abc ba", float(lines[1][1]))
+
+
+@pytest.mark.parametrize("flags", [{}, {"localnrmlleftctx": 100}], ids=["cut", "streamed"])
+def test_long_audio_keeps_every_word_and_its_time(flags, tones, tmp_path):
+    (transcript,) = transcribe(tones.model(**flags), tones.write(tmp_path / "long.wav", "abcab ____ " * 130))
+    assert transcript.text.split() == ["abcab"] * 130
+    assert [word.start for word in transcript.words] == pytest.approx(range(130), abs=0.035)
+
+
+def test_audio_is_cut_to_what_the_networks_positions_hold(tones):
+    model = tones.model(arch="V -1 1 NFEAT 0\nC NFEAT NLABEL 3 2 1\nRO 2 0 3 1\nPOSEMB NLABEL 150\n")
+    torch.nn.init.zeros_(list(model.parameters())[-1])
+    assert transcribe(model, (tones.say("ab ___ " * 20), 8000))[0].text.split() == ["ab"] * 20
+
+
+def test_error_rates(tone_folder, listed):
+    figures = json.loads(core_here("test", tone_folder, listed, "--json").stdout)
+    assert (figures["wer"], figures["ter"]) == pytest.approx((100 / 6, 100 / 13))
+    assert core_here("test", tone_folder, listed, "--show").stdout.splitlines() == [
+        "3\ta b b\ta b c",
+        "WER 16.67%  (1 error in 6 words)",
+        "TER 7.69%  (1 error in 13 tokens)",
+    ]
+
+
+def test_a_table_in_capitals_scores_like_the_list(tone_folder, listed):
+    table = listed.with_name("test.csv")
+    table.write_text("Path;Sentence\r\none.wav;ABC\r\ntwo.wav;Ba Ce\u0301\r\nthree.wav;a b b\r\n", "utf-8-sig")
+    assert core_here("test", tone_folder, table).stdout == core_here("test", tone_folder, listed).stdout
+
+
+def test_a_test_reports_what_it_cannot_score(tone_folder, listed):
+    listed.write_text("1 one.wav 400 abc.\n2 gone.wav 600 ba\n")
+    result = core_here("test", tone_folder, listed, "--json", status=1)
+    assert {"wer": 100, "utterances": 1, "failed": 1}.items() <= json.loads(result.stdout).items()
+    assert "test.lst:1: warning: the tokens lack '.'" in result.stderr
+    listed.write_text("1 one.wav 400\n")
+    assert "no transcripts" in core_here("test", tone_folder, listed, status=1).stderr
+
+
+def test_tokens_of_another_model_are_refused(tone_folder, listed, tmp_path):
+    (tmp_path / "tokens.txt").write_text("|\na\n")
+    result = core_here("transcribe", tone_folder, listed, "--tokens", tmp_path / "tokens.txt", status=1)
+    assert "the network has 6 classes, but the 2 lines of" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({}, "no feature settings"),
+        ({"flags": []}, '"flags" must map'),
+        ({"flags": {"filterbanks": "x"}}, "--filterbanks=x must be a number"),
+        ({"flags": {"filterbanks": "40"}, "criterion": {"name": "ctc"}}, "40 features"),
+        ({"flags": {}, "criterion": 3}, '"criterion" must have'),
+        ({"flags": {}, "criterion": {"name": "seq2seq"}}, "not supported"),
+        ({"flags": {"filterbanks": "24", "replabel": "1"}, "criterion": {"name": "asg"}}, 'lacks the "transitions"'),
+        ({"flags": {"surround": "@"}, "criterion": {"name": "ctc"}}, "--surround=@ names a token"),
+    ],
+)
+def test_damaged_settings_are_named(settings, message, tone_folder, listed, tmp_path):
+    manifest = shutil.copytree(tone_folder, tmp_path / "damaged") / "model.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"settings": settings}))
+    stderr = core_here("transcribe", manifest.parent, listed, status=1).stderr
+    assert stderr.startswith(f"{manifest.parent}: error: ")
+    assert message in stderr
+
+
+def test_weights_that_are_not_finite_give_no_transcript(tones):
+    model = tones.model()
+    torch.nn.init.constant_(next(model.parameters()), torch.nan)
+    (transcript,) = Transcriber(model).transcribe((tones.say("a"), 8000))
+    assert "not finite" in str(transcript.error)
+
+
+@pytest.mark.parametrize("options", [["--backend=numpy"], ["--backend", "torch", "--precision", "bf16"]])
+def test_backend_and_precision(options, tone_folder, listed):
+    assert core_here("test", tone_folder, listed, *options).stdout.startswith("WER 16.67%")
+
+
+@pytest.mark.parametrize(("option", "message"), [("--backend=numbpy", "numpy"), ("--precision=int4", "fp32")])
+def test_an_unknown_backend_or_precision_is_refused(option, message, tone_folder, listed):
+    assert message in core_here("transcribe", tone_folder, listed, option, status=1).stderr
+
+
+def test_a_plugins_loss_brings_its_own_best_path(tones):
+    class Backwards(Loss):
+        has_blank = True
+
+        def best_path(self, emissions):
+            return super().best_path(emissions)[::-1]
+
+    layerline.register(layerline.Entry("backwards", Backwards), "losses")
+    model = tones.model(localnrmlleftctx=100)
+    model.settings["criterion"] = {"name": "backwards"}
+    assert transcribe(model, (tones.say("abc ab"), 8000))[0].text == "ba cba"
+
+
+def test_a_classifier_gives_one_label(tones):
+    assert transcribe(tones.model("ce"), (tones.say("bbbbabbb_"), 8000))[0].text == "b"
