@@ -2,7 +2,7 @@
 
 import datetime
 
-from layerline_plugins.flashlight import Archive, Line
+from layerline_plugins.flashlight import Archive, Line, attention_weights
 
 _LINEAR = (
     *("ff1.linear1", "ff1.linear2", "ff2.linear1", "ff2.linear2"),
@@ -30,12 +30,7 @@ def conformer(archive: Archive) -> Line:
     depthwise.require("the block's depthwise convolution", usual)
     _choose_dialect(archive)
 
-    weights = {name: array for part, line in parts.items() for name, array in line.weights_under(part).items()}
-    inner = parts["attention.query"].number("out")
-    if heads < 1 or inner != size - size % heads:
-        raise archive.refusal(f"the setting headDim gives {heads} heads {inner} features, not size // heads each")
-    if context > 0 and parameters:
-        weights["attention.positions"] = parameters[0].transposed(2 * context - 1, size // heads)
+    weights = attention_weights(parts, parameters, heads, context)
     settings = {"size": size, "mlp": mlp, "heads": heads, "context": context, "kernel": kernel}
     return Line("CFR", {**settings, "dropout": dropout, "layerdrop": layerdrop}, weights)
 

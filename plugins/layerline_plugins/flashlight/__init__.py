@@ -2,6 +2,7 @@
 
 from .archive import Archive
 from .arrays import Array
+from .attention import attention_weights
 from .lines import Line
 
-__all__ = ["Archive", "Array", "Line"]
+__all__ = ["Archive", "Array", "Line", "attention_weights"]

@@ -1,6 +1,7 @@
 """The transformer block, as Flashlight and as the VoxPopuli recipe have it."""
 
 from ..archive import Archive
+from ..attention import attention_weights
 from ..lines import Line
 
 _LINEAR = ("linear1", "linear2", "attention.query", "attention.key", "attention.value", "attention.output")
@@ -32,11 +33,6 @@ def _fields(archive: Archive) -> Line:
     causal, pre_norm = archive.flag(), archive.flag()
 
     size, mlp = parts["linear1"].number("in"), parts["linear1"].number("out")
-    weights = {name: array for part, line in parts.items() for name, array in line.weights_under(part).items()}
-    inner = parts["attention.query"].number("out")
-    if heads < 1 or inner != size - size % heads:
-        raise archive.refusal(f"the setting headDim gives {heads} heads {inner} features, not size // heads each")
-    if context > 0 and parameters:
-        weights["attention.positions"] = parameters[0].transposed(2 * context - 1, size // heads)
+    weights = attention_weights(parts, parameters, heads, context)
     settings = {"size": size, "mlp": mlp, "heads": heads, "context": context, "dropout": dropout}
     return Line("TR", settings | {"layerdrop": layerdrop, "pre_norm": pre_norm, "causal": causal}, weights)
