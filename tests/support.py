@@ -4,6 +4,8 @@ import json
 import os
 import subprocess
 import sys
+import sysconfig
+import venv
 from pathlib import Path
 
 import numpy as np
@@ -59,3 +61,39 @@ def core_here(*arguments, status=0):
     result = CliRunner().invoke(command, list(map(str, arguments)), catch_exceptions=False)
     assert result.exit_code == status, result.output
     return result
+
+
+class Environment:
+    """A virtual environment that sees this one's packages, so that a test can install and remove its own."""
+
+    def __init__(self, folder):
+        venv.create(folder, symlinks=os.name != "nt")
+        paths = sysconfig.get_paths("venv", vars={"base": folder, "platbase": folder})
+        self.python = Path(paths["scripts"]) / "python"
+        outer = sysconfig.get_path("purelib")
+        Path(paths["purelib"], "outer.pth").write_text(f"import site; site.addsitedir({outer!r})\n")
+
+    def run(self, *arguments, cwd=None):
+        result = subprocess.run([self.python, *map(str, arguments)], cwd=cwd, capture_output=True, encoding="utf-8")
+        assert result.returncode == 0, result.stdout + result.stderr
+        return result
+
+    def install(self, *packages):
+        self.run("-m", "pip", "install", "--no-index", "--no-build-isolation", "--no-deps", *packages)
+
+    def core(self, *arguments, **options):
+        return core(*arguments, python=self.python, **options)
+
+
+def write_plugin(folder, name, **modules):
+    """A package with the entry point `name`, whose modules have these sources."""
+    package = folder / name / f"layerline_{name}"
+    package.mkdir(parents=True)
+    for module, source in modules.items():
+        (package / f"{module}.py").write_text(source)
+    (package.parent / "pyproject.toml").write_text(
+        '[build-system]\nrequires = ["hatchling"]\nbuild-backend = "hatchling.build"\n'
+        f'[project]\nname = "layerline-{name}"\nversion = "1.2"\n'
+        f'[project.entry-points.layerline]\n{name} = "layerline_{name}"\n'
+    )
+    return package.parent

@@ -32,8 +32,12 @@ if TYPE_CHECKING:
     from .data.reader import ReaderSpec
     from .model.frames import Frames
     from .model.model import Model
+    from .runner.arrays import ArrayBackend
     from .runner.backend import Backend
-    from .runner.compiling import compile
+    from .runner.capturing import capture, evaluating
+    from .runner.compiling import Runner, compile
+    from .runner.formulas import Formula
+    from .runner.program import Node, Program
     from .streaming.stream import Stream, stream
 
 layers: Registry[type[Layer]] = Registry("layers", default_plugins)
@@ -43,6 +47,13 @@ backends: Registry[Any] = Registry("backends", default_plugins)
 
 # These names need torch, so they are imported on first use.
 _LAZY = {
+    "ArrayBackend": ".runner.arrays",
+    "Program": ".runner.program",
+    "Node": ".runner.program",
+    "Formula": ".runner.formulas",
+    "Runner": ".runner.compiling",
+    "capture": ".runner.capturing",
+    "evaluating": ".runner.capturing",
     "Backend": ".runner.backend",
     "ReaderSpec": ".data.reader",
     "Stream": ".streaming.stream",
@@ -61,12 +72,14 @@ __all__ = [
     "Architecture",
     "ArchitectureError",
     "ArchitectureWarning",
+    "ArrayBackend",
     "Axis",
     "Backend",
     "Block",
     "Diagnostic",
     "Entry",
     "Error",
+    "Formula",
     "Frames",
     "ImportNote",
     "Importer",
@@ -78,6 +91,7 @@ __all__ = [
     "Many",
     "Model",
     "NameIn",
+    "Node",
     "NonNegative",
     "Padding",
     "PluginError",
@@ -85,11 +99,13 @@ __all__ = [
     "Pointwise",
     "Positive",
     "Probability",
+    "Program",
     "Range",
     "Reach",
     "ReaderSpec",
     "Registry",
     "Report",
+    "Runner",
     "Saved",
     "Shape",
     "Size",
@@ -101,10 +117,12 @@ __all__ = [
     "activations",
     "backends",
     "build",
+    "capture",
     "check",
     "checks",
     "compile",
     "default_plugins",
+    "evaluating",
     "files",
     "hookimpl",
     "hookspec",

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from ..errors import Error
+from ..errors import Error, PluginError
 from ..registry.plugins import default_plugins
 from ..text import closest, printable
 
@@ -31,7 +31,6 @@ class _Commands(click.Group):
         return sorted({*_COMMANDS, *default_plugins().registry("commands")})
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
-        command: click.Command
         if cmd_name in _COMMANDS:
             command = pkgutil.resolve_name(f"{__package__}.{_COMMANDS[cmd_name]}")
         elif cmd_name in self.list_commands(ctx):
@@ -39,6 +38,8 @@ class _Commands(click.Group):
         else:
             close = "".join(f" Did you mean {name!r}?" for name in closest(cmd_name, self.list_commands(ctx))[:1])
             ctx.fail(printable("\n".join([f"No such command {cmd_name!r}.{close}", *default_plugins().troubles()])))
+        if not isinstance(command, click.Command):
+            raise PluginError(f"the target of the command {cmd_name} is not a click command")
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -28,6 +28,11 @@ class Window:
     def span(self) -> int:
         return (self.kernel - 1) * self.dilation + 1
 
+    @property
+    def idle(self) -> bool:
+        """Whether each output is the input at its own place."""
+        return (self.span, self.stride, self.pads(1)) == (1, 1, (0, 0))
+
     def pads(self, length: int) -> tuple[int, int]:
         """The padding before and after an input of `length`; a negative one crops.
 

@@ -23,11 +23,15 @@ _CONVENTIONS = {0: ("features", "FTB."), 1: ("columns", "TF.B"), 2: ("channels",
 _MIXES_ROWS = "mixes the rows of the batch"
 
 
+def _as_tuple(sizes: Iterable[int | Size]) -> tuple[int | Size, ...]:
+    return tuple(sizes)
+
+
 @attrs.frozen
 class Shape:
     """Four sizes, axis 0 first. Each is an `int`, or a `Size` where it depends on the length or the batch."""
 
-    sizes: tuple[int | Size, ...] = attrs.field(converter=lambda sizes: tuple(sizes))
+    sizes: tuple[int | Size, ...] = attrs.field(converter=_as_tuple)
     values: Values = "floats"
 
     def __attrs_post_init__(self) -> None:
@@ -145,7 +149,7 @@ class Shape:
                 raise LayerError(
                     f"the element count does not fit: the {self.count()} values cannot be laid out as ({shown})"
                 )
-            inferred = math.prod(free, start=have) // want  # type: ignore[arg-type]
+            inferred = math.prod(free, start=have) // want
         return Shape([inferred if size is None else size for size in sizes], self.values)
 
     def holding(self, values: Values) -> "Shape":
@@ -161,10 +165,12 @@ class Shape:
 
     def reach_along(self, windows: Mapping[int, Window]) -> Reach:
         """The reach of a layer that slides a window along each of the given axes."""
-        across = windows[self.batch] if self.batch in windows else Window(1)
-        if (across.span, across.stride, across.pads(1)) != (1, 1, (0, 0)):
+        along, across = (
+            Window(1) if axis is None else windows.get(axis, Window(1)) for axis in (self.time, self.batch)
+        )
+        if not across.idle:
             return Reach.unknown(_MIXES_ROWS)
-        return Reach.windowed(windows[self.time]) if self.time in windows else Reach.frame()
+        return Reach.windowed(along)
 
 
 UNKNOWN_SHAPE = Shape((UNKNOWN,) * 4)

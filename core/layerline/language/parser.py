@@ -113,7 +113,8 @@ class _Parser:
         shortfall, holds_unread = None, False
         for argument in arguments_of(kind):
             if lines := argument.mark(Lines):
-                count = sum(values.get(name, attrs.fields_dict(kind)[name].default) for name in lines.counts)
+                known = {field.name: field.default for field in attrs.fields(kind)} | values
+                count = sum(known[name] for name in lines.counts)
                 held = values[argument.field.name] = self.layers(count, kind, depth + 1)
                 holds_unread = holds_unread or any(isinstance(layer, Unread) for layer in held)
                 if len(held) < count:

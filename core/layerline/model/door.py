@@ -25,6 +25,7 @@ class Door:
         self.checker = checker
         self.report = report
         self.admit = lru_cache(maxsize=4096)(self._admit)
+        self.for_rows = lru_cache(maxsize=16)(self._for_rows)
         self._check = lru_cache(maxsize=16)(checker.report)
         self._plain = lru_cache(maxsize=16)(_is_plain)
 
@@ -36,7 +37,7 @@ class Door:
         report = self.report if _fits(sizes, free_walk(self.report).input) else self._check(self.checker.shape(sizes))
         return _passing(report, f"an input of {sizes}")
 
-    def for_rows(self, features: int) -> Report:
+    def _for_rows(self, features: int) -> Report:
         """The report whose free walk takes frames of `features` values."""
         declared, shown = free_walk(self.report).input, f"frames of {features} features"
         if not declared.known:

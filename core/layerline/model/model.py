@@ -1,6 +1,7 @@
 """The model that users hold."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -85,6 +86,19 @@ class Model(torch.nn.Module):
 
 def door_of(model: Model) -> Door:
     return model._door
+
+
+@contextmanager
+def in_evaluation(model: torch.nn.Module) -> Iterator[None]:
+    """Evaluation mode for a while, after which each part is in the mode that it had."""
+    training = [module for module in model.modules() if module.training] if model.training else []
+    if training:
+        model.eval()
+    try:
+        yield
+    finally:
+        for module in training:
+            module.training = True
 
 
 def _described(x: object) -> str:

@@ -46,6 +46,11 @@ class Hooks:
         raise NotImplementedError
 
     @hookspec
+    def layerline_operations(self) -> list[Entry]:
+        """Return entries that add operations to backends, each named as in "numpy/aten.erfinv.default"."""
+        raise NotImplementedError
+
+    @hookspec
     def layerline_commands(self) -> list[Entry]:
         """Return entries whose targets are click commands. Each becomes `core NAME`."""
         raise NotImplementedError

@@ -123,6 +123,13 @@ class SinusoidalPositions(Layer):
     takes = "floats"
     size: Features
     scale: Annotated[float, "multiplies the input first"] = 1.0
+    halves: Annotated[bool, "all sines, then all cosines, as the oldest checkpoints have it"] = attrs.field(
+        default=False, kw_only=True
+    )
+
+    def __attrs_post_init__(self) -> None:
+        if self.halves and self.size % 2:
+            raise LayerError("halves needs an even size", argument="size")
 
     def output(self, x: Shape) -> Shape:
         return x.expect_sequence(self.size, "size")
@@ -136,4 +143,4 @@ class SinusoidalPositions(Layer):
     def build(self) -> "torch.nn.Module":
         from ..modules import embedding
 
-        return embedding.SinusoidalPositions(self.size, self.scale)
+        return embedding.SinusoidalPositions(self.size, self.scale, self.halves)

@@ -69,7 +69,7 @@ class SelfAttention(torch.nn.Module):
         return y[None]
 
     def _split(self, x: torch.Tensor) -> torch.Tensor:
-        return x.unflatten(2, (self.heads, self.head_size)).transpose(1, 2)
+        return torch.unflatten(x, 2, (self.heads, self.head_size)).transpose(1, 2)
 
     def _relative_scores(self, queries: torch.Tensor, positions: torch.Tensor, keys: int) -> torch.Tensor:
         """Score each query against every distance, then shift row `i` left by `i` through a reshape."""
@@ -79,7 +79,7 @@ class SelfAttention(torch.nn.Module):
         within = rows.clamp(0, 2 * self.context - 2)
         table = torch.where((rows == within)[:, None], functional.embedding(within, positions), 0)
         scores = (queries @ table.t()).flatten(2).narrow(2, count - 1, count * (width - 1))
-        return scores.unflatten(2, (count, width - 1)).narrow(3, 0, keys)
+        return torch.unflatten(scores, 2, (count, width - 1)).narrow(3, 0, keys)
 
     def extra_repr(self) -> str:
         return f"heads={self.heads}, context={self.context}, causal={self.causal}"

@@ -42,7 +42,7 @@ class Embedding(torch.nn.Module):
 class AdaptiveEmbedding(torch.nn.Module):
     def __init__(self, bands: list[tuple[int, int]], size: int) -> None:
         super().__init__()
-        self.tokens = sum(ids for ids, _ in bands)
+        self.counts = [ids for ids, _ in bands]
         self.tables = torch.nn.ModuleList()
         self.projections = torch.nn.ModuleList()
         for ids, width in bands:
@@ -53,11 +53,11 @@ class AdaptiveEmbedding(torch.nn.Module):
             self.projections.append(projection)
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        ids, bands = _checked_ids(x, self.tokens), []
-        for table, projection in zip(self.tables, self.projections, strict=True):
-            own = ids.clamp(0, table.num_embeddings - 1)  # type: ignore[operator, arg-type]
+        ids, bands = _checked_ids(x, sum(self.counts)), []
+        for count, table, projection in zip(self.counts, self.tables, self.projections, strict=True):
+            own = ids.clamp(0, count - 1)
             bands.append(projection(torch.where((own == ids)[..., None], table(own), 0)))
-            ids = ids - table.num_embeddings
+            ids = ids - count
         total: torch.Tensor = sum(bands[1:], bands[0])
         return total
 
@@ -78,12 +78,14 @@ class SinusoidalPositions(torch.nn.Module):
     frequencies: torch.Tensor
     phases: torch.Tensor
 
-    def __init__(self, size: int, scale: float) -> None:
+    def __init__(self, size: int, scale: float, halves: bool) -> None:
         super().__init__()
         self.scale = scale
         feature = torch.arange(size, dtype=torch.float32)
-        self.register_buffer("frequencies", 10000 ** (-2 * (feature // 2) / size), persistent=False)
-        self.register_buffer("phases", feature * (math.pi / 2) % 2, persistent=False)
+        pair = feature % (size // 2) if halves else feature // 2
+        phases = feature // (size // 2) * (math.pi / 2) if halves else feature * (math.pi / 2) % 2
+        self.register_buffer("frequencies", 10000 ** (-2 * pair / size), persistent=False)
+        self.register_buffer("phases", phases, persistent=False)
 
     def forward(self, x: torch.Tensor, carry: dict[str, Any] | None = None) -> torch.Tensor:
         angles = positions_of(x, carry).float()[:, None] * self.frequencies + self.phases

@@ -71,7 +71,7 @@ class BatchNorm(torch.nn.Module):
             y = torch.zeros_like(rows).index_put((real,), self._normalised(rows[real])).movedim(-1, self.first)
         else:
             y = self._normalised(flat.movedim(self.first, 1)).movedim(1, self.first)
-        return y.unflatten(self.first, x.shape[self.first : self.last + 1])
+        return torch.unflatten(y, self.first, x.shape[self.first : self.last + 1])
 
     def _normalised(self, x: torch.Tensor) -> torch.Tensor:
         wide = x if x.dtype in (torch.float32, torch.float64) else x.float()

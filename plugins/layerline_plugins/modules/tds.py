@@ -17,4 +17,4 @@ class FeedForward(torch.nn.Module):
         frames = x.transpose(1, 3)
         hidden = functional.dropout(functional.relu(self.linear1(frames.flatten(2))), self.dropout, self.training)
         y = functional.dropout(self.linear2(hidden), self.dropout, self.training)
-        return y.unflatten(2, frames.shape[2:]).transpose(1, 3)
+        return torch.unflatten(y, 2, frames.shape[2:]).transpose(1, 3)

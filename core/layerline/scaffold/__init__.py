@@ -1,0 +1,1 @@
+"""The package that `core new-plugin` writes."""

@@ -1,0 +1,88 @@
+"""Fills in the templates beside this file."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+
+from ..errors import Error
+from ..files import writing_folder
+from ..registry.hooks import INTERFACE_VERSION
+from ..registry.plugins import default_plugins
+
+_OWN_PACKAGES = ("plugins", "contrib")
+# For each optional part: its hook, its class and its summary.
+_PARTS = {
+    "activation": ("activations", "${Name}Activation", "x / (1 + |x|)"),
+    "backend": ("backends", "${Name}Backend", "A backend on NumPy arrays"),
+    "reader": ("readers", "${Name}Reader", "A cell of numbers with spaces between them, as an array"),
+}
+
+
+def write_package(folder: Path, parts: Sequence[str]) -> dict[str, str]:
+    """Write the package, with a layer and `parts`, and give the names that it uses."""
+    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+        raise Error(f"{folder}: error: it already exists; name a new or empty folder")
+    names = _names(folder, parts)
+    package = names["package"]
+    hooks = [
+        _filled(
+            "hook.py",
+            names | {"part": part, "hook": hook, "target": Template(target).substitute(names), "summary": summary},
+        )
+        for part, (hook, target, summary) in _PARTS.items()
+        if part in parts
+    ]
+    contents = {
+        "pyproject.toml": _filled("pyproject.toml", names),
+        "README.md": _filled("README.md", names),
+        f"{package}/__init__.py": "\n\n".join(
+            [_filled("plugin.py", names | {"entry": "Entry, " * bool(parts)}), *hooks]
+        ),
+        f"{package}/layer.py": _filled("layer.py", names),
+        f"{package}/modules.py": _filled("modules.py", names),
+        "tests/test_layer.py": _filled("test_layer.py", names),
+    }
+    for part in parts:
+        contents[f"{package}/{part}.py"] = _filled(f"{part}.py", names)
+        contents[f"tests/test_{part}.py"] = _filled(f"test_{part}.py", names)
+    with writing_folder(folder) as staging:
+        for path, text in contents.items():
+            (staging / path).parent.mkdir(exist_ok=True)
+            (staging / path).write_text(text, encoding="utf-8")
+    return names
+
+
+def _names(folder: Path, parts: Sequence[str]) -> dict[str, str]:
+    plain = unicodedata.normalize("NFKD", folder.resolve().name).encode("ascii", "ignore").decode()
+    words = re.findall(r"[a-z0-9]+", plain.lower())
+    words = words[1:] if words[:1] == ["layerline"] else words
+    if not words or words[0][0].isdigit():
+        raise Error(f"{folder}: error: the plugin is named after its folder, so start that name with a letter")
+    if "_".join(words) in _OWN_PACKAGES or _taken(words, parts):
+        words = ["my", *words]
+    return {
+        "name": "_".join(words),
+        "Name": "".join(word.capitalize() for word in words),
+        "token": "".join(words).upper(),
+        "package": "_".join(["layerline", *words]),
+        "distribution": "-".join(["layerline", *words]),
+        "interface": str(INTERFACE_VERSION),
+    }
+
+
+def _taken(words: list[str], parts: Sequence[str]) -> bool:
+    """Whether another plugin has one of the names that the package would claim."""
+    plugins, name = default_plugins(), "_".join(words)
+    entries = [*plugins.table("layers").get("".join(words), [])]
+    entries += [entry for part in parts for entry in plugins.table(_PARTS[part][0]).get(name, [])]
+    others = [entry.plugin for entry in entries] + [record for record in plugins.records() if record.name == name]
+    return any(not plugin.answers_to(f"layerline-{name}") for plugin in others)
+
+
+def _filled(template: str, names: dict[str, str]) -> str:
+    return Template((files(__package__) / "templates" / f"{template}.txt").read_text(encoding="utf-8")).substitute(
+        names
+    )

@@ -1,0 +1,1 @@
+"""A model run on chunks as they arrive."""

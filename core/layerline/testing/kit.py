@@ -1,0 +1,206 @@
+"""Runs every check on a layer, or on all that a plugin provides."""
+
+import pickle
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from importlib.util import find_spec
+from typing import Literal
+
+import attrs
+import torch
+
+from ..analysis.examples import VARIABLES, examples_of
+from ..contract.grammar import summary_of, usage_of
+from ..contract.layer import Layer
+from ..data.reader import ReaderSpec
+from ..errors import Error, UnknownNameError, describe
+from ..language.architecture import Architecture
+from ..language.parser import parse_text
+from ..registry.entry import Entry, Plugin
+from ..registry.plugins import Plugins, default_plugins
+from ..registry.registry import DEFAULT_DIALECT
+from ..text import closest, listed
+from .backends import check_backend
+from .layer_checks import CHECKS, check_on_backend
+from .listing import check_listing
+from .trial import Failure, Skipped, Trial
+
+# A fault in one of these would fail most later checks too, and hide among them.
+_BASIC = ("shape", "evaluation", "reach")
+
+
+@attrs.frozen
+class Finding:
+    """The outcome of one check. `subject` is an example line, or the name of what was checked."""
+
+    subject: str
+    check: str
+    outcome: Literal["passed", "failed", "skipped"]
+    message: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.subject}: {self.check} {self.outcome}" + (f": {self.message}" if self.message else "")
+
+
+def check_layer(
+    layer: type[Layer], *, backends: Iterable[str] | None = None, plugins: Plugins | None = None
+) -> list[Finding]:
+    """Check a layer class, installed or not. `backends` defaults to all that can run here."""
+    plugins = plugins or default_plugins()
+    entry = next((entry for entry in _entries(plugins, "layers") if entry.target is layer), None)
+    if entry is None:
+        plugins = Plugins()
+        plugins.register(layer)
+        entry = next(entry for entry in _entries(plugins, "layers") if entry.target is layer)
+    listing = _finding(layer.token, "listing", partial(check_listing, entry.plugin, plugins, layer.__module__))
+    return [listing, *_layer_findings(entry, plugins, _runnable(plugins, backends))]
+
+
+def check_plugin(
+    name: str, *, backends: Iterable[str] | None = None, plugins: Plugins | None = None
+) -> Iterator[Finding]:
+    """Check all that a plugin provides. `name` is that of its entry point or of its distribution."""
+    plugins = plugins or default_plugins()
+    records = [record for record in plugins.records() if record.answers_to(name)]
+    if not records:
+        names = [record.name for record in plugins.records()]
+        raise UnknownNameError(f"no plugin called {name} is installed; there are {listed(names)}", closest(name, names))
+    return (
+        finding for record in records for finding in _plugin_findings(record, plugins, _runnable(plugins, backends))
+    )
+
+
+def assert_conforms(
+    target: type[Layer] | str, *, backends: Iterable[str] | None = None, plugins: Plugins | None = None
+) -> None:
+    """Raise `AssertionError`, with every failure, unless the layer class or the named plugin passes."""
+    __tracebackhide__ = True
+    if isinstance(target, str):
+        findings = list(check_plugin(target, backends=backends, plugins=plugins))
+    else:
+        findings = check_layer(target, backends=backends, plugins=plugins)
+    if failures := [str(finding) for finding in findings if finding.outcome == "failed"]:
+        raise AssertionError("\n".join(failures))
+
+
+def _plugin_findings(plugin: Plugin, plugins: Plugins, backends: list[str]) -> Iterator[Finding]:
+    if trouble := "it is switched off" if plugin.disabled else plugin.error:
+        yield Finding(plugin.name, "loading", "failed", trouble)
+    yield _finding(plugin.name, "listing", partial(check_listing, plugin, plugins))
+    for entry in _entries(plugins, "layers", plugin):
+        yield from _layer_findings(entry, plugins, backends)
+    for entry in _entries(plugins, "activations", plugin):
+        yield _finding(entry.name, "summary", partial(_check_summary, entry))
+        if "act" in plugins.table("layers"):
+            yield from _example_findings(f"ACT {entry.name}", entry, "activations", plugins, backends)
+    for entry in _entries(plugins, "readers", plugin):
+        yield _finding(entry.name, "summary", partial(_check_summary, entry))
+        yield _finding(entry.name, "reader", partial(_check_reader, entry))
+    for entry in _entries(plugins, "backends", plugin):
+        yield _finding(entry.name, "summary", partial(_check_summary, entry))
+        if not _can_run(entry):
+            yield Finding(entry.name, "operations", "skipped", f"it needs {listed(entry.requires)}")
+            continue
+        for check, failure in check_backend(entry):
+            yield Finding(entry.name, check, "failed" if failure else "passed", failure or "")
+
+
+def _layer_findings(entry: Entry, plugins: Plugins, backends: list[str]) -> Iterator[Finding]:
+    layer = entry.target
+    if summary_of(layer):
+        yield Finding(entry.name, "summary", "passed")
+    else:
+        yield Finding(entry.name, "summary", "failed", f"give the class {layer.__name__} a docstring of one line")
+    if not examples_of(layer):
+        advice = f'there is no line to try; add `examples = ("...",)` to the class, in the form {usage_of(layer)}'
+        yield Finding(entry.name, "examples", "failed", advice)
+    for text in examples_of(layer):
+        yield from _example_findings(text, entry, "layers", plugins, backends)
+
+
+def _example_findings(text: str, entry: Entry, kind: str, plugins: Plugins, backends: list[str]) -> list[Finding]:
+    dialect = (entry.target.dialect if kind == "layers" else None) or DEFAULT_DIALECT
+    subject = "; ".join(line.partition("#")[0].strip() for line in text.strip().splitlines())
+    subject += "" if dialect == DEFAULT_DIALECT else f" ({dialect})"
+    trials: list[Trial] = []
+    with torch.random.fork_rng([]):
+        torch.manual_seed(0)
+        findings = [
+            _finding(subject, "line", lambda: trials.append(Trial.of(_parsed(text, entry, kind, dialect, plugins))))
+        ]
+        checks = CHECKS | {f"backend {name}": partial(check_on_backend, backend=name) for name in backends}
+        broken = None
+        for name, check in checks.items() if trials else ():
+            if broken and name not in ("parameter count", "gradients"):
+                findings.append(Finding(subject, name, "skipped", f"mend the {broken} first"))
+                continue
+            findings.append(_finding(subject, name, partial(check, trials[0])))
+            broken = broken or (name if name in _BASIC and findings[-1].outcome == "failed" else None)
+    return findings
+
+
+def _parsed(text: str, entry: Entry, kind: str, dialect: str, plugins: Plugins) -> Architecture:
+    """The example, which must use the entry and print back as itself."""
+    prefer = {(kind, entry.name.casefold()): entry.plugin.distribution or entry.plugin.name}
+
+    def parse(text: str) -> Architecture:
+        options = {"variables": VARIABLES, "dialect": dialect, "input": None, "plugins": plugins, "prefer": prefer}
+        architecture = parse_text(text, name="example", **options)  # type: ignore[arg-type]
+        if architecture.syntax_errors:
+            raise Failure(f"it does not parse; mend the example or the fields\n{architecture.syntax_errors[0]}")
+        return architecture
+
+    example = parse(text)
+    if entry not in example.providers.values():
+        raise Failure(f"the example does not use {entry.name}; a subclass needs `examples` of its own")
+    if parse(str(example)) != example:
+        raise Failure(
+            f"it prints as `{str(example).strip()}`, which parses to another layer; "
+            "a converter must leave a value that it has converted as it is"
+        )
+    return example
+
+
+def _check_summary(entry: Entry) -> None:
+    if not entry.summary.strip():
+        raise Failure("give the Entry a summary of one line, as its third argument")
+
+
+def _check_reader(entry: Entry) -> None:
+    reader = entry.load()
+    if not (isinstance(reader, type) and issubclass(reader, ReaderSpec)):
+        raise Failure("the target must be a subclass of layerline.ReaderSpec")
+    try:
+        pickle.dumps(reader)
+    except Exception as error:
+        raise Failure(
+            f"data-loader workers cannot get it ({describe(error)}); define it at the top of a module"
+        ) from None
+
+
+def _finding(subject: str, check: str, run: Callable[[], None]) -> Finding:
+    try:
+        run()
+    except Skipped as reason:
+        return Finding(subject, check, "skipped", str(reason))
+    except (Failure, Error) as failure:
+        return Finding(subject, check, "failed", str(failure))
+    except Exception as error:
+        return Finding(subject, check, "failed", f"the module raised {describe(error)}")
+    return Finding(subject, check, "passed")
+
+
+def _entries(plugins: Plugins, kind: str, plugin: Plugin | None = None) -> list[Entry]:
+    dialects = plugins.dialects() if kind == "layers" else [DEFAULT_DIALECT]
+    every = {id(entry): entry for dialect in dialects for entry in plugins.registry(kind, dialect).entries()}
+    return sorted((entry for entry in every.values() if plugin in (None, entry.plugin)), key=lambda entry: entry.name)
+
+
+def _can_run(backend: Entry) -> bool:
+    return all(find_spec(module) for module in backend.requires)
+
+
+def _runnable(plugins: Plugins, chosen: Iterable[str] | None) -> list[str]:
+    if chosen is not None:
+        return [plugins.registry("backends").entry(name).name for name in chosen]
+    return [entry.name for entry in plugins.registry("backends").entries() if _can_run(entry)]

@@ -1,0 +1,74 @@
+"""Measures which input frames each output frame reads, and compares that with what the layer states."""
+
+import torch
+
+from .trial import Failure, Skipped, Trial
+
+_ATTEMPTS = 6
+_MOST_FRAMES = 48
+
+
+def check_reach(trial: Trial) -> None:
+    walk = trial.walk
+    extents = {step.reach.extent for step in walk.leaves}
+    if "unknown" in extents or walk.span is None:
+        raise Skipped("no reach is stated, so batches run one utterance at a time and the layer cannot stream")
+    if walk.output.time is None:
+        if "utterance" not in extents:
+            raise Failure("the output has no axis of time, so return Reach.utterance(...) from reach")
+        return
+    span, stride = walk.span, trial.report.stride
+    if stride != span.stride:
+        raise Failure(
+            f"the output has one frame for every {stride} of the input, and reach states a stride of {span.stride}; "
+            "return Reach.windowed(window) with the window that the shape rule uses"
+        )
+    offsets = _offsets(trial, span.stride)
+    if not offsets:
+        raise Skipped("the output does not change with the input")
+    first, last = min(offsets), max(offsets)
+    measured = f"an output frame reads the input frames from {first:+} to {last:+}"
+    if "utterance" in extents:
+        if first == last == 0:
+            raise Failure("reach states the whole utterance, but each frame reads only itself; return Reach.frame()")
+    elif "past" in extents:
+        if last > span.after:
+            raise Failure(
+                f"reach states only the past, but {measured}; mask the future, or return Reach.utterance(...)"
+            )
+        if first == 0:
+            raise Failure("reach states the past, but each frame reads only itself; return Reach.frame()")
+    else:
+        # Where the padding depends on the length, only the window's width is the same for all lengths.
+        steady = not trial.report.timing.obstacles
+        if (first, last) != (-span.before, span.after) if steady else last - first != span.before + span.after:
+            raise Failure(
+                f"reach states {-span.before:+} to {span.after:+}, but {measured}; {_better(trial, first, last)}"
+            )
+
+
+def _offsets(trial: Trial, stride: int) -> set[int]:
+    """Each `i - j * stride` for which changing input frame `i` changes output frame `j`."""
+    offsets = set()
+    frames = {round(k * (trial.length - 1) / (_MOST_FRAMES - 1)) for k in range(_MOST_FRAMES)}
+    frames |= set(range(trial.length // 2, min(trial.length, trial.length // 2 + stride)))
+    for _ in range(_ATTEMPTS):
+        rows = trial.rows(trial.length)
+        before = trial.output_rows(rows)[0].double()
+        for frame in sorted(frames):
+            changed, other = rows.clone(), trial.rows(1)[0, 0]
+            changed[0, frame] = 4 * other if other.is_floating_point() else other
+            after = trial.output_rows(changed)[0].double()
+            moved = ~torch.isclose(after, before, rtol=1e-5, atol=1e-5, equal_nan=True).all(1)
+            offsets |= {frame - output * stride for output in moved.nonzero()[:, 0].tolist()}
+    return offsets
+
+
+def _better(trial: Trial, first: int, last: int) -> str:
+    if first == last == 0 and trial.period == 1:
+        return "return Reach.frame()"
+    if last >= trial.length // 2:
+        return "return x.reach_across(axes, reason) or Reach.utterance(reason)"
+    if -first >= trial.length // 2:
+        return "return Reach.past(reason)"
+    return f"return Reach.windowed(Window({last - first + 1}, {trial.period}, pad=({-first}, ...)))"

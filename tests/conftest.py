@@ -1,0 +1,22 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+import layerline
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    import torch
+
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def plugins():
+    """The installed plugins, afresh, so that what a test adds stays with it."""
+    return layerline.Plugins()

@@ -1,0 +1,135 @@
+"""For each check of the kit, a layer with that fault."""
+
+import attrs
+import pytest
+import torch
+from torch.nn import functional
+
+import layerline
+from layerline import TIME, Reach, Window
+from layerline.testing import assert_conforms, check_layer, check_plugin
+
+
+class Function(torch.nn.Module):
+    def __init__(self, function, weights):
+        super().__init__()
+        self.function = function
+        self.weight = torch.nn.Parameter(torch.ones(weights)) if weights else None
+        self.noise = torch.rand(())
+
+    def forward(self, x):
+        return self.function(self, x)
+
+
+class Centring(torch.nn.Module):
+    def forward(self, x, frames=None):
+        return x - x.mean(3, keepdim=True)
+
+
+def faulty(function=lambda self, x: x, *, weights=0, stated=None, module=None, **rules):
+    namespace = {
+        "__doc__": "A layer under test.",
+        "token": "TRY",
+        "build": lambda self: module() if module else Function(function, weights),
+        "parameter_count": lambda self: weights if stated is None else stated,
+    }
+    return attrs.frozen(type("Try", (layerline.Pointwise,), namespace | rules))
+
+
+def failures(layer, backends=()):
+    return {
+        finding.check: finding.message
+        for finding in check_layer(layer, backends=backends)
+        if finding.outcome == "failed"
+    }
+
+
+def delayed(self, x):
+    return x + functional.pad(x, (2, 0))[..., :-2]
+
+
+def reaching(reach):
+    return lambda self, x: reach
+
+
+FAULTS = {
+    "no summary": ("summary", "docstring", faulty(__doc__="")),
+    "no example": ("examples", "TRY size", faulty(__annotations__={"size": int})),
+    "bad example": ("line", "does not parse", faulty(examples=("TRY 1",))),
+    "another's example": ("line", "does not use TRY", faulty(examples=("R",))),
+    "prints otherwise": (
+        "line",
+        "prints as `TRY 4`",
+        faulty(__annotations__={"size": int}, size=attrs.field(converter=lambda n: 2 * n), examples=("TRY 2",)),
+    ),
+    "never runs": ("line", "ZeroDivisionError", faulty(lambda self, x: 1 / 0)),
+    "wrong shape": ("shape", "the module gives", faulty(lambda self, x: x[..., 1:])),
+    "wrong count": (
+        "parameter count",
+        "states 2, and the module has 1",
+        faulty(lambda self, x: x * self.weight, weights=1, stated=2),
+    ),
+    "reach too short": ("reach", "Window(3, 1, pad=(2, ...))", faulty(delayed)),
+    "reach too long": ("reach", "return Reach.frame()", faulty(reach=reaching(Reach.windowed(Window(3, pad=1))))),
+    "reach on the wrong side": (
+        "reach",
+        "from -2 to +0",
+        faulty(delayed, reach=reaching(Reach.windowed(Window(3, pad=1)))),
+    ),
+    "stride not stated": (
+        "reach",
+        "one frame for every 2",
+        faulty(lambda self, x: x[..., ::2], output=lambda self, x: x.windowed(TIME, Window(1, 2))),
+    ),
+    "reads the future": ("reach", "only the past", faulty(module=Centring, reach=reaching(Reach.past("sums")))),
+    "detached": (
+        "gradients",
+        "no gradient reaches weight",
+        faulty(lambda self, x: x * self.weight.detach(), weights=1),
+    ),
+    "infinite slope": (
+        "gradients",
+        "not finite",
+        faulty(lambda self, x: x + (self.weight - self.weight).sqrt(), weights=1),
+    ),
+    "random": ("evaluation", "self.training", faulty(lambda self, x: functional.dropout(x, 0.5))),
+    "in place": ("evaluation", "changes its input", faulty(lambda self, x: x.relu_())),
+    "sees padding": (
+        "padded batch",
+        "frames.filled",
+        faulty(module=Centring, reach=reaching(Reach.utterance("centres"))),
+    ),
+    "mixes rows": ("padded batch", "rows of a batch apart", faulty(lambda self, x: x + x.mean(0, keepdim=True))),
+    "unsaved state": ("save and load", "register_buffer", faulty(lambda self, x: x + self.noise)),
+    "hidden position": ("streaming", "Reach.position()", faulty(lambda self, x: x + torch.arange(x.shape[3]))),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_the_kit_finds(fault):
+    check, advice, layer = FAULTS[fault]
+    found = failures(layer)
+    assert advice in found.get(check, ""), found
+
+
+def test_the_kit_finds_a_branch_on_a_value():
+    layer = faulty(lambda self, x: x if x.isfinite().all() else -x, reach=reaching(Reach.unknown()))
+    assert list(failures(layer, ["numpy"])) == ["backend numpy"]
+
+
+def test_a_right_layer_passes_and_a_wrong_one_raises():
+    assert_conforms(faulty(delayed, reach=reaching(Reach.windowed(Window(3, pad=(2, 0))))), backends=["numpy"])
+    with pytest.raises(AssertionError, match="TRY: reach failed"):
+        assert_conforms(faulty(delayed), backends=())
+
+
+def test_an_unknown_plugin_is_an_error():
+    with pytest.raises(layerline.Error, match="no plugin called standart"):
+        check_plugin("standart")
+
+
+@pytest.mark.parametrize("plugin", ["standard", "contrib", "readers"])
+def test_all_that_ships_passes(plugin):
+    findings = list(check_plugin(plugin, backends=()))
+    assert [str(finding) for finding in findings if finding.outcome == "failed"] == []
+    assert {finding.check for finding in findings if finding.outcome == "skipped"} <= {"streaming"}

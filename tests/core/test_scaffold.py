@@ -1,0 +1,54 @@
+import json
+
+import pytest
+
+from support import Environment, core_here
+
+SAVE = "import layerline; layerline.build('net.arch', nfeat=8).save('model')"
+
+
+def test_from_nothing_to_an_installed_plugin_and_back(tmp_path):
+    environment, package = Environment(tmp_path / "venv"), tmp_path / "Echo mix"
+    core_here("new-plugin", package, "--activation", "--reader", "--backend")
+    environment.run("-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, package)
+    environment.install(*tmp_path.glob("*.whl"))
+
+    for kind, name in [
+        ("layers", "ECHOMIX"),
+        ("activations", "echo_mix"),
+        ("readers", "echo_mix"),
+        ("backends", "echo_mix"),
+    ]:
+        rows = json.loads(environment.core(f"list-{kind}", "--json").stdout)
+        assert [row["name"] for row in rows if row["plugin"] == "echo_mix"] == [name]
+    (tmp_path / "net.arch").write_text("V -1 1 NFEAT 0\nECHOMIX NFEAT 5\n")
+    report = json.loads(environment.core("check", "net.arch", "--nfeat", 8, "--json", cwd=tmp_path).stdout)
+    assert (report["params"], report["receptive_field"], report["streamable"]) == (40, 5, True)
+    findings = json.loads(environment.core("check-plugin", "echo_mix", "--json").stdout)
+    passed = {finding["check"] for finding in findings if finding["outcome"] == "passed"}
+    assert {"reach", "streaming", "reader", "backend numpy", "backend onnxruntime", "backend echo_mix"} <= passed
+    environment.run("-m", "pytest", "-q", cwd=package)
+    environment.run("-c", SAVE, cwd=tmp_path)
+
+    environment.run("-m", "pip", "uninstall", "-y", "layerline-echo-mix")
+    error = environment.core("check", "net.arch", "--nfeat", 8, cwd=tmp_path, status=1).stderr
+    assert "net.arch:2:1: error: no installed plugin has ECHOMIX" in error
+    error = environment.core("export", "model", "-o", "model.onnx", cwd=tmp_path, status=1).stderr
+    assert "needs ECHOMIX from the plugin echo_mix (the package layerline-echo-mix 0.1.0)" in error
+
+
+def test_it_never_overwrites(tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    assert "already exists" in core_here("new-plugin", tmp_path, status=1).stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
+
+
+@pytest.mark.parametrize(
+    ("folder", "token"), [("lstm", "MYLSTM"), ("contrib", "MYCONTRIB"), ("layerline-café", "CAFE")]
+)
+def test_names_never_clash_with_what_is_installed(tmp_path, folder, token):
+    assert f"the keyword {token};" in core_here("new-plugin", tmp_path / folder).stdout
+
+
+def test_a_name_that_cannot_be_a_keyword_is_refused(tmp_path):
+    assert "start that name with a letter" in core_here("new-plugin", tmp_path / "3d", status=1).stderr
