@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from .scoring import ErrorRates
 
 _LIVE_BLOCK_SECONDS = 0.2
+_FILE_BLOCK_SECONDS = 5
 
 
 @click.command(cls=FlagsCommand)
@@ -158,7 +159,8 @@ def _print(transcript: Transcript, timestamps: bool) -> Error | None:
 
 
 def _print_live(pipeline: "Pipeline", recording: "Recording", timestamps: bool) -> Error | None:
-    words = pipeline.streamed(recording.blocks(pipeline.rate, _LIVE_BLOCK_SECONDS), recording.name)
+    seconds = _FILE_BLOCK_SECONDS if recording.seconds() else _LIVE_BLOCK_SECONDS
+    words = pipeline.streamed(recording.blocks(pipeline.rate, seconds), recording.name)
     try:
         if timestamps:
             _print_times(recording.id, words)

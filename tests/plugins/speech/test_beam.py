@@ -54,6 +54,18 @@ def test_flags_are_written_as_for_flashlight(tones, tone_folder, lexicon, lm, tm
     assert core_here("transcribe", tone_folder, path, *free).stdout == "x\ta cb\n"
 
 
+def test_a_decoders_flags_file_is_read_and_the_command_line_wins(tones, tone_folder, lexicon, lm, tmp_path):
+    flags = tmp_path / "decode.cfg"
+    flags.write_text(f"# Decoding\n--am=[...]\n--lexicon={lexicon}\n--lm={lm}\n--lmweight=2 \n--silweight=0\n--show\n")
+    call = ["transcribe", tone_folder, tones.write(tmp_path / "x.wav", "a cb"), "--flagsfile", flags]
+    result = core_here(*call)
+    assert result.stdout == "x\ti see\n"
+    assert "no use is made of --am and --show" in result.stderr
+    assert core_here(*call, "--lmweight=-1").stdout == "x\ti sea\n"
+    flags.write_text("\n--beamsize=wide\n")
+    assert "decode.cfg:2: error: --beamsize" in core_here(*call, status=1).stderr
+
+
 @pytest.mark.parametrize("with_lexicon", [True, False])
 def test_a_stream_gives_the_words_of_the_whole_long_before_its_end(with_lexicon, tones, tone_folder, lexicon, lm):
     free = Beam(decodertype="tkn", uselexicon=False, beamsize=20)
