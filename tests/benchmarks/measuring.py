@@ -43,8 +43,11 @@ def heading(threads):
     return f"{name} ({kind}, {'' if vnni else 'no '}VNNI), {threads} thread{'s' * (threads > 1)}"
 
 
-def peak_megabytes():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+def megabytes(usage=None):
+    """The peak memory of a finished process, or else of this one."""
+    return (usage or resource.getrusage(resource.RUSAGE_SELF)).ru_maxrss / (
+        2**20 if sys.platform == "darwin" else 2**10
+    )
 
 
 class Worker:
@@ -80,12 +83,12 @@ def _serve(pipe, prepare, arguments):
     start = time.perf_counter()
     function = prepare(*arguments)
     function()
-    pipe.send((time.perf_counter() - start, peak_megabytes()))
+    pipe.send((time.perf_counter() - start, megabytes()))
     with contextlib.suppress(EOFError):
         while pipe.recv():
             start = time.perf_counter()
             function()
-            pipe.send((time.perf_counter() - start, peak_megabytes()))
+            pipe.send((time.perf_counter() - start, megabytes()))
 
 
 def print_table(header, rows):

@@ -70,7 +70,7 @@ class PackedProducts(torch.overrides.TorchFunctionMode):
         self, func: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         if func is functional.linear and not kwargs:
-            x, weight, bias = (*args, None)[:3]
+            x, weight, bias = args[0], args[1], args[2] if len(args) > 2 else None
             lasting = all(isinstance(own, torch.nn.Parameter | None) for own in (weight, bias))
             if (
                 lasting

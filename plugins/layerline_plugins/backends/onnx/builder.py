@@ -92,7 +92,7 @@ class Builder:
     def _reshaped(self, name: str, old: Dims, new: Dims) -> str:
         if old == new:
             return name
-        if name in self.graph.constants:
+        if name in self.graph.constants and not any(map(is_symbolic, new)):
             return self.graph.constant(self.graph.constants[name].reshape(new))
         if sum(map(is_symbolic, new)) == 1 and 0 not in new:
             return self.add("Reshape", name, self.graph.integers(*(-1 if is_symbolic(size) else size for size in new)))

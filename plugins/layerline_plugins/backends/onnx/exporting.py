@@ -48,8 +48,7 @@ class Front(torch.nn.Module):
             raise Error(f"the feature settings give {features.settings.nfeat} features, and the input is {shape}")
 
     def forward(self, samples: torch.Tensor) -> torch.Tensor:
-        frames: torch.Tensor = self.features(samples)
-        return frames.unflatten(2, self.fixed).movedim((0, 1), self.places)
+        return torch.unflatten(self.features(samples), 2, self.fixed).movedim((0, 1), self.places)
 
 
 def export_model(

@@ -4,8 +4,7 @@ import numpy as np
 
 from .graph import Array, Graph, Node
 
-# For each node that ends with `* weights + bias`: how many axes of its result follow the one that they run along.
-_AFFINE = {"Gemm": lambda weights: 0, "LayerNormalization": lambda weights: 0, "Conv": lambda weights: weights.ndim - 2}
+_AFFINE = ("Gemm", "LayerNormalization", "Conv")
 
 
 def fold_scales_and_shifts(graph: Graph) -> None:
@@ -40,7 +39,7 @@ def _fold(graph: Graph, node: Node, divisor: Node | None, op: str, amount: Array
     weights = graph.constants[node.inputs[1]]
     by_rows = node.op != "Gemm" or node.attributes["transB"]
     outputs = weights.shape[0 if by_rows else 1]
-    if amount.shape not in ((), (outputs,) + (1,) * _AFFINE[node.op](weights)):
+    if amount.shape not in ((), (outputs,) + (1,) * (weights.ndim - 2)):
         return False
 
     each = np.broadcast_to(amount.reshape(-1), outputs)

@@ -5,14 +5,14 @@ from typing import Any
 
 import attrs
 
-from layerline import Formula, Node, Program
+from layerline import Node, Program
 
 from .builder import Builder, numpy_type
 from .folding import fold_scales_and_shifts
 from .graph import Graph, Port, Unsupported
 from .operations.table import Entry
 from .precision import LOWER_PRECISION
-from .sizes import Dim
+from .sizes import Dim, is_symbolic
 from .values import Value
 
 NAME = "onnxruntime"
@@ -21,8 +21,8 @@ NAME = "onnxruntime"
 def lowered(program: Program, operations: Mapping[str, Entry], precision: str, input_name: str = "input") -> Graph:
     x, y = program.input, program.output
     assert x.dtype is not None and y.dtype is not None
-    free = [(dim, size) for dim, size in enumerate(x.shape) if isinstance(size, Formula)]
-    labels = {size: "batch" if dim == program.batch else "time" for dim, size in free}
+    free = [(dim, size) for dim, size in enumerate(x.shape) if is_symbolic(size)]
+    labels: dict[Dim, Dim] = {size: "batch" if dim == program.batch else "time" for dim, size in free}
     graph = Graph(Port(input_name, numpy_type(x.dtype), tuple(labels.get(size, size) for size in x.shape)))
     g = Builder(graph)
     values: dict[Node, Any] = {x: g.wrap(input_name, x.shape, x.dtype)}
@@ -35,10 +35,7 @@ def lowered(program: Program, operations: Mapping[str, Entry], precision: str, i
             failed = node.args[0] if node.operation == "getitem" else node
             raise failed.unsupported(NAME, str(form)) from None
 
-    def label(dim: int, size: Dim) -> int | str:
-        return labels.get(size, f"output_{dim}") if isinstance(size, Formula) else size  # type: ignore[no-any-return]
-
-    sizes = tuple(label(dim, size) for dim, size in enumerate(y.shape))
+    sizes = tuple(labels.get(size, f"output_{d}" if is_symbolic(size) else size) for d, size in enumerate(y.shape))
     graph.finish(g.tensor(values[y]), Port("output", numpy_type(y.dtype), sizes))
     fold_scales_and_shifts(graph)
     if precision in LOWER_PRECISION:

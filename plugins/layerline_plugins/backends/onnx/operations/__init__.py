@@ -1,8 +1,6 @@
-"""From each ATen operation to ONNX nodes."""
+"""From each ATen operation to ONNX nodes. Importing a module enters its operations into the table."""
 
-from . import indexing, norms, pointwise, products, recurrent, reductions, shapes, windows
+from . import indexing, norms, pointwise, products, recurrent, reductions, resizing, shapes, windows  # noqa: F401
 from .table import by_overload
 
 OPERATIONS = by_overload()
-
-__all__ = ["OPERATIONS", "indexing", "norms", "pointwise", "products", "recurrent", "reductions", "shapes", "windows"]

@@ -110,6 +110,15 @@ def indexed(g: Builder, x: Operand, indices: Sequence[Operand]) -> Value:
     return g.result(g.add("Gather", merged, g.tensor(flat), axis=len(before)))
 
 
+@operation("diagonal")
+def diagonal(g: Builder, x: Value, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Value:
+    dims = [dim1 % x.rank, dim2 % x.rank]
+    x = x.permuted([*(dim for dim in range(x.rank) if dim not in dims), *dims])
+    along = g.wrap(counting(g, g.shape[-1]), g.shape[-1:], torch.int64)
+    positions = (g.pointwise("Add", along, max(0, shift), within=torch.int64) for shift in (-offset, offset))
+    return indexed(g, x, [*[None] * (x.rank - 2), *positions])
+
+
 @operation("index_put", "_unsafe_index_put")
 def put(g: Builder, x: Operand, indices: Sequence[Operand], values: Operand, accumulate: bool = False) -> Value:
     x, values = g.value(x), g.value(values, g.dtype)

@@ -64,9 +64,7 @@ OPERATIONS.update(
     silu=lambda g, x: g.pointwise("Mul", x, g.pointwise("Sigmoid", x)),
     gelu=lambda g, x, approximate="none": g.pointwise("Gelu", x, approximate=approximate),
     leaky_relu=lambda g, x, negative_slope=0.01: g.pointwise("LeakyRelu", x, alpha=float(negative_slope)),
-    hardtanh=lambda g, x, min_val=-1, max_val=1: clamp(g, x, min_val, max_val),
-    clamp_min=lambda g, x, min: clamp(g, x, min),
-    clamp_max=lambda g, x, max: clamp(g, x, None, max),
+    erfc=lambda g, x: g.pointwise("Sub", 1, g.pointwise("Erf", x)),
 )
 
 
@@ -139,7 +137,7 @@ def masked_fill(g: Builder, x: Operand, mask: Operand, value: Operand) -> Value:
     return where(g, mask, value, x)
 
 
-@operation("clamp")
+@operation("clamp", "clamp_min", "hardtanh")
 def clamp(g: Builder, x: Operand, min: Operand = None, max: Operand = None) -> Value:
     y = g.value(x, g.dtype)
     if all(isinstance(bound, int | float | None) for bound in (min, max)) and g.dtype.is_floating_point:
@@ -148,6 +146,11 @@ def clamp(g: Builder, x: Operand, min: Operand = None, max: Operand = None) -> V
         return Value(name, y.stored, y.shape, y.order, y.dtype)
     y = y if min is None else g.pointwise("Max", y, min)
     return y if max is None else g.pointwise("Min", y, max)
+
+
+@operation("clamp_max")
+def clamp_from_above(g: Builder, x: Operand, max: Operand) -> Value:
+    return clamp(g, x, None, max)
 
 
 @operation("elu")

@@ -36,9 +36,11 @@ def matmul(g: Builder, a: Operand, b: Operand) -> Value:
     a, b = g.value(a), g.value(b)
     if b.rank == 2 and b.name in g.graph.constants and b.dtype.is_floating_point:
         return mapped(g, a, b.permuted((1, 0)))
-    name = g.add("MatMul", g.tensor(a), g.tensor(b))
     if min(a.rank, b.rank) == 1:
-        return g.result(name)
+        # ONNX Runtime miscomputes a product with a vector once it has fused a transposition into it.
+        a = a if a.rank > 1 else g.reshaped(a, (1, *a.shape))
+        return g.reshaped(matmul(g, a, b if b.rank > 1 else g.reshaped(b, (*b.shape, 1))), g.shape)
+    name = g.add("MatMul", g.tensor(a), g.tensor(b))
     rank = max(a.rank, b.rank)
     stacks = zip(*((1,) * (rank - x.rank) + x.shape[:-2] for x in (a, b)), strict=True)
     return g.wrap(name, (*(m if n == 1 else n for m, n in stacks), a.shape[-2], b.shape[-1]), a.dtype)

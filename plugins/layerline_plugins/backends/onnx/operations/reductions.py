@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from ..builder import Builder
+from ..graph import Unsupported
 from ..sizes import Dim, product
 from ..values import Value
 from .indexing import resized
@@ -91,9 +92,21 @@ def vector_norm(g: Builder, x: Value, ord: float = 2, dim: Selection = None, *_:
 @operation("cumsum")
 def running_sum(g: Builder, x: Value, dim: int, **_: Any) -> Value:
     # PyTorch too keeps the sum in double.
-    x = g.value(x, torch.float64 if g.dtype.is_floating_point else torch.int64)
-    name = g.add("CumSum", g.arranged(x), g.tensor(x.axis(dim)))
-    return g.value(g.wrap(name, x.shape, x.dtype, x.order), g.dtype)
+    return _summed(g, g.value(x, torch.float64 if g.dtype.is_floating_point else torch.int64), dim)
+
+
+def _summed(g: Builder, x: Value, dim: int) -> Value:
+    return g.wrap(g.add("CumSum", g.arranged(x), g.tensor(x.axis(dim))), x.shape, x.dtype, x.order)
+
+
+@operation("cumprod")
+def running_product(g: Builder, x: Value, dim: int, **_: Any) -> Value:
+    """From the sum of the logarithms, and the number of negative factors."""
+    if not g.dtype.is_floating_point:
+        raise Unsupported("on integers")
+    wide = partial(g.pointwise, within=torch.float64)
+    negatives = _summed(g, g.value(g.pointwise("Less", x, 0, gives=torch.bool), torch.float64), dim)
+    return wide("Mul", wide("Exp", _summed(g, wide("Log", wide("Abs", x)), dim)), wide("Pow", -1, negatives))
 
 
 @operation("topk")

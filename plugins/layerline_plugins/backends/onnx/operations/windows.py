@@ -136,17 +136,17 @@ def _as_product(g: Builder, x: Value, weight: Value, slide: _Slide, frames: Dim)
 
 
 def _pooled(g: Builder, op: str, x: Value, kernel: Sequence[int], options: Sequence[Any], **attributes: int) -> Value:
-    kernel = list(kernel) * (2 // len(kernel))
+    kernel = list(kernel) * 2 if len(kernel) == 1 else kernel
     stride, dilation, padding = options
     slides = _slides(kernel, stride or kernel, dilation, padding)
     if any(is_symbolic(size) for slide in slides for size in (slide.kernel, slide.stride, *slide.pads)):
         raise Unsupported("with a window that depends on the length")
     x = g.value(x, g.working_type(op, x.dtype))
-    if all(slide.kernel == 1 for slide in slides) and not attributes["ceil_mode"]:
+    if [slide.kernel for slide in slides] == [1, 1] and not attributes["ceil_mode"]:
         axes, steps = g.graph.integers(x.axis(-2), x.axis(-1)), g.graph.integers(*(slide.stride for slide in slides))
         name = g.add("Slice", g.arranged(x), g.graph.integers(0, 0), g.graph.integers(2**62, 2**62), axes, steps)
         return g.value(g.wrap(name, g.shape, x.dtype, x.order), g.dtype)
-    lead = (1,) * (4 - x.rank)
+    lead = (1,) * (len(slides) + 2 - x.rank)
     name = g.add(op, g.tensor(g.reshaped(x, lead + x.shape)), **_attributes(slides), **attributes)
     return g.value(g.reshaped(g.wrap(name, lead + g.shape, x.dtype), g.shape), g.dtype)
 
@@ -186,13 +186,6 @@ def average_pool(
     return _pooled(g, "AveragePool", x, kernel_size, (stride, 1, padding), **options)
 
 
-@operation("_adaptive_avg_pool2d")
-def adaptive_average_pool(g: Builder, x: Value, sizes: Sequence[Dim]) -> Value:
-    for dim, size in zip((x.rank - 2, x.rank - 1), sizes, strict=True):
-        if size != x.shape[dim]:
-            if size != 1 and (is_symbolic(x.shape[dim]) or is_symbolic(size) or x.shape[dim] % size):
-                raise Unsupported("to a size that does not divide its input's")
-            each = x.shape[dim] if size == 1 else x.shape[dim] // size
-            split = g.reshaped(x, (*x.shape[:dim], size, each, *x.shape[dim + 1 :]))
-            x = g.reshaped(g.reduced("ReduceMean", split, [dim + 1]), (*x.shape[:dim], size, *x.shape[dim + 1 :]))
-    return x
+@operation("avg_pool3d")
+def average_pool_in_three(g: Builder, x: Value, kernel_size: Sequence[int], *options: Any) -> Value:
+    return average_pool(g, x, list(kernel_size) * (3 // len(kernel_size)), *options)
