@@ -36,6 +36,10 @@ class Header:
             return None
         return self.positions[name] if name in self.positions else self.positions.get(folded(name))
 
+    def add_alias(self, alias: str, name: str) -> None:
+        if (position := self.position(name)) is not None:
+            self.positions[alias] = position
+
 
 class Row(Mapping[str, Any]):
     """Cells by column name, which matches in any letter case. `file` and `line` say where the row was written."""

@@ -60,15 +60,24 @@ def names_sought(columns: Sequence[Column]) -> list[str]:
     return [column.name for column in columns] or [name for names in _USUAL.values() for name in names]
 
 
-def usual_columns(row: Row) -> list[Column]:
-    """The audio and the text of a list, or of a table whose columns have the usual names."""
-    found = {reader: [name for name in names if name in row] for reader, names in _USUAL.items()}
-    if not all(found.values()):
-        raise layerline.Error(f"{row.file}: error: its columns are {shown_names(row)}; say how to read them: {_FORM}")
-    columns = [Column(names[0], reader) for reader, names in found.items()]
-    if any(len(names) > 1 for names in found.values()):
-        shown = ",".join(f"{column.name}:{column.reader}" for column in columns)
-        warnings.warn(f"{row.file} is read as --columns={shown}", stacklevel=1)
+def usual_columns(rows: Sequence[Row]) -> list[Column]:
+    """The audio and the text of lists, and of tables whose columns have the usual names.
+
+    Files may differ in these names, so the headers of the later ones learn those of the first.
+    """
+    columns: list[Column] = []
+    for header in dict.fromkeys(row.header for row in rows):
+        found = {reader: [n for n in names if header.position(n) is not None] for reader, names in _USUAL.items()}
+        if not columns and not all(found.values()):
+            shown = shown_names(header.names)
+            raise layerline.Error(f"{header.file}: error: its columns are {shown}; say how to read them: {_FORM}")
+        columns = columns or [Column(names[0], reader) for reader, names in found.items()]
+        for column in columns:
+            if own := found[column.reader]:
+                header.add_alias(column.name, own[0])
+                if own[1:]:
+                    choice = f"the {column.reader} is taken from {own[0]!r}, not from {own[1]!r}"
+                    warnings.warn(f"{header.file}: {choice}; --columns chooses otherwise", stacklevel=1)
     return columns
 
 

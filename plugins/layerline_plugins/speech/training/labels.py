@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import torch
 
+from layerline.text import counted
+
 from ...readers.rows import Row, cell, cell_error
 from ..losses.loss import Loss
 from ..scoring import ErrorRates
@@ -97,7 +99,9 @@ class Classes(Labels):
     def misfit(self, target: Sequence[int], frames: int, loss: Loss) -> str | None:
         if len(target) == frames or (len(target) == 1 and not self._each_frame):
             return None
-        return f"the target has {len(target)} labels, one for each frame, and the network gives {frames} frames"
+        return (
+            f"the target has {counted(len(target), 'label')}, and each of {counted(frames, 'output frame')} needs one"
+        )
 
 
 class NextTokens(Classes):

@@ -82,10 +82,9 @@ class Learner:
         with torch.autocast(device.type, torch.bfloat16, enabled=self._mixed):
             losses = self._objective(x, batch.lengths, batch.targets.to(device), number <= self._stretched_updates)
         values: list[float] = losses.tolist()
-        # An infinite loss may have a finite gradient. NaN makes every process see that this update must be skipped.
-        weight = batch.weight if math.isfinite(sum(values)) else math.nan
-        (losses.sum() * weight).backward()
-        moved = self._step(scale)
+        (losses.sum() * batch.weight).backward()
+        # An infinite loss may have a finite gradient, so both are looked at.
+        moved = math.isfinite(*self._processes.summed([sum(values)])) and self._step(scale)
         for tensor in self._parameters:
             tensor.grad = None
         for own, copy in () if moved else self._statistics:

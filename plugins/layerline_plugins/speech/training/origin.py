@@ -1,5 +1,6 @@
 """Where a run's weights come from: nowhere, the model of `--init`, or the run's own last save."""
 
+import re
 import warnings
 from collections.abc import Mapping
 
@@ -15,6 +16,7 @@ from ..losses.loss import Loss
 from ..recipe import loss_of
 from ..settings import FeatureSettings
 from ..targets import Targets
+from ..tokens import BLANK
 from .flagsfile import Flags
 from .known_flags import FIXED, INHERITED, OLD_SWITCHES, SUPPORTED
 from .labels import class_names
@@ -156,3 +158,11 @@ def _compare(flags: Flags, model: Model) -> None:
     path = file_of(flags, "arch")
     if path and read_text(path) != model.architecture.text:
         raise flags.refusal("arch", "is not the network of the saved run; give another --rundir for a new run")
+    path, kept = file_of(flags, "tokens"), model.tokens or []
+    # The model's tokens may have a blank less than the file, or an end token more.
+    if path and _own(tokens_file(Flags([]).over(saved, LAST), path)) != _own(kept):
+        raise flags.refusal("tokens", "are not those of the saved run; --init starts a new run on other tokens")
+
+
+def _own(lines: list[str]) -> list[str]:
+    return [line for line in lines if line != BLANK and not re.fullmatch("<.+>", line)]

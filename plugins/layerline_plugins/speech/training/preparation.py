@@ -161,7 +161,7 @@ def _introduce(trainer: Trainer, data: _Data) -> None:
     sizes = ", ".join(f"{name} {size}" for name, size in data.model.architecture.variables.items())
     say(f"network  {counted(learning, 'parameter')}{f' and {frozen:,} frozen' * bool(frozen)}; {sizes}")
     seconds = sum(example.seconds or 0 for example in data.training)
-    audio = f" ({seconds / 3600:,.1f} hours)" if seconds >= 3600 else f" ({seconds / 60:.1f} minutes)" * bool(seconds)
+    audio = f" ({int(seconds // 3600)}:{int(seconds // 60 % 60):02}:{int(seconds % 60):02} of audio)" * bool(seconds)
     say(f"data     {counted(len(data.training), 'row')}{audio}; {counted(len(trainer.training), 'update')} an epoch")
     updates, done = trainer.schedule.updates, trainer.progress.update
     length = counted(updates, "update") if updates else "no end (give --iter or --epochs, or stop it with Ctrl-C)"

@@ -66,7 +66,7 @@ def task_of(
     flags: Flags, rows: Sequence[Row], held_out: Sequence[Row], lines: list[str] | None, earlier: Model | None
 ) -> Task:
     """`lines` are the tokens, or None to collect them from the rows. `earlier` gives the tokens of its input."""
-    columns = named_columns(flags) or usual_columns(rows[0])
+    columns = named_columns(flags) or usual_columns([*rows, *held_out])
     *sources, target = columns
     criterion = flags.text("criterion").lower() or "asg"
     if not sources:
