@@ -31,10 +31,10 @@ if TYPE_CHECKING:
     from . import checks
     from .data.reader import ReaderSpec
     from .model.frames import Frames
-    from .model.model import Model
+    from .model.model import Model, evaluating
     from .runner.arrays import ArrayBackend
     from .runner.backend import Backend
-    from .runner.capturing import capture, evaluating
+    from .runner.capturing import capture
     from .runner.compiling import Runner, compile
     from .runner.formulas import Formula
     from .runner.program import Node, Program
@@ -53,7 +53,7 @@ _LAZY = {
     "Formula": ".runner.formulas",
     "Runner": ".runner.compiling",
     "capture": ".runner.capturing",
-    "evaluating": ".runner.capturing",
+    "evaluating": ".model.model",
     "Backend": ".runner.backend",
     "ReaderSpec": ".data.reader",
     "Stream": ".streaming.stream",

@@ -15,6 +15,7 @@ from .language.architecture import Architecture, Variables
 from .language.parser import parse_text
 from .language.values import variables_from
 from .limits import MAX_TEXT_BYTES
+from .model.assembling import assemble
 from .model.probe import ModuleProbe
 from .model.saved import ImportNote
 from .registry.entry import Entry
@@ -66,11 +67,7 @@ def build(
     **options: Unpack[Options],
 ) -> "Model":
     """A checked model in training mode, with Flashlight's initial weights or with a `state_dict` that it takes over."""
-    parsed = _architecture(architecture, options)
-
-    from .model.loading import assemble
-
-    model = assemble(parsed, weights)
+    model = assemble(_architecture(architecture, options), weights)
     for warning in stated_walk(model.report).diagnostics:
         warnings.warn(str(warning), ArchitectureWarning, stacklevel=2)
     return model

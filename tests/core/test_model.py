@@ -73,6 +73,16 @@ def test_a_bare_checkpoint_learns_its_input_from_the_first_tensor():
     assert_matches(model.encode(rows)[0], model(rows.transpose(1, 2)[:, None])[0])
 
 
+def test_a_network_for_one_fixed_length_gives_one_frame():
+    model = layerline.build(layerline.parse("V -1 1 8 0\nC 8 4 3 1\nV -1 1 1 0\nL 112 3", input="30,8,1,B"))
+    rows = torch.randn(2, 30, 8)
+    scores, lengths = model.encode(rows)
+    assert lengths.tolist() == [1, 1]
+    assert_matches(scores, model(rows.transpose(1, 2)[:, None])[:, 0])
+    with pytest.raises(layerline.InputError, match="L expects 112 features"):
+        model.encode(rows[:, :29])
+
+
 def test_a_layer_that_states_only_build(plugins, tmp_path):
     @attrs.frozen
     class Shrink(layerline.Layer):

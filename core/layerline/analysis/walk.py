@@ -37,6 +37,7 @@ class Walk:
         flow, self.steps = self._block(self.wiring, Flow(x, Span()), Place(architecture.name, 1, ""))
         self.output, self.span = flow.shape, flow.span
         self.leaves = [leaf for step in self.steps.values() for leaf in step.leaves()]
+        self.separable = all(step.shape.separable for step in self.leaves)
         self.diagnostics = [self._found[key] for key in sorted(self._found)]
         self.errors = [diagnostic for diagnostic in self.diagnostics if diagnostic.severity == "error"]
 

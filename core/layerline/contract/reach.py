@@ -31,7 +31,7 @@ class Window:
     @property
     def idle(self) -> bool:
         """Whether each output is the input at its own place."""
-        return (self.span, self.stride, self.pads(1)) == (1, 1, (0, 0))
+        return self.kernel == self.stride == 1 and self.pads(1) == (0, 0)
 
     def pads(self, length: int) -> tuple[int, int]:
         """The padding before and after an input of `length`; a negative one crops.

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from typing import Literal
 
 import attrs
@@ -27,7 +28,7 @@ def _as_tuple(sizes: Iterable[int | Size]) -> tuple[int | Size, ...]:
     return tuple(sizes)
 
 
-@attrs.frozen
+@attrs.frozen(slots=False)
 class Shape:
     """Four sizes, axis 0 first. Each is an `int`, or a `Size` where it depends on the length or the batch."""
 
@@ -53,22 +54,22 @@ class Shape:
     def _axes_with(self, symbol: str) -> list[int]:
         return [axis for axis, size in enumerate(self.sizes) if isinstance(size, Size) and symbol in size.symbols]
 
-    @property
+    @cached_property
     def time(self) -> int | None:
         """The axis that holds time, if one does."""
         return next(iter(self._axes_with("T")), None)
 
-    @property
+    @cached_property
     def batch(self) -> int | None:
         """The axis that holds the batch, if one does."""
         return next(iter(self._axes_with("B")), None)
 
-    @property
+    @cached_property
     def known(self) -> bool:
         """False after an error on an earlier line, when some sizes are unknown."""
         return not self._axes_with("?")
 
-    @property
+    @cached_property
     def separable(self) -> bool:
         """Whether one utterance is a plain slice: the batch has an axis to itself, and time has one at most."""
         return self.batch is not None and self[self.batch] == B and len(self._axes_with("T")) <= 1

@@ -97,7 +97,9 @@ class _NoInitialWeights(torch.overrides.TorchFunctionMode):
             target = args[0] if args else kwargs.get("tensor")
             if isinstance(target, torch.nn.Parameter):
                 return target
-        if getattr(func, "__name__", "") == "linalg_vector_norm" and isinstance(args[0], torch.nn.Parameter):
+        if func is torch.linalg.vector_norm and kwargs.get("keepdim") and isinstance(dims := kwargs.get("dim"), tuple):
             # Weight norm starts its gains from the weights, and reading those would bring in every page.
-            return torch.empty_like(func(args[0].to("meta"), *args[1:], **kwargs), device=args[0].device)
+            weight = args[0]
+            if isinstance(weight, torch.nn.Parameter) and min(dims, default=-1) >= 0:
+                return weight.new_empty([1 if dim in dims else size for dim, size in enumerate(weight.shape)])
         return func(*args, **kwargs)

@@ -7,7 +7,7 @@ import torch
 
 from .. import checks
 from ..analysis.checker import Checker
-from ..analysis.report import Report, free_walk
+from ..analysis.report import Report, free_walk, stated_walk
 from ..analysis.walk import Walk
 from ..contract.shape import Shape
 from ..contract.sizes import B, Size, T
@@ -36,6 +36,22 @@ class Door:
         """The report whose free walk fits an input of these sizes, in axis order."""
         report = self.report if _fits(sizes, free_walk(self.report).input) else self._check(self.checker.shape(sizes))
         return _passing(report, f"an input of {sizes}")
+
+    def for_batch(self, features: int, lengths: list[int], dtype: torch.dtype) -> Walk:
+        """The walk of a padded batch that is admitted. It has no time axis if the network needs one fixed length."""
+        free = free_walk(self.report)
+        fixed = bool(free.errors) and self.report.input.time is None and feature_count(free.input) == features
+        layout = free.input if fixed else free_walk(self.for_rows(features)).input
+        for length in sorted(set(lengths)):
+            self.admit(layout.at(length, 1), dtype)
+        if not fixed:
+            return free_walk(self.for_rows(features))
+        if len(set(lengths)) > 1:
+            raise InputError(f"the model takes {self.report.input}, so the rows of a batch must be of one length")
+        walk = stated_walk(self._check(layout.sized(layout.time or 0, lengths[0])))
+        if walk.errors or walk.output.batch is None or not walk.output.separable:
+            raise _refusal("a batch of any size; call it with four dimensions", walk.errors)
+        return walk
 
     def _for_rows(self, features: int) -> Report:
         """The report whose free walk takes frames of `features` values."""

@@ -7,7 +7,7 @@ import torch
 from ..contract.faults import LayerError
 from ..contract.wiring import Part, Wiring
 from ..diagnostics import Diagnostic, Place
-from ..errors import DtypeError, InputError
+from ..errors import DtypeError, Error, InputError
 
 Forward = Callable[..., torch.Tensor]
 Call = Callable[[str, Forward, torch.Tensor], torch.Tensor]
@@ -33,6 +33,12 @@ class Graph(torch.nn.Module):
                     raise
                 located = str(Diagnostic("error", self._places[part.name], str(fault)))
                 raise (DtypeError if isinstance(fault, DtypeError) else InputError)(located) from None
+            except (RuntimeError, ValueError, TypeError, IndexError) as error:
+                if (place := self._places.get(part.name)) and not (
+                    isinstance(child, Graph) or isinstance(error, Error)
+                ):
+                    error.add_note(f"in {place.file}:{place.line}: {place.rewritten(place.word)}")
+                raise
             return y
 
         return self.wiring.run(x, apply, lambda _, a, b: a + b, lambda x, factor: x * factor)

@@ -1,24 +1,18 @@
-"""Architectures and saved models to `Model`."""
+"""Model folders and checkpoints to `Model`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
-import torch
-
-from ..analysis.checker import Checker, oversize
-from ..analysis.report import stated_walk
 from ..diagnostics import ArchitectureError
 from ..errors import Error
 from ..files import recover_folder
-from ..language.architecture import Architecture
 from ..language.parser import parse_text
 from ..language.values import variables_from
 from ..registry.plugins import Plugins
-from .builder import WeightsError, fresh_graph, loaded_graph
-from .door import Door
+from .assembling import assemble
+from .builder import WeightsError
 from .folder import MANIFEST, NETWORK, read_folder
 from .model import Model
-from .probe import ModuleProbe
 from .saved import Saved
 
 _HEAD_BYTES = 4096
@@ -37,16 +31,6 @@ _SIGNATURES = {
     b"version https://git-lfs": "a Git LFS pointer; fetch the real file with `git lfs pull`",
     b"<": "a web page or XML, as a failed download leaves",
 }
-
-
-def assemble(architecture: Architecture, weights: Mapping[str, torch.Tensor] | None = None) -> Model:
-    checker = Checker(architecture, ModuleProbe())
-    report = checker.report()
-    report.raise_errors()
-    walk = stated_walk(report)
-    if too_large := oversize(walk):
-        raise ArchitectureError([too_large])
-    return Model(Door(checker, report), fresh_graph(walk) if weights is None else loaded_graph(walk, weights))
 
 
 def read_saved(path: Path, dialect: str | None, plugins: Plugins) -> Saved:

@@ -65,11 +65,11 @@ class Model(torch.nn.Module):
         if not isinstance(features, torch.Tensor) or features.dim() != 3 or 0 in features.shape:
             raise InputError(f"encode takes a tensor of (batch, time, features), and got {_described(features)}")
         own_lengths = _checked_lengths(lengths, features)
-        walk = free_walk(self._door.for_rows(features.shape[2]))
-        for length in sorted(set(own_lengths)):
-            self._door.admit(walk.input.at(length, 1), features.dtype)
-
-        if all(step.shape.separable for step in walk.leaves):
+        walk = self._door.for_batch(features.shape[2], own_lengths, features.dtype)
+        if walk.input.time is None:
+            y = self.layers(from_rows(features[:, : own_lengths[0]], free_walk(self.report).input))
+            rows, new_lengths = to_rows(y, walk.output), [1] * len(features)
+        elif walk.separable:
             batch = PaddedBatch(walk, own_lengths)
             y = batch.run(self.layers, from_rows(features[:, : max(own_lengths)], walk.input))
             rows, new_lengths = to_rows(y, walk.output), batch.lengths(walk.output)
@@ -89,11 +89,11 @@ def door_of(model: Model) -> Door:
 
 
 @contextmanager
-def in_evaluation(model: torch.nn.Module) -> Iterator[None]:
+def evaluating(model: torch.nn.Module) -> Iterator[None]:
     """Evaluation mode for a while, after which each part is in the mode that it had."""
-    training = [module for module in model.modules() if module.training] if model.training else []
-    if training:
-        model.eval()
+    training = [module for module in model.modules() if module.training]
+    for module in training:
+        module.training = False
     try:
         yield
     finally:

@@ -12,7 +12,7 @@ import torch
 from ..analysis.steps import Step
 from ..analysis.walk import Walk
 from ..contract.shape import Shape
-from ..contract.sizes import Size
+from ..contract.sizes import Size, T
 from .frames import Frames, accepts
 from .graph import Forward, Graph
 
@@ -23,6 +23,7 @@ class PaddedBatch:
     def __init__(self, walk: Walk, lengths: list[int]) -> None:
         self._walk = walk
         self._lengths = lengths
+        self._sizes: dict[int | Size, list[int]] = {T: lengths}
         self._frames: dict[tuple[Size, int, int], Frames | None] = {}
 
     def run(self, graph: Graph, x: torch.Tensor) -> torch.Tensor:
@@ -34,7 +35,9 @@ class PaddedBatch:
     def lengths(self, shape: Shape) -> list[int]:
         """Each row's number of frames at a point with this shape."""
         size = 1 if shape.time is None else shape[shape.time]
-        return [size.at(length) if isinstance(size, Size) else size for length in self._lengths]
+        if size not in self._sizes:
+            self._sizes[size] = [size.at(length) if isinstance(size, Size) else size for length in self._lengths]
+        return self._sizes[size]
 
     def _zeroed(self, x: torch.Tensor, shape: Shape) -> torch.Tensor:
         frames = self._frames_of(shape, x.device)
@@ -60,10 +63,13 @@ class PaddedBatch:
         reach, window = step.reach, step.reach.window
         if reach.extent == "unknown":
             return self._in_groups(step, module, x, lambda row, _: row)
+        takes_frames = accepts(module, "frames")
+        if not takes_frames and reach.extent != "utterance" and window.idle:
+            return module(x)
         frames = self._frames_of(step.input, x.device)
         if frames is None:
             return module(x)
-        if accepts(module, "frames"):
+        if takes_frames:
             return module(x, frames=frames)
         reads_padding = any(after > 0 for _, after in window.all_pads)
         if reach.extent == "utterance" or (reads_padding and window.fill is None):

@@ -8,7 +8,7 @@ from ..analysis.report import Report, free_walk
 from ..analysis.timing import by_reason
 from ..errors import Error, InputError
 from ..model.layout import feature_count, from_rows, to_rows
-from ..model.model import Model, door_of, in_evaluation
+from ..model.model import Model, door_of, evaluating
 from .stages import Chunk, Network
 
 
@@ -71,7 +71,7 @@ class Stream:
         if self._report is None:
             return self._nothing.view(0, 0)
         output = free_walk(self._report).output
-        with torch.no_grad(), in_evaluation(self._model):
+        with torch.no_grad(), evaluating(self._model):
             y = self._network(x, last) if self._network else None
         return self._nothing.view(0, feature_count(output)) if y is None else to_rows(y, output)[0]
 

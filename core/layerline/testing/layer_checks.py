@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 
 from .. import api
-from ..model.model import in_evaluation
+from ..model.model import evaluating
 from ..model.probe import values_of
 from ..runner.compiling import compile
 from ..streaming.stream import stream
@@ -120,7 +120,7 @@ def check_streaming(trial: Trial) -> None:
 
 
 def check_on_backend(trial: Trial, backend: str) -> None:
-    with in_evaluation(trial.model):
+    with evaluating(trial.model):
         run = compile(trial.model, backend=backend)
         for batch, length in zip((2, 1, 3), trial.lengths(), strict=False):
             rows = trial.rows(length, batch)

@@ -6,8 +6,8 @@ from ..analysis.examples import numbers_in, reports_for
 from ..analysis.report import Report, stated_walk
 from ..errors import describe
 from ..language.architecture import Architecture
+from ..model.assembling import assemble
 from ..model.layout import feature_count, from_rows, to_rows
-from ..model.loading import assemble
 from ..model.probe import ModuleProbe
 
 

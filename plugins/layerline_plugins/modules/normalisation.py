@@ -3,7 +3,7 @@
 import torch
 from torch.nn import functional
 
-from layerline import Frames
+from layerline import Frames, LayerError
 
 from .weighted import like
 
@@ -74,6 +74,8 @@ class BatchNorm(torch.nn.Module):
         return torch.unflatten(y, self.first, x.shape[self.first : self.last + 1])
 
     def _normalised(self, x: torch.Tensor) -> torch.Tensor:
+        if self.training and x.numel() == self.size:
+            raise LayerError("in training, BN needs more than one value of each feature; give it a larger batch")
         wide = x if x.dtype in (torch.float32, torch.float64) else x.float()
         mean, variance = like(self.running_mean, wide), like(self.running_var, wide)
         weight, bias = (None if own is None else like(own, wide) for own in (self.weight, self.bias))

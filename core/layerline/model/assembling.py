@@ -1,0 +1,30 @@
+"""`Architecture` to `Model`. A faulty or oversized one is refused before torch is imported."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from ..analysis.checker import Checker, oversize
+from ..analysis.report import stated_walk
+from ..diagnostics import ArchitectureError
+from ..language.architecture import Architecture
+from .probe import ModuleProbe
+
+if TYPE_CHECKING:
+    import torch
+
+    from .model import Model
+
+
+def assemble(architecture: Architecture, weights: "Mapping[str, torch.Tensor] | None" = None) -> "Model":
+    checker = Checker(architecture, ModuleProbe())
+    report = checker.report()
+    report.raise_errors()
+    walk = stated_walk(report)
+    if too_large := oversize(walk):
+        raise ArchitectureError([too_large])
+
+    from .builder import fresh_graph, loaded_graph
+    from .door import Door
+    from .model import Model
+
+    return Model(Door(checker, report), fresh_graph(walk) if weights is None else loaded_graph(walk, weights))

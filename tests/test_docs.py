@@ -1,0 +1,83 @@
+"""The manual's examples run, and what is generated or listed in it is current."""
+
+import re
+import runpy
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+import layerline
+from support import ROOT, Environment
+
+DOCS = ROOT / "docs"
+PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+
+
+def blocks(page):
+    """Each fenced block's language and text."""
+    return re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+
+
+def follow(page, environment, folder):
+    """Do as a reader would: save each block that starts with a file's name, and run each command. Gives the output."""
+    output = ""
+    for language, text in blocks(page):
+        if language == "console":
+            for command in re.findall(r"^\$ (.*)", text.replace("\\\n", " "), re.MULTILINE):
+                program, *arguments = shlex.split(command, comments=True)
+                if program == "pip":
+                    environment.install(*(word if word[0] == "-" else folder / word for word in arguments[1:]))
+                elif program == "python":
+                    output += environment.run(*arguments, cwd=folder).stdout
+                else:
+                    output += environment.core(*arguments, cwd=folder).stdout
+        elif name := re.match(r"# (\S+\.\w+)\n", text):
+            (folder / name[1]).write_text(text[name.end() :], encoding="utf-8")
+    return output
+
+
+def test_write_a_layer(tmp_path):
+    page = DOCS / "write-a-layer.md"
+    output = follow(page, Environment(tmp_path / "venv"), tmp_path)
+    assert "ok   DELTA 0.5" in output
+    assert "0 failed, 0 skipped" in output
+    assert "receptive field  2 frames" in output
+    assert len(page.read_text().splitlines()) <= 100
+
+
+@pytest.mark.parametrize("name", ["models.md", "plugins.md"])
+def test_python_examples(name, tmp_path):
+    script = "\n".join(text for language, text in blocks(DOCS / name) if language == "python")
+    assert "assert" in script
+    result = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+
+
+def test_the_language_example_checks():
+    report = layerline.check(layerline.parse(blocks(DOCS / "language.md")[0][1], nfeat=80, nlabel=29))
+    assert report.diagnostics == ()
+
+
+def test_the_keyword_reference_is_current():
+    generated = runpy.run_path(str(DOCS / "make_keywords.py"))["page"]()
+    assert (DOCS / "keywords.md").read_text(encoding="utf-8") == generated, "run `make docs`"
+
+
+def test_every_hook_is_documented():
+    sources = [path.read_text() for folder in ("core", "plugins") for path in (ROOT / folder).rglob("*.py")]
+    hooks = re.findall(r'@hookspec.*\n\s*def (\w+)\(.*\n\s*(""")?', "\n".join(sources))
+    assert len(hooks) >= 12
+    page = (DOCS / "plugins.md").read_text()
+    assert [name for name, docstring in hooks if not docstring or f"`{name}(" not in page] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)", page.read_text(encoding="utf-8")):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
