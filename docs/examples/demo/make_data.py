@@ -13,10 +13,11 @@ import soxr
 
 HERE = Path(__file__).parent
 RATE = 8000
-SIZES = {"train": 120, "dev": 10, "test": 10}
+SIZES = {"train": 230, "dev": 10, "test": 10}
 VOICES = ["en-us", "en-us+m3", "en-us+f2", "en-us+f4"]
 ROOMS = ["kitchen", "garden", "bedroom", "office"]
 THINGS = ["light", "fan", "radio"]
+DAYS = ["today", "tomorrow", "on monday", "on friday", "on sunday", "tonight"]
 NUMBERS = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
 
 
@@ -24,16 +25,19 @@ def sentences(rng):
     """Each sentence is said once, so the held-out ones are new orders of known words."""
     switches = [f"turn {state} the {room} {thing}" for state in ("on", "off") for room in ROOMS for thing in THINGS]
     levels = [f"set the {thing} to {number}" for thing in THINGS for number in NUMBERS]
-    calls = [f"call {' '.join(digits)}" for digits in rng.sample(list(itertools.product(NUMBERS, repeat=3)), 53)]
+    pairs = [f"call {first} {second}" for first in NUMBERS for second in NUMBERS]
+    checks = [f"{verb} the {room} {thing}" for verb in ("start", "stop", "check") for room in ROOMS for thing in THINGS]
+    alarms = [f"wake me at {number} {day}" for number in NUMBERS for day in DAYS]
     plays = [f"play {number} in the {room}" for number in NUMBERS for room in ROOMS]
-    return rng.sample(switches + levels + calls + plays, sum(SIZES.values()))
+    return rng.sample(switches + levels + pairs + checks + alarms + plays, sum(SIZES.values()))
 
 
 def spoken(text, rng):
     voice = ["-v", rng.choice(VOICES), "-s", str(rng.randint(165, 200)), "-p", str(rng.randint(35, 65))]
-    wav = subprocess.run(["espeak-ng", *voice, "-z", "--stdout", text], capture_output=True, check=True).stdout
+    wav = subprocess.run(
+        ["espeak-ng", *voice, "-g", "1", "-z", "--stdout", text], capture_output=True, check=True
+    ).stdout
     samples, rate = soundfile.read(io.BytesIO(wav))
-    # Eight bits halve the files, and the noise that they add does no harm.
     return soxr.resample(samples, rate, RATE).clip(-1, 1)
 
 
@@ -61,6 +65,7 @@ def main():
         with (HERE / f"{name}.lst").open("w") as file:
             for number, text in enumerate(itertools.islice(remaining, size)):
                 samples, key = spoken(text, rng), f"{name}_{number:03}"
+                # Eight bits halve the files, and the noise that they add does no harm.
                 soundfile.write(HERE / "audio" / f"{key}.flac", samples, RATE, subtype="PCM_S8")
                 print(key, f"audio/{key}.flac", f"{1000 * len(samples) / RATE:.0f}", text, file=file)
     words = sorted({word for text in texts for word in text.split()})

@@ -38,8 +38,8 @@ def transcribe(model: str, inputs: tuple[str, ...], timestamps: bool, stream: bo
     standard input. Decoding is greedy unless --lexicon asks for the beam search.
     """
     options = options_from(rest)
-    if stream and (as_json or options["segment"]):
-        raise click.UsageError("--stream goes with neither --json nor --segment; --timestamps gives each word's times")
+    if stream and (as_json or options["segment"] or options["pause"]):
+        raise click.UsageError("--stream does not go with --json, --segment or --pause")
 
     from .recordings import recordings_in
     from .transcriber import check_streams, pipeline_for

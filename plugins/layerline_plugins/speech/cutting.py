@@ -1,31 +1,70 @@
-"""Cutting long audio into pieces that a network can take whole."""
+"""Cutting long audio into pieces that are like the utterances a network was trained on."""
 
 from collections.abc import Iterable, Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..readers.audio import Samples
 
-_PAUSE_SECONDS = 0.2
+_STEP_SECONDS = 0.01
+_MARGIN_STEPS = 3
+_LULL_STEPS = 20
+# Silence is both far below the loudest sound and close to the noise, so that a quiet speaker is never dropped.
+_BELOW_LOUDEST, _ABOVE_NOISE, _NOISE_PERCENTILE = 1e-3, 4, 5
+_INAUDIBLE = 2.0**-32
 
 
-def pieces(blocks: Iterable[Samples], longest: int, rate: int) -> Iterator[Samples]:
-    """Pieces of at most `longest` samples. Each ends at its quietest moment between 50% and 90% of that length."""
-    held = np.zeros(0, np.float32)
+def pieces(blocks: Iterable[Samples], rate: int, longest: int, pause: float) -> Iterator[tuple[int, Samples]]:
+    """The sound between silences of at least `pause` seconds, each piece with the place of its first sample.
+
+    Where `longest` samples pass without one, the cut is at the quietest moment between 50% and 90% of them.
+    """
+    step = max(1, min(round(_STEP_SECONDS * rate), longest // 10))
+    pause_steps = max(2 * _MARGIN_STEPS + 1, round(pause * rate / step))
+    held, start = np.zeros(0, np.float32), 0
     for block in blocks:
         held = np.concatenate([held, block])
         while len(held) > longest:
-            first, last = longest // 2, longest * 9 // 10
-            cut = max(1, first + _quietest(held[first:last], min(round(_PAUSE_SECONDS * rate), longest // 10)))
-            yield held[:cut]
-            held = held[cut:]
+            energies = _energies(held[: longest - longest % step], step)
+            spans = _sounds(energies, pause_steps)
+            if spans == [(0, len(energies))]:
+                used = _lull(energies)
+                spans = [(0, used)]
+            else:
+                # The last sound may go on, and so may a silence that seems too short as yet.
+                used = spans.pop()[0] if spans and spans[-1][1] == len(energies) else len(energies) - _MARGIN_STEPS
+            yield from _cut(held, start, step, spans)
+            held, start = held[used * step :], start + used * step
     if len(held):
-        yield held
+        yield from _cut(held, start, step, _sounds(_energies(held, step), pause_steps))
 
 
-def _quietest(samples: Samples, width: int) -> int:
-    if not width:
-        return 0
-    # Differences, unlike the samples, are deaf to hum and to an offset.
-    energy = np.cumsum(np.square(np.diff(samples, prepend=samples[0]), dtype=np.float64))
-    return int((energy[width:] - energy[:-width]).argmin()) + width // 2
+def _cut(samples: Samples, start: int, step: int, spans: list[tuple[int, int]]) -> Iterator[tuple[int, Samples]]:
+    """Zeros at either end go too: no microphone gives them, and they would skew the normalisation."""
+    for first, end in spans:
+        sounding = first * step + np.flatnonzero(samples[first * step : end * step])
+        if len(sounding):
+            yield start + int(sounding[0]), samples[sounding[0] : sounding[-1] + 1]
+
+
+def _energies(samples: Samples, step: int) -> NDArray[np.float64]:
+    return np.pad(samples, (0, -len(samples) % step), "edge").reshape(-1, step).var(axis=1, dtype=np.float64)  # type: ignore[no-any-return]
+
+
+def _sounds(energies: NDArray[np.float64], pause_steps: int) -> list[tuple[int, int]]:
+    """The spans of steps that pauses leave, with a margin. A shorter silence at either end is kept."""
+    noise = float(np.percentile(energies, _NOISE_PERCENTILE))
+    sounding = np.flatnonzero(energies > max(_INAUDIBLE, min(energies.max() * _BELOW_LOUDEST, noise * _ABOVE_NOISE)))
+    edges = np.concatenate([[-1], sounding, [len(energies)]])
+    spans, first = [], 0
+    for gap in np.flatnonzero(np.diff(edges) > pause_steps) if len(sounding) else ():
+        spans += [(first, int(edges[gap]) + 1 + _MARGIN_STEPS)] * bool(gap)
+        first = int(edges[gap + 1]) - _MARGIN_STEPS
+    return spans + [(first, len(energies))] * bool(len(sounding) and first <= sounding[-1])
+
+
+def _lull(energies: NDArray[np.float64]) -> int:
+    first, end = len(energies) // 2, len(energies) * 9 // 10
+    width = max(1, min(_LULL_STEPS, len(energies) // 10))
+    return first + int(np.convolve(energies[first:end], np.ones(width), "valid").argmin()) + width // 2

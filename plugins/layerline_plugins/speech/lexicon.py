@@ -1,5 +1,7 @@
 """The lexicon file: `word token token...` on each line."""
 
+import re
+
 from layerline import Error
 from layerline.files import StrPath, read_text
 from layerline.text import shortened
@@ -33,6 +35,12 @@ def read_lexicon(path: StrPath, tokens: Tokens, settings: TargetSettings, most_w
             spellings.append(tuple(spelling))
     if not lexicon:
         raise Error(f"{path}: error: it holds no words")
+    # As CSV, `cat,c a t` would pass for the word `cat,c`.
+    if all(
+        (joined := re.fullmatch(r".+[,;]([^,;]+)", word)) and tokens.index(joined[1]) is not None for word in lexicon
+    ):
+        first = shortened(next(iter(lexicon)))
+        raise Error(f"{path}: error: a space or a tab must follow each word, not a comma or semicolon as in {first!r}")
     return lexicon
 
 

@@ -42,6 +42,7 @@ def model_options(command: F) -> F:
             "--batchsize", type=click.IntRange(1), default=32, metavar="N", help="The most recordings a batch."
         ),
         click.option("--segment", type=float, metavar="SECONDS", help="Cut longer audio at pauses.  [default: 40]"),
+        click.option("--pause", type=float, metavar="SECONDS", help="Cut all audio at every silence this long."),
         click.option("--flagsfile", metavar="FILE", help="A flags file for Flashlight's decoder."),
         *map(_beam_option, _BEAM_FIELDS.values()),
     ]

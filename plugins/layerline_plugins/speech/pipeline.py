@@ -25,6 +25,8 @@ from .words import PathReader, Spoken
 _WHOLE_SECONDS = 40
 _BLOCK_SECONDS = 10
 _POOL_SECONDS = 120
+_POOL_PIECES = 8
+_PAUSE_SECONDS = 0.25
 _LOOK_BACK_SECONDS = 2
 
 _Waiting = list[tuple[Recording, Samples]]
@@ -48,6 +50,7 @@ class Pipeline:
     loss: Loss
     beam: BeamDecoder | None
     segment: float | None
+    pause: float | None
 
     @property
     def rate(self) -> int:
@@ -88,35 +91,32 @@ class Pipeline:
     def _streams_long_audio(self) -> bool:
         timing = self.network.model.report.timing
         can_stream = self.features.settings.local and timing.streamable and not timing.longest
-        return can_stream and self.network.plain and self.segment is None
+        return can_stream and self.network.plain and not (self.segment or self.pause)
 
     def _heard(self, recording: Recording) -> Samples | Transcript:
         """The samples of a short recording. A long one, or one that fails, is finished here."""
-        longest = round((self.segment or _WHOLE_SECONDS) * self.rate)
-        longest = min(longest, self.features.settings.samples(self.network.model.report.timing.longest or longest))
+        whole = 0 if self.pause else self._longest
         blocks, head = recording.blocks(self.rate, _BLOCK_SECONDS), [np.zeros(0, np.float32)]
         try:
             for block in blocks:
                 head.append(block)
-                if sum(map(len, head)) > longest:
-                    return Transcript(
-                        recording.id, tuple(self._long(recording, itertools.chain(head, blocks), longest))
-                    )
+                if sum(map(len, head)) > max(whole, self._shortest):
+                    return Transcript(recording.id, tuple(self._long(recording, itertools.chain(head, blocks))))
         except Error as error:
             return Transcript(recording.id, error=error)
         samples = np.concatenate(head)
         return Transcript(recording.id) if self._too_short(recording.name, len(samples)) else samples
 
-    def _long(self, recording: Recording, blocks: Iterable[Samples], longest: int) -> Iterator[Word]:
+    def _long(self, recording: Recording, blocks: Iterable[Samples]) -> Iterator[Word]:
         if self._streams_long_audio:
             yield from self.streamed(blocks, recording.name)
             return
-        start = 0
-        for piece in pieces(blocks, longest, self.rate):
-            if len(piece) >= self._shortest:
-                (emissions,) = self.network.emissions([self.features.of(piece)])
-                yield from self._decoded(recording, emissions, start, len(piece)).words
-            start += len(piece)
+        cut = pieces(blocks, self.rate, self._longest, self.pause or _PAUSE_SECONDS)
+        usable = ((start, samples) for start, samples in cut if len(samples) >= self._shortest)
+        while pool := list(itertools.islice(usable, _POOL_PIECES)):
+            found = self.network.emissions([self.features.of(samples) for _, samples in pool])
+            for (start, samples), emissions in zip(pool, found, strict=True):
+                yield from self._decoded(recording, emissions, start, len(samples)).words
 
     def _together(self, waiting: _Waiting) -> Iterator[Transcript]:
         found = self.network.emissions([self.features.of(samples) for _, samples in waiting])
@@ -148,6 +148,11 @@ class Pipeline:
             return round(min(start + frames * self._frame_samples(observed_stride), end) / self.rate, 3)
 
         return [Word(word.text, seconds(word.start), seconds(word.end)) for word in spoken]
+
+    @property
+    def _longest(self) -> int:
+        wanted, frames = round((self.segment or _WHOLE_SECONDS) * self.rate), self.network.model.report.timing.longest
+        return min(wanted, self.features.settings.samples(frames)) if frames else wanted
 
     @property
     def _shortest(self) -> int:

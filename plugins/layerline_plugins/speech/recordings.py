@@ -52,6 +52,8 @@ class Recording:
         try:
             yield from audio_blocks(self.source, rate, seconds=seconds)
         except AudioError as error:
+            if self.source == 0:
+                raise Error(f"{error}\n    help: a pipe takes WAV, as from: ffmpeg -i FILE -f wav -") from None
             raise (Error(f"{self.place}: error: {error.source}: {error.reason}") if self.place else error) from None
 
     def seconds(self) -> float:

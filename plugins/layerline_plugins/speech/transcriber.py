@@ -33,6 +33,7 @@ class Options(TypedDict, total=False):
     precision: str
     batchsize: int
     segment: float | None
+    pause: float | None
 
 
 def transcribe(model: Model | StrPath, *inputs: Input, **options: Unpack[Options]) -> list[Transcript]:
@@ -72,9 +73,10 @@ class Transcriber:
 
 def pipeline_for(source: Model | StrPath, options: Options, name: StrPath | None = None) -> Pipeline:
     """`name` is where a model that is already loaded came from."""
-    segment, beam = options.get("segment"), options.get("beam")
-    if segment is not None and not 0.5 <= segment <= 86_400:
-        raise Error(f"--segment is in seconds, from 0.5 to 86400, and cannot be {segment}")
+    segment, pause, beam = options.get("segment"), options.get("pause"), options.get("beam")
+    for option, seconds, least in (("segment", segment, 0.5), ("pause", pause, 0.1)):
+        if seconds is not None and not least <= seconds <= 86_400:
+            raise Error(f"--{option} is in seconds, from {least} to 86400, and cannot be {seconds}")
     model = source if isinstance(source, Model) else layerline.load(source, options.get("dialect"))
     name = name if isinstance(source, Model) else source
     try:
@@ -89,7 +91,7 @@ def pipeline_for(source: Model | StrPath, options: Options, name: StrPath | None
     decoder = BeamDecoder(beam, targets, loss) if beam else None
     backend, precision = options.get("backend", "auto"), options.get("precision", "fp32")
     network = Network(model, backend, precision, options.get("batchsize", 32))
-    return Pipeline(features, network, targets, loss, decoder, segment)
+    return Pipeline(features, network, targets, loss, decoder, segment, pause)
 
 
 def check_streams(pipeline: Pipeline) -> None:

@@ -127,6 +127,7 @@ def test_a_bad_tokens_file_names_its_line(content, message, tmp_path):
         ("AB A B |\n", r"lexicon:1: .*though it has 'a'"),
         ("ab;a;b;|\n", r"lexicon:1: .*no spelling"),
         ("word spelling\nab a b |\n", r"lexicon:1: .*'spelling'"),
+        ("ab;a b |\nba;b a |\n", "not a comma or semicolon as in 'ab;a'"),
         ("", "holds no words"),
     ],
 )

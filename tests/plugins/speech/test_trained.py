@@ -6,9 +6,12 @@ import json
 import numpy as np
 import pytest
 import torch
+from rapidfuzz.distance import Levenshtein
 
 import layerline
 from layerline_plugins.readers.audio import read_audio
+from layerline_plugins.readers.lists import read_list
+from layerline_plugins.speech import transcribe
 from layerline_plugins.speech.features import Features
 from layerline_plugins.speech.recipe import feature_settings_of
 from support import SHARED, assert_matches, core_here, needs_shared
@@ -70,6 +73,15 @@ def test_the_word_error_rate_is_flashlights(name):
 
 def test_streaming_from_audio_gives_the_same_transcripts():
     assert run("transcribe", "tds_ctc", "--stream") == expected("tds_ctc", "greedy")
+
+
+@pytest.mark.parametrize("noise", [0, 3e-5])
+def test_a_long_recording_is_cut_at_its_pauses(noise):
+    rows = read_list(DIGITS / "test.lst")[::3]
+    samples = np.concatenate([np.pad(read_audio(row.path), (0, 4000)) for row in rows])
+    samples += np.random.default_rng(0).normal(0, noise, len(samples))
+    (transcript,) = transcribe(checkpoint("conformer_ctc"), (samples, 8000), tokens=DIGITS / "tokens.txt")
+    assert Levenshtein.distance(transcript.text.split(), [row.transcript for row in rows]) <= 10
 
 
 def test_an_imported_folder_needs_no_tokens_and_a_checkpoint_asks_for_them(tmp_path):

@@ -99,6 +99,13 @@ def test_long_audio_keeps_every_word_and_its_time(flags, tones, tmp_path):
     assert [word.start for word in transcript.words] == pytest.approx(range(130), abs=0.035)
 
 
+def test_pause_makes_an_utterance_of_each_stretch_of_sound(tones, tmp_path):
+    tones.model("ce").save(tmp_path / "classifier")
+    path = tones.write(tmp_path / "x.wav", "bbb____ aaaa____ bb_")
+    assert core_here("transcribe", tmp_path / "classifier", path).stdout == "x\tb\n"
+    assert core_here("transcribe", tmp_path / "classifier", path, "--pause=0.3").stdout == "x\tb a b\n"
+
+
 def test_audio_is_cut_to_what_the_networks_positions_hold(tones):
     model = tones.model(arch="V -1 1 NFEAT 0\nC NFEAT NLABEL 3 2 1\nRO 2 0 3 1\nPOSEMB NLABEL 150\n")
     torch.nn.init.zeros_(list(model.parameters())[-1])
