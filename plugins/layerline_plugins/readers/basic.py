@@ -16,7 +16,7 @@ from .rows import Row, SettingError, applied, cell, cell_error
 Reader = Callable[[Mapping[str, Any]], Any]
 
 _DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([,.])\d{3}")
 _TRUTHS = {"true": 1, "false": 0}
 
 
@@ -59,7 +59,7 @@ class ScalarReader(ReaderSpec):
             value = self.default_value
         if self._kind not in "biuf" and not self.one_hot_classes:
             return {self.output_key: self.dtype(value)}
-        number = self._number(value, decimal_comma=isinstance(row, Row) and row.header.separator == ";")
+        number = self._number(value, decimal_comma=isinstance(row, Row) and row.header.decimal_comma)
         return {
             self.output_key: self._one_hot(number, self.one_hot_classes) if self.one_hot_classes else self._cast(number)
         }
@@ -67,9 +67,9 @@ class ScalarReader(ReaderSpec):
     def _number(self, value: Any, decimal_comma: bool) -> int | float:
         written = value.strip().replace("\N{MINUS SIGN}", "-") if isinstance(value, str) else value
         if isinstance(written, str):
-            if _THOUSANDS.fullmatch(written) and not decimal_comma:
-                readings = f"{written.replace(',', '')} or {written.replace(',', '.')}"
-                raise cell_error(self.input_key, f"{written!r} may mean {readings}; write it in one of these ways")
+            if (grouped := _THOUSANDS.fullmatch(written)) and grouped[1] == ("." if decimal_comma else ","):
+                large, small = (written.replace(grouped[1], mark) for mark in ("", "," if decimal_comma else "."))
+                raise cell_error(self.input_key, f"{written!r} may mean {large} or {small}; write one of these")
             written = written.replace(",", ".") if _DECIMAL_COMMA.fullmatch(written) else written
             written = _TRUTHS.get(written.lower(), written)
         try:

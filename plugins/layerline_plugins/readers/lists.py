@@ -69,7 +69,7 @@ def list_lines(path: StrPath) -> Iterator[tuple[int, str, str, float, str]]:
 
 def located(written: str, *roots: StrPath) -> Path:
     """The file that a row names, under the first of `roots` that has it, also if another system wrote the name."""
-    forward = written.replace("\\", "/")
+    forward = written.replace("\\", "/").replace("\N{NO-BREAK SPACE}", " ")
     spellings = dict.fromkeys([written, forward, *(unicodedata.normalize(form, forward) for form in ("NFC", "NFD"))])
     candidates = (Path(root, spelling) for spelling in spellings for root in roots)
     # Unlike Path.exists, this takes a name that is too long as missing.

@@ -25,6 +25,7 @@ class Header:
     file: str
     names: tuple[str, ...]
     separator: str | None = None
+    decimal_comma: bool = False
     positions: dict[str, int] = attrs.field(init=False, repr=False)
 
     def __attrs_post_init__(self) -> None:

@@ -21,6 +21,7 @@ _SEPARATORS = {".csv": ",;\t|", ".tsv": "\t,;|"}
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
 _SPREADSHEETS = (".xls", ".xlsx", ".ods", ".numbers")
 _RECORDS_TO_JUDGE = 50
+_COMMA_NUMBER = re.compile(r'(?:^|;)[ "]*+-?\d++,\d++[ "]*+(?:;|$)', re.MULTILINE)
 _QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
 
 Record = tuple[int, list[str]]
@@ -79,7 +80,7 @@ def _table_rows(file: str, separators: str, columns: Collection[str]) -> Iterato
         names.pop()
     if twice := [name for name, count in Counter(names).items() if name and count > 1]:
         raise RowError(f"{file}:{line}: error: the header has two columns called {shortened(twice[0])!r}")
-    header = Header(file, tuple(names), separator)
+    header = Header(file, tuple(names), separator, separator == ";" and bool(_COMMA_NUMBER.search(text)))
     for line, cells in records:
         if any(cells[len(names) :]):
             raise RowError(

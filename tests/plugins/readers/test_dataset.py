@@ -1,9 +1,12 @@
+import re
+
 import numpy as np
 import pytest
 import torch
 
 import layerline
 from layerline_plugins.readers import Dataset, LambdaReader, ScalarReader, TextReader, collate
+from support import ROOT
 
 READERS = [TextReader("word", "ids", ["a", "b"]), ScalarReader("score"), LambdaReader("word", "word")]
 
@@ -44,3 +47,10 @@ def test_collate_loses_no_fraction_and_refuses_other_widths():
     assert collate([{"x": np.array([1, 2])}, {"x": np.array([0.5])}], -1)["x"].tolist() == [[1, 2], [0.5, -1]]
     with pytest.raises(layerline.Error, match=r"\(2, 3\) and \(2, 4\)"):
         collate([{"x": np.zeros((2, 3))}, {"x": np.zeros((2, 4))}])
+
+
+def test_the_manuals_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for code in re.findall(r"```python\n(.*?)```", (ROOT / "docs/data.md").read_text(), re.S):
+        exec(code, {})
+    assert layerline.readers["bits"]("n", "x")({"n": "3"}) == {"x": [[0, 0, 0, 0, 0, 0, 1, 1]]}

@@ -50,8 +50,10 @@ def test_a_bare_quote_in_tsv_swallows_nothing(tmp_path):
 
 
 def test_semicolons_settle_the_decimal_comma(tmp_path):
-    (row,) = read_rows(written(tmp_path, "a.csv", "x;y\n1,250;2,5\n"))
+    (row,) = read_rows(written(tmp_path, "a.csv", "x;y\n1,250;2.500\n"))
     assert ScalarReader("x")(row) == {"x": 1.25}
+    with pytest.raises(layerline.Error, match="2500 or 2,500"):
+        ScalarReader("y")(row)
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ def architecture_of(flags: Flags, sizes: Sizes, earlier: Model | None) -> Archit
     """The file that `--arch` names or else the network of `earlier`, checked against the data."""
     path, before = file_of(flags, "arch"), earlier.architecture if earlier else None
     options: dict[str, Any] = {
-        "variables": {**(before.variables if before else {}), **_variables(flags), **sizes},
+        "variables": {**(before.variables if before else {}), **sizes, **_variables(flags)},
         "dialect": flags.text("dialect") or (before and before.dialect),
         "input": flags.text("input") or (before and before.input),
     }
@@ -35,8 +35,8 @@ def architecture_of(flags: Flags, sizes: Sizes, earlier: Model | None) -> Archit
     if report.errors:
         raise Error(f"{layerline.ArchitectureError(report.errors)}\nnote: {given}")
     name = report.architecture.name
-    if report.input.time is None or report.input.batch is None:
-        raise flags.refusal("input", f"must leave T and B free for training, and the input is {report.input}")
+    if report.input.batch is None:
+        raise flags.refusal("input", f"must leave B free for training, and the input is {report.input}")
     if output_count(report) != sizes["NLABEL"]:
         raise Error(
             f"{name}:{report.layers[-1].line}: error: the network ends with the shape {report.output}, which is "

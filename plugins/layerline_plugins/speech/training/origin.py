@@ -56,6 +56,9 @@ class FineTuned(Origin):
         return lines
 
     def network(self, task: Task, sizes: Sizes) -> tuple[Model, Loss]:
+        if task.inputs.vocabulary is None:
+            # Arrays of ids keep their meaning, whichever of them the new data uses.
+            sizes = {name: size for name, size in sizes.items() if name != "NTOKEN"}
         model, loss = super().network(task, sizes)
         shared = self._shared_classes(task.labels.classes)
         adopt(model, self.model, shared)
@@ -148,7 +151,7 @@ def _compare(flags: Flags, model: Model) -> None:
     """Refuse to resume as another run, and say what else has changed."""
     saved = _flags_of(model)
     for name, value in flags.values.items():
-        if name == "resume" or value == saved.get(name):
+        if name == "resume" or (value.lower() if name == "criterion" else value) == saved.get(name):
             continue
         before = f"--{name}={saved[name]}" if name in saved else f"no --{name}"
         if name in FIXED:

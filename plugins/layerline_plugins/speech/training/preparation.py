@@ -133,6 +133,8 @@ def _checked_data(origin: Origin, threads: int, processes: Processes, display: D
     if not sets[0]:
         findings.report()
         raise flags.refusal("train", "has no row that can be used")
+    if all(example.row.get(task.columns[-1].name) == "" for example in sets[0]):
+        raise flags.refusal("train", "has no transcripts to learn from")
     model, loss = early or network()
     training = fitting(filtered(sets[0], flags, findings), model, task.labels, loss, findings)
     validation = {name: runnable(own, model, findings) for name, own in zip(held_out, sets[1:], strict=True)}

@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -55,27 +55,32 @@ class RunFolder:
     path: Path
 
     def has_save(self) -> bool:
-        recover_folder(self.path / LAST)
         return (self.path / LAST).exists()
 
     def refuse_old_run(self) -> None:
-        recover_folder(self.path / BEST)
-        if self.has_save() or any((self.path / name).exists() for name in (BEST, METRICS, CURVES)):
+        if any((self.path / name).exists() for name in (LAST, BEST, METRICS, CURVES)):
             raise Error(f"{self.path}: error: it holds an earlier run; go on with --resume, or give another --rundir")
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
         """Keep other runs out, and clear away what a killed one was writing."""
+        new = [folder for folder in (self.path, *self.path.parents) if not folder.exists()]
         try:
             self.path.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise Error(f"{self.path}: error: cannot make the folder: {error.strerror}") from None
         with _locked(self.path):
             for name in (LAST, BEST, METRICS, CURVES):
-                for pattern in (f".{name}.*.partial", f"..{name}.*.partial*"):
-                    for leftover in self.path.glob(pattern):
-                        shutil.rmtree(leftover, ignore_errors=True)
-            yield
+                recover_folder(self.path / name)
+                for leftover in self.path.glob(f".*{name}.*.partial*"):
+                    shutil.rmtree(leftover, ignore_errors=True)
+            try:
+                yield
+            finally:
+                # A run that is refused leaves no empty folders behind.
+                with suppress(OSError):
+                    for folder in new:
+                        folder.rmdir()
 
     def save_best(self, model: Model) -> None:
         model.save(self.path / BEST, overwrite=True)

@@ -83,6 +83,8 @@ def runnable(examples: Sequence[Example], model: Model, findings: Findings) -> l
 
 def unrunnable(example: Example, model: Model) -> str | None:
     shortest, longest = model.report.timing.shortest or 1, model.report.timing.longest or math.inf
+    if model.report.input.time is None:
+        shortest = longest = math.prod(model.report.input.at(1, 1)) // (model.architecture.nfeat or 1)
     if shortest <= example.frames <= longest:
         return None
     limit = f"at least {shortest}" if example.frames < shortest else f"at most {longest}"

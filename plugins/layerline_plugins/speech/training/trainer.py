@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 
 import attrs
+import torch
 
 from layerline import Error
 from layerline.text import counted, listed
@@ -52,11 +53,14 @@ class Trainer:
         """Train to the end or, once `interrupted()` holds, to the end of an update. Either way the run is saved."""
         self._clock = time.monotonic()
         with self.display.bar("training", self.schedule.updates, self.progress.update) as advance:
-            for loss in self.updates():
-                advance(f"loss {loss:.3f}")
-                if interrupted() and not self.finished:
-                    self._save(is_best=False)
-                    break
+            try:
+                for loss in self.updates():
+                    advance(f"loss {loss:.3f}")
+                    if interrupted() and not self.finished:
+                        self._save(is_best=False)
+                        break
+            except torch.OutOfMemoryError:
+                raise Error("the GPU's memory is full; lower --batchsize, or drop long rows with --maxisz") from None
         if self.processes.leads:
             self.folder.write_metrics(self.progress)
             self._draw()

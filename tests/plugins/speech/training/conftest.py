@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import safetensors.torch
 import soundfile
+
 from support import core_here
 
 PITCHES = {"a": 400, "b": 1200, "c": 2600}
@@ -68,7 +69,7 @@ class Workspace:
 
     def refusal(self, *arguments, status=1):
         stderr = self.train(*arguments, status=status).stderr
-        assert not (self.path / "run" / "last").exists()
+        assert not (self.path / "run").exists()
         return stderr
 
     def weights(self, folder="run/last"):

@@ -1,21 +1,22 @@
 import json
+import re
 
 import numpy as np
 import pytest
-from support import core_here
 
 import layerline
+from support import ROOT, core_here
 
 
 def rows_of(work, name):
     return [line.split() for line in work.read(f"{name}.lst").splitlines()]
 
 
-def learn(work, network, columns, data="data.csv", updates=60, status=0):
+def learn(work, network, columns, data="data.csv", updates=60, status=0, extra=()):
     work.write("own.arch", network)
     flags = ["--criterion=ce", "--netoptim=adam", "--lr=0.03", "--batchsize=8", f"--iter={updates}", "--reportiters=99"]
     paths = ["--arch=own.arch", f"--train={data}", f"--valid={data}", "--rundir=run", "--noplot", "--samplerate=8000"]
-    return core_here("train", *flags, *paths, f"--columns={columns}", status=status)
+    return core_here("train", *flags, *paths, *extra, f"--columns={columns}", status=status)
 
 
 def error_of(work, data="data.csv"):
@@ -65,6 +66,16 @@ def test_arrays_with_a_label_for_each_frame(work):
     work.write("data.tsv", "x\ty\n" + "".join(f"x{index}.npy\ty{index}.npy\n" for index in range(16)))
     learn(work, "RO 1 0 3 2\nL NFEAT NLABEL\n", "x:array,y:array", "data.tsv")
     assert error_of(work, "data.tsv") == 0
+
+
+def test_arrays_of_one_fixed_size(work):
+    for index in range(9):
+        np.save(f"{index}.npy", np.eye(4 + (index == 8), 3, index % 2))
+    work.write("data.csv", "image,label\n" + "".join(f"{index}.npy,{index % 2}\n" for index in range(9)))
+    work.write("even.csv", "image,label\n0.npy,0\n1.npy,1\n")
+    result = learn(work, "V 12 1 1 0\nL 12 NLABEL\n", "image:array,label:scalar", extra=["--input=4,3,1,B"])
+    assert "data.csv:10: warning: the input has 5 frames, and the network takes at most 4" in result.stderr
+    assert error_of(work, "even.csv") == 0
 
 
 def test_a_tagger(work):
@@ -124,3 +135,12 @@ def test_a_plugins_reader_with_an_option(work):
 def test_faults(work, columns, message):
     work.write("data.csv", "x,label\n1,yes\nmany,no\n")
     assert message in learn(work, "RO 1 0 3 2\nL NFEAT NLABEL\n", columns, status=1).stderr
+
+
+def test_the_manuals_classifier(work):
+    page = (ROOT / "docs/training.md").read_text().partition("## Your own table")[2]
+    network, commands = re.findall(r"```\w*\n(.*?)```", page, re.S)[:2]
+    work.write("network.arch", network)
+    work.write("clips.csv", "clip,kind\n" + "".join(f"{row[1]},{'c' in row[3]}\n" for row in rows_of(work, "train")))
+    *_, result = [core_here(*line.split()[1:]) for line in commands.replace("\\\n", "").splitlines()]
+    assert "error 0\n" in result.stdout

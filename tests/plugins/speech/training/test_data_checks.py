@@ -55,3 +55,8 @@ def test_a_network_that_does_not_fit_the_data(work):
 def test_an_empty_list(work):
     work.write("train.lst", "\n")
     assert "train.lst: error: it has no rows" in work.refusal()
+
+
+def test_a_list_without_transcripts(work):
+    work.write("train.lst", re.sub(r" [abc]+$", "", work.read("train.lst"), flags=re.M))
+    assert "has no transcripts to learn from" in work.refusal()

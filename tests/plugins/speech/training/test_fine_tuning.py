@@ -1,8 +1,8 @@
 import pytest
 import torch
-from support import SHARED, core_here, needs_shared
 
 import layerline
+from support import SHARED, core_here, needs_shared
 
 ASG = ["--criterion=asg", "--replabel=1", "--lrcrit=0.1"]
 STILL = ["--train=train.lst", "--iter=1", "--lr=0", "--lrcrit=0", "--noplot"]

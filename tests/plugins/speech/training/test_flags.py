@@ -4,11 +4,11 @@ import shutil
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import ROOT, SHARED, core_here, needs_shared
 
 import layerline
 from layerline_plugins.speech.training.flagsfile import read_flags
 from layerline_plugins.speech.training.known_flags import SUPPORTED, UNSUPPORTED
+from support import ROOT, SHARED, core_here, needs_shared
 
 VALUES = {"lr": "0.5", "sqnorm": "true", "wordseparator": "#", "train": "my lists/a#1.lst", "surround": ""}
 
@@ -19,7 +19,8 @@ VALUES = {"lr": "0.5", "sqnorm": "true", "wordseparator": "#", "train": "my list
         "--lr=0.5\n--sqnorm\n--wordseparator=#\n--train=my lists/a#1.lst\n--surround=\n",
         "\ufeff# title\r\n\r\n--lr=9\r\n--lr=0.5 \r\n--sqnorm=true\t\r\n--wordseparator=#\r\n"
         "--train=my lists/a#1.lst\r\n--surround=",
-        "--lr = 0.5 # a comment\n  --sqnorm  # --lr=3\n--wordseparator=# # it\n--train=my lists/a#1.lst\n--surround= # no",
+        "--lr = 0.5 # a comment\n  --sqnorm  # --lr=3\n--wordseparator=# # it\n"
+        "--train=my lists/a#1.lst\n--surround= # no",
         '--lr=0.5 \\\n--sqnorm \\\n--wordseparator=\'#\'\\\n--train="my lists/a#1.lst" \\\n--surround=""',
         "--LR\xa0=\xa00.5\xa0\n\u2013sqnorm\n-wordseparator=#\n--train\tmy lists/a#1.lst\n--surround=\n",
         "--lr 0.5 --sqnorm --wordseparator=# --train=my lists/a#1.lst --surround=\n",

@@ -3,10 +3,10 @@ import math
 
 import pytest
 import torch
-from support import core, core_here
 
 import layerline
 from layerline_plugins.speech.losses.ctc import CTC
+from support import core, core_here
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,3 @@
-import os
 import resource
 import signal
 import subprocess
@@ -6,9 +5,9 @@ import sys
 import time
 
 import pytest
-from support import core_here
 
 import layerline
+from support import core_here
 
 COMMAND = [sys.executable, "-m", "layerline", "train", "--flagsfile=train.cfg"]
 RANDOM = ["--criterion=asg", "--lrcrit=0.01", "--critoptim=adam", "--saug_start_update=2", "--saug_fmaskf=3"]
@@ -105,7 +104,7 @@ def test_a_save_that_cannot_be_written_leaves_the_old_one_whole(work):
         resource.setrlimit(resource.RLIMIT_FSIZE, usual)
     assert "run/last: error: cannot write it" in stderr
     assert before == {path: path.read_bytes() for path in (work.path / "run/last").iterdir()}
-    assert sorted(os.listdir("run")) == ["best", "last", "metrics.jsonl"]
+    assert sorted(path.name for path in (work.path / "run").iterdir()) == ["best", "last", "metrics.jsonl"]
     assert layerline.load("run/best").tokens
 
 
