@@ -47,6 +47,8 @@ def outcome_of(target, number, folder):
     except layerline.Error as error:
         passed_on = PASSED_ON.search(str(error))
         return re.sub(r"\d+", "N", passed_on[0]) if passed_on else "refused"
+    except SystemExit:
+        return "refused"
     except (Exception, Hang) as error:
         frames = traceback.extract_tb(error.__traceback__)
         ours = [frame for frame in frames if "layerline" in frame.filename] or frames

@@ -1,5 +1,7 @@
 """Each target writes one damaged input into a folder, and then does with it what a user would."""
 
+import contextlib
+import io
 import json
 import math
 import struct
@@ -10,16 +12,27 @@ from xml.etree import ElementTree
 
 import attrs
 import numpy as np
+import soundfile
 import torch
 
 import checkpoint_writer as writer
 import layerline
-from fuzz.mutations import damaged_bytes, damaged_json, damaged_text
+from fuzz.mutations import NUMBERS, ODD_WORDS, WIDE_NUMBERS, damaged_bytes, damaged_json, damaged_text
 from layerline.drawing.svg import svg_of
+from layerline_plugins.speech.training.known_flags import KNOWN, SUPPORTED
 from support import CASES, DATA, options_of
 
 SMALL = 200_000
 NAMES = sorted(CASES)
+SPEECH = "net_conv_glu"
+FLAGS = [
+    *["# A comment", "--arch=network.arch", "--train=train.lst", "--valid=dev:train.lst", "--tokens=tokens.txt"],
+    *["--lexicon=lexicon.txt", "--samplerate=8000", "--filterbanks=8", "--batchsize=2", "--lr=0.01", "--sqnorm"],
+]
+WORDS_OF_FLAGS = [
+    *["true", "false", "0.5", "1e-3", "1e30", "adam", "adadelta", "rmsprop", "mfcc", "pow", "raw", "ce", "target"],
+    *["|", "a", ".", "train.lst", "T,8,1,B", "X=1"],
+]
 
 
 @cache
@@ -47,10 +60,17 @@ def is_small(report):
 def run_if_small(model, name):
     """A small file may well describe a vast computation, which is no fault of its parser."""
     report = layerline.check(model.architecture, input=CASES[name]["input"])
-    if is_small(report):
+    if small := is_small(report):
         with torch.no_grad():
             y = model(torch.from_numpy(np.load(DATA / "cases" / f"{name}.npz")["x"]))
         assert tuple(y.shape)[::-1] == report.output.sizes
+    return small
+
+
+def run_command(name, *arguments):
+    command = layerline.default_plugins().registry("commands")[name]
+    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+        command.main(list(map(str, arguments)), standalone_mode=False)
 
 
 def architecture(rng, folder):
@@ -89,7 +109,7 @@ def training_run():
 
 def checkpoint(rng, folder):
     files, name = case_files(".bin"), rng.choice(NAMES)
-    name, data = ("net_conv_glu", training_run()) if rng.random() < 0.1 else (name, files[name])
+    name, data = (SPEECH, training_run()) if rng.random() < 0.1 else (name, files[name])
     (folder / "model.bin").write_bytes(damaged_bytes(rng, data, list(files.values())))
     model = layerline.load(folder / "model.bin")
     model.save(folder / "saved")
@@ -100,8 +120,9 @@ def checkpoint(rng, folder):
 def folder_files(name):
     entry = CASES[name]
     model = layerline.build(DATA / "cases" / f"{name}.arch", **options_of(entry))
-    model.tokens, model.extras = ["|", "a"], {"transitions": torch.zeros(2, 2)}
-    model.settings = {"flags": {"filterbanks": "8"}, "criterion": {"name": "asg"}}
+    model.tokens, model.extras = list("|abcde"), {"transitions": torch.zeros(7, 7)}
+    run = {"features_type": "mfsc", "filterbanks": "8", "samplerate": "8000", "replabel": "1", "surround": "|"}
+    model.settings = {"flags": run, "criterion": {"name": "asg", "scale": "none"}}
     with tempfile.TemporaryDirectory() as folder:
         model.save(folder)
         return {path.name: path.read_bytes() for path in sorted(Path(folder).iterdir())}
@@ -122,7 +143,7 @@ def damaged_header(rng, data):
 
 
 def model_folder(rng, folder):
-    name = rng.choice(NAMES)
+    name = rng.choice([*NAMES, *[SPEECH] * 60])
     files = dict(folder_files(name))
     match rng.randrange(8):
         case 0:
@@ -140,7 +161,32 @@ def model_folder(rng, folder):
         (folder / file).write_bytes(data)
     model = layerline.load(folder)
     model.save(folder / "saved")
-    run_if_small(model, name)
+    if run_if_small(model, name) and name == SPEECH:
+        write_corpus(folder / "saved")
+        run_command("transcribe", folder, folder / "saved" / "ab.wav")
 
 
-TARGETS = {"architecture": architecture, "checkpoint": checkpoint, "folder": model_folder}
+def write_corpus(folder):
+    for word in ("ab", "ba"):
+        soundfile.write(folder / f"{word}.wav", np.sin(np.arange(2400) * ord(word[0])), 8000)
+    (folder / "train.lst").write_text("1 ab.wav 300 ab\n2 ba.wav 300 ba\n")
+    (folder / "tokens.txt").write_text("|\na\nb\n")
+    (folder / "lexicon.txt").write_text("ab a b |\nba b a |\n")
+    (folder / "network.arch").write_text("RO 1 0 3 2\nL NFEAT NLABEL\n")
+
+
+def flags(rng, folder):
+    """A flags file that is accepted trains for two updates."""
+    write_corpus(folder)
+    values = [*NUMBERS[:11], *WORDS_OF_FLAGS, rng.choice(NUMBERS + WIDE_NUMBERS), *rng.sample(ODD_WORDS, 6)]
+    donors = [f"--{name}={rng.choice(values)}" for name in rng.choices(sorted(rng.choice([SUPPORTED, KNOWN])), k=8)]
+    text = "\n".join([*FLAGS, f"--criterion={rng.choice(['ctc', 'asg'])}", *donors[: rng.randrange(4)]])
+    damaged = damaged_text(rng, text, donors, values, "=") if rng.random() < 0.6 else text.encode()
+    (folder / "train.cfg").write_bytes(damaged)
+    # The command line wins, so no input can write outside its folder, start workers or train for long.
+    fixed = ["--rundir=run", "--runname=", "--nthread=0", "--iter=2", "--plot=false"]
+    with contextlib.chdir(folder):
+        run_command("train", "--flagsfile=train.cfg", *fixed)
+
+
+TARGETS = {"architecture": architecture, "checkpoint": checkpoint, "folder": model_folder, "flags": flags}

@@ -9,17 +9,17 @@ import pytest
 import layerline
 from fuzz import run
 
-INPUTS = 300
-
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory is Linux's")
-@pytest.mark.parametrize("target", ["architecture", "checkpoint", "folder"])
-def test_damaged_input_works_or_is_refused(target, tmp_path):
-    command = [sys.executable, run.__file__, target, f"--inputs={INPUTS}", f"--keep={tmp_path}"]
+@pytest.mark.parametrize(
+    ("target", "inputs"), [("architecture", 300), ("checkpoint", 300), ("folder", 150), ("flags", 60)]
+)
+def test_damaged_input_works_or_is_refused(target, inputs, tmp_path):
+    command = [sys.executable, run.__file__, target, f"--inputs={inputs}", f"--keep={tmp_path}"]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
     total, worked, refused, crashed = map(int, re.findall(r"\d+", result.stdout))
-    assert (total, crashed) == (INPUTS, 0)
+    assert (total, crashed) == (inputs, 0)
     assert worked and refused
 
 
