@@ -41,13 +41,14 @@ def transcribe(model: str, inputs: tuple[str, ...], timestamps: bool, stream: bo
     if stream and (as_json or options["segment"] or options["pause"]):
         raise click.UsageError("--stream does not go with --json, --segment or --pause")
 
+    from .recipe import column_names_of
     from .recordings import recordings_in
     from .transcriber import check_streams, pipeline_for
 
     pipeline = pipeline_for(model, options)
     if stream:
         check_streams(pipeline)
-    recordings = recordings_in(inputs)
+    recordings = recordings_in(inputs, column_names_of(pipeline.network.model))
     if stream:
         errors = [_print_live(pipeline, recording, timestamps) for recording in recordings]
     elif as_json:
@@ -75,13 +76,15 @@ def test(model: str, path: str, show: bool, as_json: bool, **rest: Any) -> None:
         _test_on_columns(loaded, path, as_json)
         return
 
+    from .recipe import column_names_of
     from .recordings import listed_in
     from .transcriber import pipeline_for
 
-    recordings = listed_in(path, with_text=True)
+    pipeline = pipeline_for(loaded, options, model)
+    recordings = listed_in(path, column_names_of(loaded), with_text=True)
     if not any(recording.reference for recording in recordings):
         raise Error(f"{path}: error: it has no transcripts to compare with; core transcribe needs none")
-    rates, wrong = _scored(pipeline_for(loaded, options, model), recordings)
+    rates, wrong = _scored(pipeline, recordings)
     failed = len(recordings) - rates.utterances
     if as_json:
         counts = attrs.asdict(rates, recurse=False, filter=lambda field, _: field.type is int)

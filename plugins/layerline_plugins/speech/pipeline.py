@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 import layerline
-from layerline import Error
+from layerline import Error, InputError
 
 from ..readers.audio import Samples
 from .beam import BeamDecoder, BeamSearch
@@ -119,7 +119,14 @@ class Pipeline:
                 yield from self._decoded(recording, emissions, start, len(samples)).words
 
     def _together(self, waiting: _Waiting) -> Iterator[Transcript]:
-        found = self.network.emissions([self.features.of(samples) for _, samples in waiting])
+        try:
+            found = self.network.emissions([self.features.of(samples) for _, samples in waiting])
+        except InputError as error:
+            # The network refuses some length, so each recording is tried alone.
+            for one in waiting:
+                alone = Transcript(one[0].id, error=Error(f"{one[0].name}: error: {error}"))
+                yield from self._together([one]) if len(waiting) > 1 else [alone]
+            return
         for (recording, samples), emissions in zip(waiting, found, strict=True):
             try:
                 yield self._decoded(recording, emissions, 0, len(samples))

@@ -6,11 +6,14 @@ import torch
 
 from layerline import Error, Model
 from layerline.files import StrPath
+from layerline.text import shortened
 
 from .flags import FlagValues
 from .losses.loss import Loss, losses
 from .settings import FeatureSettings
 from .targets import Targets
+from .training.columns import named_columns
+from .training.flagsfile import Flag, Flags
 
 
 def flags_of(model: Model) -> Mapping[str, object]:
@@ -26,7 +29,20 @@ def flags_of(model: Model) -> Mapping[str, object]:
 
 
 def feature_settings_of(model: Model) -> FeatureSettings:
+    if (columns := _columns(model)) and [reader for _, reader in columns[:-1]] != ["audio"]:
+        shown = shortened(",".join(map(":".join, columns)), 80)
+        raise Error(f"the model does not take audio alone, since it was trained with --columns={shown}")
     return FeatureSettings.from_flags(flags_of(model))
+
+
+def column_names_of(model: Model) -> list[str]:
+    """What the table that the model was trained on called its audio and its text, if `--columns` said so."""
+    return [name for name, _ in _columns(model)]
+
+
+def _columns(model: Model) -> list[tuple[str, str]]:
+    flags = Flags([Flag("columns", FlagValues(flags_of(model)).text("columns"))])
+    return [(column.name, column.reader) for column in named_columns(flags)]
 
 
 def criterion_of(model: Model) -> str:

@@ -1,7 +1,8 @@
 """The recordings that a user's arguments name: sound files, lists, tables, standard input and arrays."""
 
 import collections
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import attrs
@@ -25,7 +26,7 @@ STANDARD_INPUT = "-"
 _LIST_SUFFIXES = (".lst", ".list", ".txt", ".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".xls", ".xlsx", ".ods")
 _SOUND_SUFFIXES = (".wav", ".flac", ".ogg", ".opus", ".mp3", ".sph")
 _AUDIO_COLUMNS = ("audio", "path", "audio_filepath", "wav_filename", "file_name", "filename", "file", "wav")
-_TEXT_COLUMNS = ("text", "transcript", "transcription", "sentence")
+_TEXT_COLUMNS = ("text", "transcript", "sentence", "transcription", "label")
 
 
 @attrs.frozen
@@ -66,9 +67,12 @@ class Recording:
             return 0
 
 
-def recordings_in(inputs: Iterable[Input]) -> list[Recording]:
+def recordings_in(inputs: Iterable[Input | list[Input]], columns: Sequence[str]) -> list[Recording]:
     """A sound file's id is its name without the suffix, or its whole path where two would be alike."""
-    given = list(inputs)
+    given = [own for group in inputs for own in (group if isinstance(group, list) else [group])]
+    for own in given:
+        if not (isinstance(own, str | os.PathLike) or (isinstance(own, tuple) and len(own) == 2)):
+            raise Error(f"audio is a path, or samples with their rate as (samples, 16000), not {type(own).__name__}")
     stems = collections.Counter(Path(path).stem for path in {own for own in given if not isinstance(own, tuple)})
     recordings = []
     for number, own in enumerate(given):
@@ -80,23 +84,25 @@ def recordings_in(inputs: Iterable[Input]) -> list[Recording]:
             recordings.append(Recording(path.stem if stems[path.stem] == 1 else str(path), path))
         else:
             try:
-                recordings += listed_in(path)
+                recordings += listed_in(path, columns)
             except Error as error:
                 recordings.append(Recording(str(path), error))
     return recordings
 
 
-def listed_in(path: StrPath, *, with_text: bool = False) -> list[Recording]:
+def listed_in(path: StrPath, columns: Sequence[str], *, with_text: bool = False) -> list[Recording]:
+    """`columns` are the model's own names for the audio and the text of a table, if it has any."""
+    audio_names, text_names = (*columns[:1], *_AUDIO_COLUMNS), (*columns[1:], *_TEXT_COLUMNS)
     if Path(path).suffix.lower() in _SOUND_SUFFIXES:
         raise Error(f"{path}: error: this is a sound file, not a list of them with their transcripts")
-    rows = read_rows(path, (*_AUDIO_COLUMNS, *_TEXT_COLUMNS))
+    rows = read_rows(path, (*audio_names, *text_names))
     if not rows:
         raise Error(f"{path}: error: it names no recordings")
     recordings = []
     for row in rows:
-        written = _cell(row, _AUDIO_COLUMNS)
+        written = _cell(row, audio_names)
         audio = located(written, Path(path).parent)
-        reference = _cell(row, _TEXT_COLUMNS) if with_text else None
+        reference = _cell(row, text_names) if with_text else None
         recordings.append(Recording(str(row.get("id", "")) or audio.stem, audio, reference, f"{row.file}:{row.line}"))
     return recordings
 

@@ -106,7 +106,7 @@ class TargetSettings:
 
 def _samples(values: FlagValues, name: str, default: int, rate: int, least: int = 1) -> int:
     # Flashlight rounds a half up, which matters at 22,050 Hz; Python's round would take the even neighbour.
-    samples = int(values.number(name, default, 0, 60_000) * rate / 1000 + 0.5)
+    samples = int(values.number(name, default, 1, 60_000) * rate / 1000 + 0.5)
     if not least <= samples <= _LONGEST_FRAME:
         raise values.refusal(name, f"is {samples:,} samples at {rate:,} Hz, not from {least} to {_LONGEST_FRAME:,}")
     return samples

@@ -44,8 +44,10 @@ class Targets:
         most_words: int | None = None,
         source: str = "the tokens file",
     ) -> None:
-        self.settings = TargetSettings.from_flags(flags)
-        self.tokens = Tokens(lines, replabel=self.settings.replabel, blank=loss.has_blank, source=source)
+        self.settings = TargetSettings.from_flags(flags) if loss.spells else TargetSettings(separator="")
+        self.tokens = Tokens(
+            lines, replabel=self.settings.replabel, blank=loss.has_blank, labels=not loss.spells, source=source
+        )
         self.lexicon = read_lexicon(lexicon, self.tokens, self.settings, most_words) if lexicon else {}
         self._spellings = {composed(word): spellings for word, spellings in reversed(self.lexicon.items())}
         self.separator = self.tokens.index(self.settings.separator)

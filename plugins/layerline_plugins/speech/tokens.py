@@ -24,13 +24,21 @@ def read_tokens(path: StrPath) -> list[str]:
 class Tokens:
     """The classes: the file's lines, then `<1>` to `<replabel>`, then the blank if the loss has one."""
 
-    def __init__(self, lines: Sequence[str], *, replabel: int = 0, blank: bool = False, source: str = "tokens") -> None:
-        own = _class_lines(lines, source)
+    def __init__(
+        self,
+        lines: Sequence[str],
+        *,
+        replabel: int = 0,
+        blank: bool = False,
+        labels: bool = False,
+        source: str = "tokens",
+    ) -> None:
+        own = list(lines) if labels else _class_lines(lines, source)
         added = [f"<{count}>" for count in range(1, replabel + 1)] + [BLANK] * blank
         # A file may have been saved with the added classes at its end.
         for name in reversed(added):
-            own = own[:-1] if own[-1] == name and len(own) > 1 else own
-        classes = [line.split() for line in own] + [[name] for name in added]
+            own = own[:-1] if len(own) > 1 and own[-1] == name else own
+        classes = [[line] if labels else line.split() for line in own] + [[name] for name in added]
         self.source = source
         self.lines = own
         self.names = [names[0] for names in classes]

@@ -16,8 +16,9 @@ from .beam_settings import Beam
 from .features import Features
 from .network import Network
 from .pipeline import Pipeline
-from .recipe import feature_settings_of, flags_of, loss_of, targets_of
+from .recipe import column_names_of, feature_settings_of, flags_of, loss_of, targets_of
 from .recordings import Input, mono, recordings_in
+from .settings import FeatureSettings
 from .targets import Targets
 from .tokens import Tokens, read_tokens
 from .transcript import Transcript, Word
@@ -36,7 +37,7 @@ class Options(TypedDict, total=False):
     pause: float | None
 
 
-def transcribe(model: Model | StrPath, *inputs: Input, **options: Unpack[Options]) -> list[Transcript]:
+def transcribe(model: Model | StrPath, *inputs: Input | list[Input], **options: Unpack[Options]) -> list[Transcript]:
     """A transcript for each recording in `inputs`: sound files, lists of them, or `(samples, rate)`.
 
     One that cannot be read gives a warning and a transcript with an `error`, and the others are still done.
@@ -61,9 +62,9 @@ class Transcriber:
         """The model's sample rate, to which all audio is converted."""
         return self._pipeline.rate
 
-    def transcribe(self, *inputs: Input) -> Iterator[Transcript]:
+    def transcribe(self, *inputs: Input | list[Input]) -> Iterator[Transcript]:
         """The transcripts in order, as they are done. One of a recording that cannot be read has an `error`."""
-        return self._pipeline.transcripts(recordings_in(inputs))
+        return self._pipeline.transcripts(recordings_in(inputs, column_names_of(self._pipeline.network.model)))
 
     def stream(self, blocks: Iterable[ArrayLike]) -> Iterator[Word]:
         """Each word as soon as it is certain, from blocks of samples at `rate` that may come as they are recorded."""
@@ -82,7 +83,7 @@ def pipeline_for(source: Model | StrPath, options: Options, name: StrPath | None
     try:
         features = Features(feature_settings_of(model))
         targets = _targets(model, options.get("tokens"), beam)
-        _check_classes(model, features.settings.nfeat, targets.tokens)
+        _check_classes(model, features.settings, targets.tokens)
         loss = loss_of(model, len(targets.tokens))
     except Error as error:
         if name is None or "error: " in str(error).partition("\n")[0]:
@@ -123,8 +124,10 @@ def _targets(model: Model, tokens: StrPath | None, beam: Beam | None) -> Targets
     return targets_of(model, lines, lexicon=lexicon, most_words=most_words, source=str(tokens or "the tokens file"))
 
 
-def _check_classes(model: Model, nfeat: int, tokens: Tokens) -> None:
-    silence = torch.zeros(model.report.timing.shortest or 1, nfeat)
+def _check_classes(model: Model, settings: FeatureSettings, tokens: Tokens) -> None:
+    # A layer that states no reach may need more frames than the report knows of.
+    timing, usual = model.report.timing, settings.frames(settings.rate // 2)
+    silence = torch.zeros(max(timing.shortest or 1, min(usual, timing.longest or usual)), settings.nfeat)
     classes = Network(model, "torch", "fp32", 1).emissions([silence])[0].shape[1]
     if classes != len(tokens):
         added = f" and {' '.join(tokens.names[len(tokens.lines) :])}" * (len(tokens) > len(tokens.lines))

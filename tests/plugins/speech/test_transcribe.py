@@ -78,7 +78,7 @@ def test_unreadable_files_are_reported_and_the_rest_are_done(tone_folder, listed
 def test_files_of_one_name_keep_their_paths_as_ids(tones, tone_folder, tmp_path):
     (tmp_path / "other").mkdir()
     paths = [tones.write(folder / "x.wav", "a") for folder in (tmp_path, tmp_path / "other")]
-    assert [own.id for own in transcribe(tone_folder, *paths)] == list(map(str, paths))
+    assert [own.id for own in transcribe(tone_folder, paths)] == list(map(str, paths))
 
 
 def test_timestamps_follow_the_networks_stride(tones, tone_folder, tmp_path):
@@ -126,6 +126,13 @@ def test_a_table_in_capitals_scores_like_the_list(tone_folder, listed):
     table = listed.with_name("test.csv")
     table.write_text("Path;Sentence\r\none.wav;ABC\r\ntwo.wav;Ba Ce\u0301\r\nthree.wav;a b b\r\n", "utf-8-sig")
     assert core_here("test", tone_folder, table).stdout == core_here("test", tone_folder, listed).stdout
+
+
+def test_a_table_may_have_the_columns_that_the_model_was_trained_on(tones, listed, tmp_path):
+    tones.model(columns="clip:audio,said:text").save(tmp_path / "model")
+    (tmp_path / "own.csv").write_text("said,clip\nabc,one.wav\n")
+    assert core_here("test", tmp_path / "model", tmp_path / "own.csv").stdout.startswith("WER 0.00%")
+    assert core_here("transcribe", tmp_path / "model", tmp_path / "own.csv").stdout == "one\tabc\n"
 
 
 def test_a_test_reports_what_it_cannot_score(tone_folder, listed):
@@ -195,4 +202,16 @@ def test_a_plugins_loss_brings_its_own_best_path(tones):
 
 
 def test_a_classifier_gives_one_label(tones):
-    assert transcribe(tones.model("ce"), (tones.say("bbbbabbb_"), 8000))[0].text == "b"
+    model = tones.model("ce", columns="clip:audio,kind:text")
+    model.tokens = ["door", "dog howl", "dog bark", "cat", "car"]
+    assert transcribe(model, (tones.say("bbbbabbb_"), 8000))[0].text == "dog bark"
+
+
+def test_a_model_of_other_inputs_than_audio_is_refused(tones, listed):
+    with pytest.raises(layerline.Error, match="does not take audio"):
+        transcribe(tones.model(columns="frames:array,said:text"), listed)
+
+
+def test_samples_need_their_rate(tones, tone_folder):
+    with pytest.raises(layerline.Error, match="samples with their rate"):
+        transcribe(tone_folder, tones.say("a"))

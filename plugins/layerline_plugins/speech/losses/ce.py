@@ -11,6 +11,8 @@ from .loss import Loss
 class CrossEntropy(Loss):
     """A single label is scored on the mean of the frames. Any other target has one label for each frame."""
 
+    spells = False
+
     def unscaled(
         self, emissions: torch.Tensor, lengths: torch.Tensor, targets: torch.Tensor, target_lengths: torch.Tensor
     ) -> torch.Tensor:

@@ -26,6 +26,8 @@ class Loss(torch.nn.Module):
     """Whether the network has one more class, the last, that spells nothing."""
     merges_repeats: ClassVar[bool] = True
     """Whether a class that lasts several frames counts once."""
+    spells: ClassVar[bool] = True
+    """Whether the classes spell words. Otherwise each line of the tokens is a label, which may hold spaces."""
 
     def __init__(self, classes: int, flags: Mapping[str, object]) -> None:
         super().__init__()
