@@ -1,10 +1,10 @@
 """What a run shows while it works: a bar on a terminal, and a line for each report."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Protocol
 
-import click
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
@@ -23,7 +23,9 @@ class Display:
 
     def say(self, line: str) -> None:
         if not self._silent:
-            click.echo(printable(line), err=True)
+            # While the bar is shown, rich stands in for sys.stderr to keep lines above it. click would write past it.
+            sys.stderr.write(f"{printable(line)}\n")
+            sys.stderr.flush()
 
     @contextmanager
     def bar(self, title: str, total: int | None, done: int = 0) -> Iterator[Advance]:
