@@ -17,6 +17,9 @@ from .lists import list_lines
 from .rows import Header, Row, RowError, folded
 
 LIST_COLUMNS = ("id", "audio", "duration", "text")
+AUDIO_COLUMNS = ("audio", "path", "audio_filepath", "wav_filename", "file_name", "filename", "file", "wav")
+TEXT_COLUMNS = ("text", "transcript", "sentence", "transcription", "label")
+"""What speech corpora call their columns."""
 _SEPARATORS = {".csv": ",;\t|", ".tsv": "\t,;|"}
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
 _SPREADSHEETS = (".xls", ".xlsx", ".ods", ".numbers")

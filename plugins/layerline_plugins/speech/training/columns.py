@@ -11,9 +11,10 @@ import layerline
 from layerline.text import shortened
 
 from ...readers.rows import Row, applied, cell_error, shown_names
+from ...readers.tables import AUDIO_COLUMNS, TEXT_COLUMNS
 from .flagsfile import Flags
 
-_USUAL = {"audio": ("audio", "path", "file"), "text": ("text", "transcript", "sentence", "label")}
+_USUAL = {"audio": AUDIO_COLUMNS, "text": (*TEXT_COLUMNS, "label")}
 _FORM = "COLUMN:READER for each input and then for the target, as in --columns=path:audio,label:text"
 
 

@@ -71,6 +71,8 @@ class Flags(FlagValues):
 def read_flags(arguments: Sequence[str]) -> Flags:
     """The flags of a command line and of the files that it names. Those that cannot be used are refused together."""
     own = list(_command_line(arguments))
+    if variables := [flag.value for flag in own if flag.name == "set"]:
+        own.append(Flag("set", ",".join(variables)))
     files = [flag.value for flag in own if flag.name in ("flagsfile", "flagfile") and flag.value]
     written = [flag for file in files for flag in _file_flags(file)]
     flags = Flags([*written, *(flag for flag in own if flag.name not in ("flagsfile", "flagfile"))])

@@ -79,11 +79,7 @@ class FineTuned(Origin):
         return tokens_file(self._old_flags, path) if path else self.model.tokens
 
     def _shared_classes(self, classes: list[str]) -> dict[int, int]:
-        old, lines, count = (
-            self._old_flags,
-            self._old_tokens(),
-            output_count(self.model.report),
-        )
+        old, lines, count = self._old_flags, self._old_tokens(), output_count(self.model.report)
         if lines is None:
             same = count == len(classes)
             outcome = (
@@ -137,8 +133,10 @@ def origin_of(flags: Flags, folder: RunFolder) -> Origin:
         return Origin(flags)
     model = layerline.load(path, flags.text("dialect") or None)
     # The two ways to name the kind of features must not mix.
-    replaced = {"features_type", *OLD_SWITCHES} if OLD_SWITCHES & flags.values.keys() else set()
-    inherited = {name: value for name, value in _flags_of(model).items() if name in INHERITED - replaced}
+    dropped = {"features_type", *OLD_SWITCHES} if OLD_SWITCHES & flags.values.keys() else set()
+    # A plain speech model goes on with lists as well as tables, whichever it was trained on.
+    dropped |= {"columns"} - model.settings.keys()
+    inherited = {name: value for name, value in _flags_of(model).items() if name in INHERITED - dropped}
     return FineTuned(flags.over(inherited, str(path)), model)
 
 

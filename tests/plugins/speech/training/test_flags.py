@@ -59,6 +59,10 @@ def test_a_fault_names_its_line(work, line, message):
     assert f"train.cfg:15: error: {message}" in work.refusal()
 
 
+def test_several_variables_as_core_check_takes_them():
+    assert read_flags(["--set", "A=1", "--set", "B=2"]).values == {"set": "A=1,B=2"}
+
+
 def test_a_misspelt_flag_on_the_command_line_is_a_wrong_call(work):
     assert "did you mean --warmup" in work.refusal("--warmpu=3", status=2)
 
