@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import itertools
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -30,7 +30,7 @@ class ArrayBackend(TensorOperations, Backend):
 
     xp: Any
     dtypes: ClassVar[Collection[torch.dtype]] = frozenset(map(dtype_named, _DTYPES.split()))
-    operations = OPERATIONS
+    operations: Mapping[str, Callable[..., Any]] = OPERATIONS
 
     def from_numpy(self, array: NDArray[Any]) -> Array:
         return self.xp.asarray(array)

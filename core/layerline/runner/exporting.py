@@ -59,7 +59,9 @@ class Exporter:
         if all(self._stays(node) for node in varying if node.op == "call_function"):
             return exported
         table = torch.export.default_decompositions().materialize()
-        return exported.run_decompositions({op: rule for op, rule in table.items() if str(op) not in self._keep})
+        rules = {op: rule for op, rule in table.items() if str(op) not in self._keep}
+        lowered: ExportedProgram = exported.run_decompositions(rules)
+        return lowered
 
     def _stays(self, node: torch.fx.Node) -> bool:
         if _mutates(node):
@@ -81,7 +83,7 @@ def _fingerprint(module: torch.nn.Module) -> Hashable:
         (name, type(part), _key({key: value for key, value in vars(part).items() if key not in _CONTAINERS}))
         for name, part in module.named_modules(remove_duplicate=False)
     ]
-    return tuple(weights), tuple(parts)
+    return _key([weights, parts])
 
 
 def _key(value: object) -> Hashable:

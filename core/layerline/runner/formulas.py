@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 from weakref import WeakValueDictionary
 
 Number = int | float
@@ -73,7 +73,7 @@ class Formula:
 
     function: str
     operands: tuple["Number | Formula", ...]
-    _made: "WeakValueDictionary[object, Formula]" = WeakValueDictionary()
+    _made: ClassVar["WeakValueDictionary[object, Formula]"] = WeakValueDictionary()
 
     def __new__(cls, function: str, *operands: "Number | Formula") -> "Formula":
         key = function, operands, tuple(map(type, operands))

@@ -180,7 +180,7 @@ class TensorOperations:
 
     @_computed
     def max(self, x: Array, dim: int | None = None, keepdim: bool = False) -> Any:
-        """The largest value or, with `dim`, `(values, indices)`. NaN counts as largest, and the first of equals wins."""
+        """The largest value or, with `dim`, `(values, indices)`. NaN is the largest, and the first of equals wins."""
         shape = _shape(x)
         if dim is None:
             if 0 in shape:
@@ -251,7 +251,7 @@ class TensorOperations:
 _SOURCES = ("reflect", "replicate", "circular")
 
 
-def _sources(mode: str, size: int, before: int, after: int) -> NDArray[np.int64]:
+def _sources(mode: str, size: int, before: int, after: int) -> Any:
     """For each entry of the padded dimension, the entry that it copies."""
     most = {"reflect": size - 1, "circular": size}.get(mode, math.inf)
     least = 0 if mode == "circular" else 1

@@ -167,5 +167,5 @@ def _compare_results(joined: torch.Tensor, results: list[tuple[int, torch.Tensor
     if joined.shape != (sum(counts),):
         raise _Mismatch(f"{case} it gives {tuple(joined.shape)} values, and PyTorch {sum(counts)}")
     for ours, (index, theirs) in zip(joined.split(counts), results, strict=True):
-        if not (error := (ours - theirs).abs().max()) <= 1e-4 * max(1, theirs.abs().max()):
+        if not (error := (ours - theirs).abs().max()) <= 1e-4 * theirs.abs().max().clamp(min=1):
             raise _Mismatch(f"{case}, result {index} of this family in {Family.__module__} is off by {error:.2g}")

@@ -23,6 +23,9 @@ class JaxBackend(ArrayBackend):
         context: AbstractContextManager[Any] = jax.enable_x64(True)
         return context
 
+    def from_numpy(self, array: Any) -> Any:
+        return jax.device_put(array)
+
     def native_dtype(self, dtype: torch.dtype) -> Any:
         return jax.numpy.dtype(str(dtype).removeprefix("torch."))
 

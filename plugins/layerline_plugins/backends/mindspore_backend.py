@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from layerline import ArrayBackend, Error, Program, import_extra
 
 mindspore = import_extra("mindspore", "mindspore")
-ops, Tensor = mindspore.ops, Any
+ops = mindspore.ops
+Tensor = Any
 
 
 def _is_float(x: Tensor) -> bool:
@@ -94,6 +95,11 @@ class _Namespace:
 class MindSporeBackend(ArrayBackend):
     name = "mindspore"
     xp = _Namespace()
+
+    def __init__(self) -> None:
+        # On the CPU, queueing small operations for another thread costs many times more than running them.
+        if mindspore.get_current_device().device_target == "CPU":
+            mindspore.runtime.launch_blocking()
 
     def prepare(self, program: Program, precision: str) -> Callable[[NDArray[Any]], NDArray[Any]]:
         if np.lib.NumpyVersion(np.__version__) >= "2.0.0":

@@ -25,7 +25,7 @@ class _Namespace:
         return getattr(torch, name)
 
     def take(self, x: torch.Tensor, index: torch.Tensor, axis: int) -> torch.Tensor:
-        return x[(*[slice(None)] * axis, index)]
+        return x.index_select(axis, index)
 
     def argmax(self, x: torch.Tensor, axis: int) -> torch.Tensor:
         return x.max(axis).indices

@@ -22,13 +22,12 @@ def _operator(function: Callable[[Any, Any], Any]) -> Callable[..., Array]:
     return lambda ops, a, b: function(a, b)
 
 
+_COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 _UNARY = "abs ceil cos cosh exp expm1 floor isinf isnan log log1p logical_not round sign sin sinh sqrt tan tanh"
 enter_all({name: _unary(name) for name in _UNARY.split()})
 enter_all({f"a{name}": _unary(f"arc{name}") for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")})
 enter_all({name: _binary(name) for name in ("logical_and", "logical_or", "logical_xor", "maximum", "minimum")})
-enter_all(
-    {f"{name}.Tensor {name}.Scalar": _operator(getattr(operator, name)) for name in "eq ne lt le gt ge mul".split()}
-)
+enter_all({f"{name}.Tensor {name}.Scalar": _operator(getattr(operator, name)) for name in (*_COMPARISONS, "mul")})
 
 
 def _scaled(x: Array, factor: float) -> Array:
