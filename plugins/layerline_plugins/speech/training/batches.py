@@ -53,7 +53,11 @@ class Batches:
 
     def _groups(self, order: np.ndarray) -> list[list[int]]:
         by_length: list[int] = order[np.argsort(self._frames[order], kind="stable")].tolist()
-        return [by_length[start : start + self.size] for start in range(0, len(by_length), self.size)]
+        groups = [by_length[start : start + self.size] for start in range(0, len(by_length), self.size)]
+        # Batch norm cannot learn from one frame, which is all that a lone row may have.
+        if len(groups) > 1 and len(groups[-1]) == 1 and self.size > 2:
+            groups[-1].insert(0, groups[-2].pop())
+        return groups
 
     def _loaded(self, groups: Iterable[tuple[list[int], str | None]]) -> Iterator[Batch]:
         if self._in_memory or not self._threads:

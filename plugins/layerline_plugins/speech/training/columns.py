@@ -14,7 +14,7 @@ from ...readers.rows import Row, applied, cell_error, shown_names
 from ...readers.tables import AUDIO_COLUMNS, TEXT_COLUMNS
 from .flagsfile import Flags
 
-_USUAL = {"audio": AUDIO_COLUMNS, "text": (*TEXT_COLUMNS, "label")}
+_USUAL = {"audio": AUDIO_COLUMNS, "text": TEXT_COLUMNS}
 _FORM = "COLUMN:READER for each input and then for the target, as in --columns=path:audio,label:text"
 
 

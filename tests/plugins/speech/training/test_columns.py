@@ -57,6 +57,12 @@ def test_a_classifier_of_numbers(work):
     assert error_of(work) == 0
 
 
+def test_batch_norm_is_not_left_with_a_lone_row(work):
+    work.write("data.csv", "x,label\n" + "".join(f"{x},{x > 4}\n" for x in range(9)))
+    learn(work, "RO 1 0 3 2\nL 1 4\nBN 4 0\nL 4 NLABEL\n", "x:scalar,label:text", updates=2)
+    assert work.metrics()[-1]["skipped"] == 0
+
+
 def test_arrays_with_a_label_for_each_frame(work):
     rng = np.random.default_rng(0)
     for index in range(16):

@@ -120,10 +120,10 @@ def test_two_processes_give_the_weights_of_one_with_the_doubled_batch(work):
         "--local-addr=127.0.0.1",
         "--nproc-per-node=2",
     ]
-    result = subprocess.run([*torchrun, *COMMAND[1:], *flags, "--batchsize=2"], capture_output=True, text=True)
+    result = subprocess.run([*torchrun, *COMMAND[1:], *flags, "--batchsize=1"], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert result.stderr.count("in 2 processes") == 1
-    work.train(*flags, "--batchsize=4", "--rundir=one")
+    work.train(*flags, "--batchsize=2", "--rundir=one")
     assert work.distance("run/last", "one/last") < 1e-5
     two, one = work.metrics()[-1], work.metrics("one")[-1]
     assert two["loss"] == pytest.approx(one["loss"], rel=1e-4)
