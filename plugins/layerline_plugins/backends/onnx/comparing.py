@@ -24,6 +24,29 @@ class Trial:
     frames: int
     x: Array
     expected: Array
+    reference: Callable[[torch.Tensor], torch.Tensor]
+
+    def difference(self, y: Array) -> float:
+        """The largest, relative to the largest expected value or to 1."""
+        expected, errors = self._errors(y)
+        return float(errors.max(initial=0) / np.abs(expected).max(initial=1))
+
+    def resembles(self, y: Array) -> bool:
+        expected, errors = self._errors(y)
+        return bool(np.linalg.norm(errors) <= _MOST_NOISE * np.linalg.norm(expected))
+
+    def rounding(self) -> float:
+        """How far PyTorch's own result is from that in float64. A norm over equal values, for one, magnifies it."""
+        try:
+            with torch.no_grad():
+                return self.difference(self.reference(torch.from_numpy(self.x).double()).numpy())
+        except (Error, RuntimeError):
+            return 0
+
+    def _errors(self, y: Array) -> tuple[Array, Array]:
+        finite = np.isfinite(self.expected)
+        expected = self.expected[finite].astype(np.float64)
+        return expected, np.abs(y[finite] - expected)
 
 
 def trials(
@@ -79,7 +102,7 @@ def _trial(frames: int, inputs: Iterator[torch.Tensor], reference: Callable[[tor
     for x in inputs:
         try:
             with torch.no_grad():
-                trial = Trial(frames, x.numpy(), reference(x.clone()).numpy())
+                trial = Trial(frames, x.numpy(), reference(x.clone()).numpy(), reference)
         except (Error, IndexError) as error:
             failure = error
             continue
@@ -91,7 +114,7 @@ def _trial(frames: int, inputs: Iterator[torch.Tensor], reference: Callable[[tor
 
 
 def largest_difference(run: Callable[[Array], Array], trials: list[Trial], *, exact: bool) -> float:
-    """The largest difference from PyTorch, relative to its largest value or 1. Raises `Error` if it is too large.
+    """The largest difference from PyTorch in any trial. Raises `Error` if it is too large.
 
     At a lower precision, where `exact` is false, only results that are mostly noise are refused.
     """
@@ -104,13 +127,8 @@ def largest_difference(run: Callable[[Array], Array], trials: list[Trial], *, ex
             raise Error(f"{at} it fails: {error}") from None
         if y.shape != trial.expected.shape:
             raise Error(f"{at} it gives the shape {y.shape}, and PyTorch {trial.expected.shape}")
-        finite = np.isfinite(trial.expected)
-        expected = trial.expected[finite].astype(np.float64)
-        errors = np.abs(y[finite] - expected)
-        difference = float(errors.max(initial=0) / np.abs(expected).max(initial=1))
-        if not (
-            difference <= TOLERANCE or (not exact and np.linalg.norm(errors) <= _MOST_NOISE * np.linalg.norm(expected))
-        ):
+        difference = trial.difference(y)
+        if not (difference <= TOLERANCE or (difference <= 4 * trial.rounding() if exact else trial.resembles(y))):
             raise Error(f"{at} it differs from PyTorch by {difference:.1e} of the largest value")
         largest = max(largest, difference)
     return largest

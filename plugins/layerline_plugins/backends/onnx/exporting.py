@@ -48,7 +48,8 @@ class Front(torch.nn.Module):
             raise Error(f"the feature settings give {features.settings.nfeat} features, and the input is {shape}")
 
     def forward(self, samples: torch.Tensor) -> torch.Tensor:
-        return torch.unflatten(self.features(samples), 2, self.fixed).movedim((0, 1), self.places)
+        frames = self.features(samples.float()).to(samples.dtype)
+        return torch.unflatten(frames, 2, self.fixed).movedim((0, 1), self.places)
 
 
 def export_model(

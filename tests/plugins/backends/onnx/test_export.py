@@ -142,6 +142,16 @@ def test_a_graph_that_is_wrong_for_some_length_is_not_written(tmp_path, out, mon
     assert (out.read_text(), names_in(tmp_path)) == ("old", ["m", out.name])
 
 
+def test_a_network_that_magnifies_rounding_is_exported(tmp_path, out):
+    model, x = saved(tmp_path / "m", "LN 1\nLN 1", input="T,12,1,B"), torch.randn(1, 1, 12, 9)
+    with torch.no_grad():
+        model.layers.ln_0.bias.fill_(3000)
+    model.save(tmp_path / "m", overwrite=True)
+    printed = core_here("export", tmp_path / "m", "-o", out).stdout
+    assert 1e-4 < float(printed.split("PyTorch by ")[1].split()[0]) < 1e-2
+    assert np.abs(run(out, x) - model(x).detach().numpy()).max() < 1e-2
+
+
 def test_weights_past_the_limit_of_one_file_go_beside_it(tmp_path, out, monkeypatch):
     monkeypatch.setattr("layerline_plugins.backends.onnx.exporting.MOST_INLINE_BYTES", 10_000)
     model, x, beside = saved(tmp_path / "m"), torch.randn(2, 1, 12, 31), Path(f"{out}.data")
