@@ -1,6 +1,7 @@
 """`core export`."""
 
 import click
+from rich.filesize import decimal
 
 import layerline
 from layerline.text import counted, printable
@@ -43,7 +44,7 @@ def export(
     if not loaded.report.input.known:
         raise layerline.Error(f"{model}: error: it does not state its input; pass --input, such as T,80,1,B")
     written = export_model(loaded, output, precision=precision, features=features, tokens=tokens, overwrite=overwrite)
-    lines = [f"{path}: {size / 1e6:,.1f} MB" for path, size in written.files.items()]
+    lines = [f"{path}: {decimal(size)}" for path, size in written.files.items()]
     lines += [f"  {port.name}: {port.dtype} ({', '.join(map(str, port.sizes))})" for port in written.ports]
     lines += [f"  differs from PyTorch by {written.difference:.1e} at most, on {counted(written.lengths, 'length')}"]
     click.echo(printable("\n".join(lines)))

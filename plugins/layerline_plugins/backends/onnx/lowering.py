@@ -35,7 +35,9 @@ def lowered(program: Program, operations: Mapping[str, Entry], precision: str, i
             failed = node.args[0] if node.operation == "getitem" else node
             raise failed.unsupported(NAME, str(form)) from None
 
-    sizes = tuple(labels.get(size, f"output_{d}" if is_symbolic(size) else size) for d, size in enumerate(y.shape))
+    others = dict.fromkeys(size for size in y.shape if is_symbolic(size) and size not in labels)
+    labels |= {size: "frames" if len(others) == 1 else f"size_{number}" for number, size in enumerate(others)}
+    sizes = tuple(labels.get(size, size) for size in y.shape)
     graph.finish(g.tensor(values[y]), Port("output", numpy_type(y.dtype), sizes))
     fold_scales_and_shifts(graph)
     if precision in LOWER_PRECISION:

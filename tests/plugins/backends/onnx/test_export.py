@@ -56,7 +56,8 @@ def out(tmp_path):
 
 def test_time_and_batch_are_free(tmp_path, out):
     model = saved(tmp_path / "m")
-    assert "(batch, 1, 12, time)" in core_here("export", tmp_path / "m", "-o", out).stdout
+    printed = core_here("export", tmp_path / "m", "-o", out).stdout
+    assert "input: float32 (batch, 1, 12, time)\n  output: float32 (1, batch, frames, 5)" in printed
     onnx.checker.check_model(out, full_check=True)
     for frames in (1, 2, *range(90, 96)):
         x = torch.randn(1 + frames % 3, 1, 12, frames)
