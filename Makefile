@@ -3,8 +3,9 @@ BIN := .venv/bin
 MINDSPORE_BIN := .venv-mindspore/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check -c constraints.txt
 PROJECT := pyproject.toml contrib_layers/pyproject.toml constraints.txt
+BACKEND_TESTS := tests/plugins/backends tests/plugins/speech/test_trained.py --ignore tests/plugins/backends/onnx
 
-.PHONY: demo test lint test-mindspore docs
+.PHONY: demo test lint test-mindspore test-backends docs
 
 demo: .venv/.plain
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh docs/examples/demo/run.sh
@@ -17,6 +18,14 @@ lint: .venv/.extras
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+test-mindspore: .venv-mindspore/.ready
+	$(MINDSPORE_BIN)/pytest $(BACKEND_TESTS) -k mindspore
+
+# Every reference case and every transcript on all five backends, of which `make test` takes a part.
+test-backends: export LAYERLINE_EXHAUSTIVE := 1
+test-backends: .venv/.extras test-mindspore
+	$(BIN)/pytest $(BACKEND_TESTS)
 
 docs: .venv/.plain
 	$(BIN)/python docs/make_keywords.py
@@ -31,3 +40,10 @@ $(BIN)/python:
 .venv/.extras: $(PROJECT) | $(BIN)/python
 	$(BIN)/python $(INSTALL) -e '.[test,beam,jax,onnx,plot]' -e contrib_layers
 	@touch $@ .venv/.plain
+
+# MindSpore needs NumPy 1, and so an environment of its own. Where it has no build, its tests skip with the reason.
+.venv-mindspore/.ready: $(PROJECT)
+	$(PYTHON) -m venv .venv-mindspore
+	$(MINDSPORE_BIN)/python $(INSTALL) -e . -e contrib_layers pytest hypothesis hatchling editables 'numpy<2'
+	$(MINDSPORE_BIN)/python $(INSTALL) -e '.[mindspore]' || echo "MindSpore cannot be installed here"
+	@touch $@

@@ -1,15 +1,19 @@
 """The manual's examples run, and what is generated or listed in it is current."""
 
+import json
 import re
 import runpy
 import shlex
+import shutil
+import string
 import subprocess
 import sys
 
 import pytest
+import soundfile
 
 import layerline
-from support import ROOT, Environment
+from support import ROOT, SHARED, Environment, core, needs_shared
 
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
@@ -45,6 +49,42 @@ def test_write_a_layer(tmp_path):
     assert "0 failed, 0 skipped" in output
     assert "receptive field  2 frames" in output
     assert len(page.read_text().splitlines()) <= 100
+
+
+def test_first_network(tmp_path):
+    environment = Environment(tmp_path / "venv")
+    output = follow(DOCS / "first-network.md", environment, tmp_path)
+    assert re.search(r"^test0\S*\t(rising|falling)$", output, re.MULTILINE)
+    assert json.loads(environment.core("test", "run/last", "test.csv", "--json", cwd=tmp_path).stdout)["error"] <= 10
+
+    text = (tmp_path / "whistle.arch").read_text()
+    broken = text.replace("RO 2", "# RO 2").replace("C 32 32", "C 64 32").replace("DO 0.1", "DO 0,1")
+    (tmp_path / "broken.arch").write_text(broken)
+    errors = layerline.check(tmp_path / "broken.arch", nfeat=80, nlabel=2).errors
+    assert [error.help for error in errors] == [
+        "write C 32 32 5 1 -1",
+        "write DO 0.1",
+        "put RO 2 0 3 1 before this line",
+    ]
+
+
+@needs_shared
+def test_from_flashlight(tmp_path):
+    digits = SHARED / "digits"
+    shutil.copy(next((SHARED / "trained" / "glu_asg").glob("*.bin")), tmp_path / "am.bin")
+    shutil.copy(digits / "tokens.txt", tmp_path)
+    rows = [line.split() for line in (digits / "dev.lst").read_text().splitlines()[::6]]
+    soundfile.write(tmp_path / "hello.wav", *soundfile.read(digits / rows[0][1]))
+    (tmp_path / "new_tokens.txt").write_text("\n".join("|'" + string.ascii_lowercase))
+    (tmp_path / "new.lst").write_text("".join(f"{row[0]} {digits / row[1]} {row[2]} {row[3]}\n" for row in rows))
+    output = follow(DOCS / "from-flashlight.md", Environment(tmp_path / "venv"), tmp_path)
+    assert output.splitlines()[0].endswith(f"\t{rows[0][3]}")
+    assert (tmp_path / "tuned.onnx").exists()
+
+
+def test_the_readme_shows_the_real_error():
+    error = core("check", "mistake.arch", "--nfeat", 8, "--nlabel", 7, cwd=DOCS / "examples", status=1).stderr
+    assert error in (ROOT / "README.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("name", ["models.md", "plugins.md"])

@@ -68,7 +68,7 @@ def environment(tmp_path_factory):
     environment = Environment(folder / "venv")
     environment.install(
         write_plugin(folder, "gain", __init__=GAIN, modules=GAIN_MODULE),
-        write_plugin(folder, "broken", __init__="import a_library_that_is_missing"),
+        write_plugin(folder, "broken", __init__="print('hello')\nimport a_library_that_is_missing"),
         write_plugin(folder, "rival", __init__=RIVAL),
     )
     return environment

@@ -104,6 +104,27 @@ def test_a_layer_that_states_only_build(plugins, tmp_path):
     assert torch.equal(layerline.load(tmp_path / "model", plugins=plugins).encode(rows, [12, 7])[0], batch)
 
 
+class Head(torch.nn.Module):
+    def forward(self, x):
+        return x[..., :10]
+
+
+def test_a_shape_that_was_guessed_wrongly_for_short_rows_spoils_no_batch(plugins):
+    @attrs.frozen
+    class First(layerline.Layer):
+        token = "FIRST"
+
+        def build(self):
+            return Head()
+
+    plugins.register(First)
+    model, rows = layerline.build(layerline.parse("FIRST\nRO 1 0 3 2", nfeat=4, plugins=plugins)), torch.randn(2, 20, 4)
+    for lengths, kept in (([20, 15], [10, 10]), ([20, 7], [10, 7])):
+        batch, new_lengths = model.encode(rows, lengths)
+        assert new_lengths.tolist() == kept
+        assert torch.equal(batch[1, : kept[1]], rows[1, : kept[1]])
+
+
 @needs_shared
 def test_the_largest_published_network_runs():
     expected = index(SHARED / "published")["sota-am_transformer_ctc"]

@@ -26,6 +26,7 @@ class Door:
         self.report = report
         self.admit = lru_cache(maxsize=4096)(self._admit)
         self.for_rows = lru_cache(maxsize=16)(self._for_rows)
+        self.foresees = lru_cache(maxsize=4096)(self._foresees)
         self._check = lru_cache(maxsize=16)(checker.report)
         self._plain = lru_cache(maxsize=16)(_is_plain)
 
@@ -52,6 +53,11 @@ class Door:
         if walk.errors or walk.output.batch is None or not walk.output.separable:
             raise _refusal("a batch of any size; call it with four dimensions", walk.errors)
         return walk
+
+    def _foresees(self, walk: Walk, length: int) -> bool:
+        """Whether shapes that were guessed from a few lengths hold for this one."""
+        exact = self.checker.walk(Shape(walk.input.at(length, 1), walk.input.values))
+        return all(a.shape.at(length, 1) == b.shape.sizes for a, b in zip(walk.leaves, exact.leaves, strict=True))
 
     def _for_rows(self, features: int) -> Report:
         """The report whose free walk takes frames of `features` values."""

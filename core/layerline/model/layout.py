@@ -17,9 +17,14 @@ def from_rows(rows: torch.Tensor, shape: Shape) -> torch.Tensor:
 def to_rows(y: torch.Tensor, shape: Shape) -> torch.Tensor:
     """A tensor of `shape` as `(B, T, features)`. Without a time axis it has one frame, and without a batch one row."""
     batch = None if shape.batch in (None, shape.time) else shape.batch
-    leading = [3 - axis for axis in (batch, shape.time) if axis is not None]
-    sizes = [1 if axis is None else y.shape[3 - axis] for axis in (batch, shape.time)]
+    leading = [3 - axis for axis in (batch, frames_axis(shape)) if axis is not None]
+    sizes = [1 if axis is None else y.shape[3 - axis] for axis in (batch, frames_axis(shape))]
     return y.movedim(leading, list(range(len(leading)))).reshape(*sizes, -1)
+
+
+def frames_axis(shape: Shape) -> int | None:
+    """Time or, in an output `(NLABEL, frames, B, 1)` whose frames do not depend on the length, axis 1."""
+    return 1 if shape.time is None and shape.batch == 2 else shape.time
 
 
 def feature_count(shape: Shape) -> int:

@@ -68,8 +68,9 @@ class Model(torch.nn.Module):
         walk = self._door.for_batch(features.shape[2], own_lengths, features.dtype)
         if walk.input.time is None:
             y = self.layers(from_rows(features[:, : own_lengths[0]], free_walk(self.report).input))
-            rows, new_lengths = to_rows(y, walk.output), [1] * len(features)
-        elif walk.separable:
+            rows = to_rows(y, walk.output)
+            new_lengths = [rows.shape[1]] * len(rows)
+        elif walk.separable and (not walk.probed or all(self._door.foresees(walk, n) for n in set(own_lengths))):
             batch = PaddedBatch(walk, own_lengths)
             y = batch.run(self.layers, from_rows(features[:, : max(own_lengths)], walk.input))
             rows, new_lengths = to_rows(y, walk.output), batch.lengths(walk.output)

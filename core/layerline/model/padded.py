@@ -15,6 +15,7 @@ from ..contract.shape import Shape
 from ..contract.sizes import Size, T
 from .frames import Frames, accepts
 from .graph import Forward, Graph
+from .layout import frames_axis
 
 
 class PaddedBatch:
@@ -34,7 +35,7 @@ class PaddedBatch:
 
     def lengths(self, shape: Shape) -> list[int]:
         """Each row's number of frames at a point with this shape."""
-        size = 1 if shape.time is None else shape[shape.time]
+        size = 1 if (axis := frames_axis(shape)) is None else shape[axis]
         if size not in self._sizes:
             self._sizes[size] = [size.at(length) if isinstance(size, Size) else size for length in self._lengths]
         return self._sizes[size]

@@ -1,9 +1,10 @@
 """The set of plugins in use. A faulty one becomes a record, and the rest keep working."""
 
 import os
+import sys
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from functools import cache
 from typing import Any
 
@@ -144,7 +145,8 @@ class Plugins:
                 record.disabled = any(map(record.answers_to, self._disable))
                 self._records.append(record)
                 if not record.disabled:
-                    with _recording(record, "importing it raised"):
+                    # Whatever a plugin prints must not end up in a command's JSON.
+                    with _recording(record, "importing it raised"), redirect_stdout(sys.stderr):
                         found.append((record, point.load()))
             self._admit(found)
 
