@@ -1,4 +1,4 @@
-"""Time and peak memory of `core transcribe` on six minutes and on an hour of spoken digits.
+"""Time and peak memory of `core transcribe` on long recordings of spoken digits.
 
 Run it as `python tests/benchmarks/transcribe_long.py`. It needs ../shared. It fails if memory grows with the length.
 """
@@ -17,14 +17,16 @@ import soundfile
 SHARED = Path(__file__).resolve().parents[3] / "shared"
 DIGITS = SHARED / "digits"
 BEAM = [f"--lexicon={DIGITS / 'lexicon.txt'}", f"--lm={DIGITS / 'digits.arpa'}", "--lmweight=1", "--beamsize=100"]
+# A stream is flat from the start. Pieces differ in length, and PyTorch keeps kernels for each until its cache is full,
+# so a model that is cut is held to the hours after its first.
+STREAMED, CUT = (6, 60), (6, 60, 120)
 RUNS = {
-    "tds_ctc": ("tds_ctc", []),
-    "tds_ctc, beam": ("tds_ctc", BEAM),
-    "tds_ctc, --stream from a pipe": ("tds_ctc", ["--stream"]),
-    "glu_asg": ("glu_asg", []),
-    "conformer_ctc": ("conformer_ctc", []),
+    "tds_ctc": ("tds_ctc", [], STREAMED),
+    "tds_ctc, beam": ("tds_ctc", BEAM, STREAMED),
+    "tds_ctc, --stream from a pipe": ("tds_ctc", ["--stream"], STREAMED),
+    "glu_asg": ("glu_asg", [], CUT),
+    "conformer_ctc": ("conformer_ctc", [], CUT),
 }
-MINUTES = (6, 60)
 MOST_GROWTH = 1.15
 
 
@@ -55,15 +57,15 @@ def measure(name, options, audio):
 def main():
     grown = []
     with tempfile.TemporaryDirectory() as folder:
-        files = {minutes: Path(folder, f"{minutes}.wav") for minutes in MINUTES}
+        files = {minutes: Path(folder, f"{minutes}.wav") for minutes in CUT}
         for minutes, path in files.items():
             write_digits(path, minutes)
-        print(f"{'':32}" + "".join(f"{f'{minutes} min: clock':>16}{'CPU':>8}{'peak':>10}" for minutes in MINUTES))
-        for title, (name, options) in RUNS.items():
-            results = [measure(name, options, path) for path in files.values()]
+        print(f"{'':32}" + "".join(f"{f'{minutes} min: clock':>16}{'CPU':>8}{'peak':>10}" for minutes in CUT))
+        for title, (name, options, lengths) in RUNS.items():
+            results = [measure(name, options, files[minutes]) for minutes in lengths]
             cells = (f"{clock:14.1f} s{cpu:6.1f} s{peak:6.0f} MiB" for clock, cpu, peak in results)
             print(f"{title:32}{''.join(cells)}", flush=True)
-            grown += [title] * (results[1][2] > MOST_GROWTH * results[0][2])
+            grown += [title] * (results[-1][2] > MOST_GROWTH * results[-2][2])
     if grown:
         sys.exit(f"memory grew with the length: {'; '.join(grown)}")
 

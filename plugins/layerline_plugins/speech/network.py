@@ -8,7 +8,7 @@ import layerline
 from layerline import Model
 
 # Compiling takes seconds and then saves about a third, so it pays only when plain PyTorch has this much to do.
-_START_UP_OPERATIONS = 1e12
+_START_UP_OPERATIONS = 2e12
 _START_UP_FRAMES = 3000
 _BATCH_FRAMES = 4000
 

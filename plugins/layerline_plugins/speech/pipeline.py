@@ -22,7 +22,9 @@ from .targets import Targets
 from .transcript import Transcript, Word
 from .words import PathReader, Spoken
 
+# The longest utterances of the usual corpora are taken whole. Shorter pieces make attention cheaper.
 _WHOLE_SECONDS = 40
+_PIECE_SECONDS = 20
 _BLOCK_SECONDS = 10
 _POOL_SECONDS = 120
 _POOL_PIECES = 8
@@ -95,7 +97,7 @@ class Pipeline:
 
     def _heard(self, recording: Recording) -> Samples | Transcript:
         """The samples of a short recording. A long one, or one that fails, is finished here."""
-        whole = 0 if self.pause else self._longest
+        whole = 0 if self.pause else self._longest(_WHOLE_SECONDS)
         blocks, head = recording.blocks(self.rate, _BLOCK_SECONDS), [np.zeros(0, np.float32)]
         try:
             for block in blocks:
@@ -111,7 +113,7 @@ class Pipeline:
         if self._streams_long_audio:
             yield from self.streamed(blocks, recording.name)
             return
-        cut = pieces(blocks, self.rate, self._longest, self.pause or _PAUSE_SECONDS)
+        cut = pieces(blocks, self.rate, self._longest(_PIECE_SECONDS), self.pause or _PAUSE_SECONDS)
         usable = ((start, samples) for start, samples in cut if len(samples) >= self._shortest)
         while pool := list(itertools.islice(usable, _POOL_PIECES)):
             found = self.network.emissions([self.features.of(samples) for _, samples in pool])
@@ -156,9 +158,8 @@ class Pipeline:
 
         return [Word(word.text, seconds(word.start), seconds(word.end)) for word in spoken]
 
-    @property
-    def _longest(self) -> int:
-        wanted, frames = round((self.segment or _WHOLE_SECONDS) * self.rate), self.network.model.report.timing.longest
+    def _longest(self, usual_seconds: float) -> int:
+        wanted, frames = round((self.segment or usual_seconds) * self.rate), self.network.model.report.timing.longest
         return min(wanted, self.features.settings.samples(frames)) if frames else wanted
 
     @property

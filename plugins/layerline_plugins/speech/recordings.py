@@ -17,7 +17,7 @@ from layerline.text import listed
 from ..readers.audio import AudioError, Samples, audio_blocks, audio_seconds
 from ..readers.lists import located
 from ..readers.rows import Row, shown_names
-from ..readers.tables import read_rows
+from ..readers.tables import AUDIO_COLUMNS, TEXT_COLUMNS, read_rows
 
 Input = StrPath | tuple[ArrayLike, int]
 """A sound file, a list or table of them, "-" for standard input, or samples with their rate."""
@@ -25,8 +25,6 @@ Input = StrPath | tuple[ArrayLike, int]
 STANDARD_INPUT = "-"
 _LIST_SUFFIXES = (".lst", ".list", ".txt", ".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".xls", ".xlsx", ".ods")
 _SOUND_SUFFIXES = (".wav", ".flac", ".ogg", ".opus", ".mp3", ".sph")
-_AUDIO_COLUMNS = ("audio", "path", "audio_filepath", "wav_filename", "file_name", "filename", "file", "wav")
-_TEXT_COLUMNS = ("text", "transcript", "sentence", "transcription", "label")
 
 
 @attrs.frozen
@@ -92,7 +90,7 @@ def recordings_in(inputs: Iterable[Input | list[Input]], columns: Sequence[str])
 
 def listed_in(path: StrPath, columns: Sequence[str], *, with_text: bool = False) -> list[Recording]:
     """`columns` are the model's own names for the audio and the text of a table, if it has any."""
-    audio_names, text_names = (*columns[:1], *_AUDIO_COLUMNS), (*columns[1:], *_TEXT_COLUMNS)
+    audio_names, text_names = (*columns[:1], *AUDIO_COLUMNS), (*columns[1:], *TEXT_COLUMNS)
     if Path(path).suffix.lower() in _SOUND_SUFFIXES:
         raise Error(f"{path}: error: this is a sound file, not a list of them with their transcripts")
     rows = read_rows(path, (*audio_names, *text_names))

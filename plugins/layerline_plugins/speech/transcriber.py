@@ -103,7 +103,7 @@ def check_streams(pipeline: Pipeline) -> None:
     faults = []
     if not pipeline.features.settings.local:
         faults.append(
-            "the model cannot stream: its features are normalised over the whole utterance, "
+            "error: the model's features cannot stream: they are normalised over the whole utterance, "
             "since it was trained without --localnrmlleftctx"
         )
     try:
