@@ -1,7 +1,6 @@
 """A model to a program."""
 
-import contextlib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import torch
 
@@ -12,12 +11,12 @@ from ..contract.sizes import Size
 from ..contract.wiring import Part
 from ..errors import InputError
 from ..model.graph import Graph
-from ..model.model import Model, door_of
+from ..model.model import Model, door_of, evaluating
 from .normalising import cast
 from .program import Node, Origin, Program
 from .splicing import Splicer
 
-_USUAL_LENGTH = 200
+_USUAL_LENGTH = 23  # short, since a layer that loops over time is unrolled
 _ROWS = 2
 
 
@@ -69,18 +68,6 @@ def states_input(model: Model) -> bool:
 
 def input_dtype(model: Model) -> torch.dtype:
     return torch.int64 if door_of(model).checker.takes_ids else torch.float32
-
-
-@contextlib.contextmanager
-def evaluating(module: torch.nn.Module) -> Iterator[None]:
-    training = [part for part in module.modules() if part.training]
-    for part in training:
-        part.training = False
-    try:
-        yield
-    finally:
-        for part in training:
-            part.training = True
 
 
 def _report_for(model: Model, shape: Sequence[int]) -> Report | None:

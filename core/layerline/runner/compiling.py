@@ -82,8 +82,9 @@ class Runner:
         given = given[:, None] if given.dim() == 1 and not given.is_floating_point() else given
         if given.dim() != 2 or 0 in given.shape:
             raise InputError(f"rows takes an array of (time, features), and got the shape {tuple(given.shape)}")
-        walk = free_walk(door_of(self._model).for_rows(given.shape[1]))
-        y = torch.from_numpy(self(from_rows(given[None], walk.input)))
+        walk = door_of(self._model).for_batch(given.shape[1], [len(given)], given.dtype)
+        layout = free_walk(self._model.report).input if walk.input.time is None else walk.input
+        y = torch.from_numpy(self(from_rows(given[None], layout)))
         return to_rows(y, walk.output).flatten(0, 1).numpy()
 
     def _function_for(self, shape: tuple[int, ...], dtype: torch.dtype) -> Function:

@@ -54,7 +54,7 @@ class Exporter:
         # What depends on weights alone is worked out by PyTorch, and so may be any operation.
         varying = {node for node in exported.graph.nodes if node.name in exported.graph_signature.user_inputs}
         for node in exported.graph.nodes:
-            if node.op == "call_function" and (_mutates(node) or not varying.isdisjoint(node.all_input_nodes)):
+            if node.op == "get_attr" or _mutates(node) or not varying.isdisjoint(node.all_input_nodes):
                 varying.add(node)
         if all(self._stays(node) for node in varying if node.op == "call_function"):
             return exported

@@ -9,8 +9,7 @@ import torch
 from ..analysis.report import stated_walk
 from ..analysis.steps import Step
 from ..model.graph import Forward
-from ..model.model import Model
-from .capturing import evaluating
+from ..model.model import Model, evaluating
 
 
 class _Passed(Exception):

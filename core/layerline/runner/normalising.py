@@ -33,6 +33,7 @@ REWRITTEN = _COPIES | _DROPOUTS | _CASTS | _VIEWS | _PERMUTES
 _PLACEMENT = ("device", "layout", "pin_memory", "memory_format", "non_blocking")
 _JOINS = aten_names("cat stack")
 _ELEMENTWISE = aten_names("where.self where.ScalarSelf where.ScalarOther floor_divide rsub.Tensor prelu")
+_BETWEEN_REAL_AND_COMPLEX = aten_names("abs angle polar complex")
 _MASKS = ("condition", "mask")
 
 
@@ -80,6 +81,8 @@ def cast(x: Any, dtype: torch.dtype | None, origin: Origin, add: Add) -> Any:
 
 def _promoted(node: Node, names: list[str], add: Add) -> tuple[Any, ...]:
     dtype = node.dtype
+    if node.operation in _BETWEEN_REAL_AND_COMPLEX:
+        return node.args
     if dtype == torch.bool and node.operation not in _JOINS:
         compared = [x for name, x in zip(names, node.args, strict=False) if name not in _MASKS]
         dtype = torch.bool if "logical" in node.operation else _common_dtype(compared)

@@ -37,8 +37,13 @@ def _arithmetic(x: Tensor) -> list[Tensor]:
         *((x > 0) & (y <= 0), (x < 0) | (y >= 1), (x > 0) ^ (y > 0), ~(x == y), torch.logical_and(whole, x != 0)),
         *(x.maximum(y), x.minimum(y), x.clamp(-0.5, 0.5), x.clamp(min=y), x.lerp(y, 0.3), x.addcmul(y, size)),
         *(torch.where(x > 0, x, y), torch.where(x > 0, 1.0, -1.0), x.masked_fill(y > 0, 2), x.log().nan_to_num()),
-        *(x.log().isnan(), x.double().exp().float(), whole.half() * 2),
+        *(x.log().isnan(), x.double().exp().float(), whole.half() * 2, x.hypot(y)),
     ]
+
+
+def _complex_numbers(x: Tensor) -> list[Tensor]:
+    turned = torch.view_as_complex(x.mT.unflatten(2, (2, 2)).contiguous()) * torch.polar(x.mT[..., :2], x.mT[..., 2:])
+    return [x.cos(), torch.view_as_real(turned), turned.abs(), torch.complex(x, -x).imag]
 
 
 def _activations() -> Family:
@@ -55,7 +60,7 @@ def _reductions(x: Tensor) -> list[Tensor]:
         *(x.max(), x.amax(1), x.amin((1, 2)), *x.max(2), *x.min(1, keepdim=True), x.argmax(), x.argmin(1)),
         *(x.var(2), x.std(1, correction=0), *torch.var_mean(x, 2), x.norm(dim=1), x.norm(1, 2), F.normalize(x)),
         *((x > 1).any(1), (x > -1).all(2), x.cumsum(2), x.cumprod(1), *x.sort(2), *x.topk(2, 1)),
-        F.cosine_similarity(x, x.flip(2)),
+        *(F.cosine_similarity(x, x.flip(2)), *x.median(2), torch.bucketize(x, torch.tensor([0.0, 1.0]))),
     ]
 
 
@@ -118,6 +123,7 @@ def _windows() -> Family:
         nn.AvgPool2d(2, 1, 1),
         nn.AdaptiveAvgPool2d(1),
         nn.Upsample(scale_factor=2),
+        nn.AdaptiveMaxPool2d((1, 4)),
         nn.Upsample(scale_factor=(1, 2), mode="bilinear"),
     ]
     return Family(_each, *flat, *(nn.Sequential(nn.Unflatten(1, (2, 2)), part) for part in planar))
@@ -130,6 +136,7 @@ def _recurrences(x: Tensor, rnn: nn.Module, gru: nn.Module, lstm: nn.Module) -> 
 
 FAMILIES: dict[str, Callable[[], Family]] = {
     "arithmetic": lambda: Family(_arithmetic),
+    "complex numbers": lambda: Family(_complex_numbers),
     "activations": _activations,
     "reductions": lambda: Family(_reductions),
     "rearranging": lambda: Family(_rearranging),

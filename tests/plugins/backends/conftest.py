@@ -32,5 +32,5 @@ def ops(request):
 
 @pytest.fixture
 def exhaustive():
-    """Whether to run every case and every recording, where a subset is the default."""
+    """Whether to run the long form of a test."""
     return bool(os.environ.get("LAYERLINE_EXHAUSTIVE"))

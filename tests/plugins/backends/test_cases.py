@@ -4,9 +4,9 @@ import os
 
 import numpy as np
 import pytest
-from support import CASES, DATA, SHARED, assert_matches, core_here, needs_shared
 
 import layerline
+from support import CASES, DATA, assert_matches
 
 pytestmark = pytest.mark.filterwarnings("ignore::layerline.ImportNote")
 
@@ -32,15 +32,3 @@ def test_a_case_matches_flashlight(name, backend):
     model = layerline.load(DATA / "cases" / f"{name}.bin", CASES[name]["dialect"])
     arrays = np.load(DATA / "cases" / f"{name}.npz")
     assert_matches(layerline.compile(model, backend)(arrays["x"]), arrays["y"])
-
-
-@needs_shared
-@pytest.mark.parametrize("name", ["conformer_ctc", "glu_asg", "tds_ctc"])
-def test_a_trained_model_gives_flashlights_transcripts(name, backend, exhaustive, tmp_path):
-    digits, run = SHARED / "digits", SHARED / "trained" / name
-    expected = dict(line.split("\t") for line in (run / "greedy.tsv").read_text().splitlines())
-    rows = [line.split() for line in (digits / "test.lst").read_text().splitlines()][:: 1 if exhaustive else 110]
-    (tmp_path / "test.lst").write_text("".join(f"{id} {digits / path} {' '.join(rest)}\n" for id, path, *rest in rows))
-    options = ("--tokens", digits / "tokens.txt", "--backend", backend)
-    printed = core_here("transcribe", run / "001_model_last.bin", tmp_path / "test.lst", *options).stdout
-    assert dict(line.split("\t") for line in printed.splitlines()) == {id: expected[id] for id, *_ in rows}

@@ -5,9 +5,9 @@ import sys
 from importlib.util import find_spec
 
 import pytest
-from support import Environment, core, core_here, write_plugin
 
 import layerline
+from support import Environment, core, core_here, write_plugin
 
 PLUGIN = '''
 import attrs

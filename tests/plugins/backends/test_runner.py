@@ -6,9 +6,9 @@ import attrs
 import numpy as np
 import pytest
 import torch
-from support import CASES, DATA, assert_matches
 
 import layerline
+from support import CASES, DATA, assert_matches
 
 STRIDED = "V -1 1 NFEAT 0\nC NFEAT 6 4 2 -1\nR\nC 6 6 3 3 -1\nM 2 1 2 1 -1 0\nRO 2 0 3 1\nL 6 NLABEL"
 RECURRENT = "V -1 1 NFEAT 0\nC NFEAT 6 3 2 -1\nRO 2 3 0 1\nLSTM 6 4 1 1\nGRU 8 5\nRO 0 2 1 3\nL 5 NLABEL"
@@ -97,6 +97,11 @@ def test_a_cast_gives_the_dtype_that_the_module_gives(dtype, backend):
     np.testing.assert_array_equal(layerline.compile(model, backend)(x.numpy()), model(x).numpy(), strict=True)
 
 
+def test_layers_after_a_cast_compute_in_half_precision(backend):
+    model, x = built("PC f16\nRO 1 0 3 2\nTR NFEAT 8 2 0 0"), torch.randn(2, 1, 4, 5)
+    np.testing.assert_allclose(layerline.compile(model, backend)(x.numpy()), model(x).detach(), atol=0.02, strict=True)
+
+
 def test_a_model_in_training_is_run_as_in_evaluation_and_stays_in_training(backend):
     model, x = built("DO 0.5\nBN NFEAT 1").train(), torch.randn(2, 1, 4, 9)
     y = layerline.compile(model, backend)(x.numpy())
@@ -158,9 +163,19 @@ def test_a_layer_that_branches_on_the_length_is_right_on_each_branch(plugins, co
     assert len(counting) == 3
 
 
-def test_a_layer_that_loops_over_time_or_the_batch_is_right(plugins):
+def test_a_layer_that_loops_over_the_batch_is_right(plugins):
     model = custom(plugins, computing(lambda x: torch.stack([row * n for n, row in enumerate(x, 1)]).cumsum(3)))
     agree(model, layerline.compile(model, "numpy"), (1, 1, 4, 5), (2, 1, 4, 6), (3, 1, 4, 1))
+
+
+def test_a_layer_may_switch_autocast_off_and_work_in_place(plugins):
+    def function(x):
+        with torch.autocast("cpu", enabled=False):
+            gain = torch.arange(4.0)[:, None].exp()
+        return (x + 1).mul_(gain)
+
+    model = custom(plugins, computing(function))
+    agree(model, layerline.compile(model, "numpy"), (2, 1, 4, 5))
 
 
 def test_layers_that_look_alike_keep_their_own_settings_and_weights(plugins):

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from .table import Array, Ops, enter_all, implements, like, lying
+from .table import Array, Ops, along, enter_all, implements, like, lying
 
 
 def _unary(name: str) -> Callable[..., Array]:
@@ -59,6 +59,11 @@ def power(ops: Ops, base: Any, exponent: Any) -> Array:
 @implements("_to_copy")
 def cast(ops: Ops, x: Array, dtype: torch.dtype) -> Array:
     return ops.cast(x, dtype)
+
+
+def _complex(ops: Ops, real: Array, imaginary: Array) -> Array:
+    dtype = ops.dtype_of(real).to_complex()
+    return ops.cast(real, dtype) + ops.cast(imaginary, dtype) * ops.full((), 1j, dtype)
 
 
 def _bitwise(name: str) -> Callable[..., Array]:
@@ -113,6 +118,11 @@ enter_all(
         "remainder.Tensor remainder.Scalar": _binary("remainder"),
         "fmod.Tensor fmod.Scalar": lambda ops, a, b: a - divide(ops, a, b, "trunc") * b,
         "atan2": _binary("arctan2"),
+        "hypot": lambda ops, a, b: ops.xp.sqrt(a * a + b * b),
+        "complex": _complex,
+        "polar": lambda ops, size, angle: _complex(ops, size * ops.xp.cos(angle), size * ops.xp.sin(angle)),
+        "view_as_complex": lambda ops, x: _complex(ops, along(x, -1, 0), along(x, -1, 1)),
+        "view_as_real": lambda ops, x: ops.xp.stack([ops.xp.real(x), ops.xp.imag(x)], len(x.shape)),
         "neg": lambda ops, x: -x,
         "square": lambda ops, x: x * x,
         "reciprocal": lambda ops, x: 1 / x,

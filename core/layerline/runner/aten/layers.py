@@ -80,10 +80,12 @@ def attention(
     if causal:
         scores = where(ops, above_diagonal(ops, *scores.shape[-2:]) <= 0, scores, -math.inf)
     if mask is None:
-        return ops.xp.matmul(softmax(ops, scores, -1), v)
-    scores = where(ops, mask, scores, -math.inf) if ops.dtype_of(mask) == torch.bool else scores + mask
-    sees_nothing = largest(ops, scores, -1, True) == -math.inf
-    return ops.xp.matmul(where(ops, sees_nothing, 0, softmax(ops, scores, -1)), v)
+        shares = softmax(ops, scores, -1)
+    else:
+        scores = where(ops, mask, scores, -math.inf) if ops.dtype_of(mask) == torch.bool else scores + mask
+        sees_nothing = largest(ops, scores, -1, True) == -math.inf
+        shares = where(ops, sees_nothing, 0, softmax(ops, scores, -1))
+    return ops.xp.matmul(ops.cast(shares, ops.dtype_of(v)), v)
 
 
 def _each_head_repeated(ops: Ops, x: Array, times: int) -> Array:

@@ -104,6 +104,22 @@ def sort(ops: Ops, x: Array, dim: int, descending: bool, stable: bool | None = N
     return ops.xp.take_along_axis(x, order, axis=axis), order
 
 
+@implements("median.dim")
+def median(ops: Ops, x: Array, dim: int, keepdim: bool) -> list[Array]:
+    middle = (x.shape[dim] - 1) // 2
+    values, places = (along(part, dim, slice(middle, middle + 1)) for part in sort(ops, x, dim, False))
+    top = ops.max(x, dim, True)
+    is_nan = ops.xp.isnan(top.values)
+    found = [where(ops, is_nan, top.values, values), where(ops, is_nan, top.indices, ops.cast(places, torch.int64))]
+    return found if keepdim else [along(part, dim, 0) for part in found]
+
+
+@implements("bucketize.Tensor")
+def bucketize(ops: Ops, x: Array, edges: Array, out_int32: bool, right: bool) -> Array:
+    x = ops.view(x, *x.shape, 1)
+    return edges.shape[0] - total(ops, x < edges if right else x <= edges, -1)
+
+
 @implements("topk")
 def topk(ops: Ops, x: Array, count: int, dim: int, descending: bool, _sorted: bool) -> list[Array]:
     return [along(part, dim, slice(count)) for part in sort(ops, x, dim, descending)]

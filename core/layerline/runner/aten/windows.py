@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from .elementwise import where
-from .indexing import arange, flip, take
+from .indexing import arange, cat, flip, gather, take
 from .table import Array, Ops, along, enter_all, implements, lying, moved, resized
 
 Sizes = Sequence[int]
@@ -106,6 +106,18 @@ def adaptive_average_pool(ops: Ops, x: Array, sizes: Sizes) -> Array:
         shares = ops.cast(inside, ops.dtype_of(x))
         x = moved(ops, ops.xp.matmul(moved(ops, x, dim, -1), shares / ops.xp.sum(shares, axis=0)), -1, dim)
     return x
+
+
+@implements("adaptive_max_pool2d adaptive_max_pool3d")
+def adaptive_max_pool(ops: Ops, x: Array, sizes: Sizes) -> tuple[Array, Array]:
+    area = tuple(x.shape[-len(sizes) :])
+    places = ops.expand(ops.view(arange(ops, 0, math.prod(area)), area), tuple(x.shape))
+    for dim, size in enumerate(sizes[::-1], 1):
+        length = x.shape[-dim]
+        bins = [slice(n * length // size, -(-(n + 1) * length // size)) for n in range(size)]
+        best = cat(ops, [ops.max(along(x, -dim, own), -dim, True).indices + own.start for own in bins], -dim)
+        x, places = gather(ops, x, -dim, best), gather(ops, places, -dim, best)
+    return x, places
 
 
 def _resampled(
