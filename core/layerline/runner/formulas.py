@@ -85,9 +85,15 @@ class Formula:
     def at(self, shape: Sequence[int], known: "dict[Formula, Any] | None" = None) -> Any:
         """The value for an input of this shape. `known` carries results over from one call to the next."""
         known = {} if known is None else known
-        if self not in known:
-            values: list[Any] = [x.at(shape, known) if isinstance(x, Formula) else x for x in self.operands]
-            known[self] = shape[values[0]] if self.function == "input" else _FUNCTIONS[self.function](*values)
+        # A deep network nests formulas further than Python can recurse.
+        pending = [self]
+        while self not in known:
+            last = pending[-1]
+            if unknown := [x for x in last.operands if isinstance(x, Formula) and x not in known]:
+                pending.append(unknown[0])
+                continue
+            values: list[Any] = [known[x] if isinstance(x, Formula) else x for x in pending.pop().operands]
+            known[last] = shape[values[0]] if last.function == "input" else _FUNCTIONS[last.function](*values)
         return known[self]
 
     def __repr__(self) -> str:
@@ -110,5 +116,12 @@ def translated(expression: Any, symbols: Mapping[Any, Formula]) -> Number | Form
     if function not in _CHAINED:
         return Formula(function, first, *others)
     for other in others:
-        first = Formula(function, first, other)
+        first = _sum(first, other) if function == "add" else Formula(function, first, other)
     return first
+
+
+def _sum(a: Number | Formula, b: Number | Formula) -> Number | Formula:
+    """Whole offsets are merged, so that a length which comes back to an earlier one is that formula again."""
+    if isinstance(a, int) and isinstance(b, Formula) and b.function == "add" and isinstance(b.operands[0], int):
+        a, b = a + b.operands[0], b.operands[1]
+    return b if isinstance(a, int) and a == 0 else Formula("add", a, b)

@@ -26,6 +26,7 @@ class Splicer:
         shape = tuple(Formula("input", dim) if dim in free else size for dim, size in enumerate(sizes))
         self.input = Node("input", (), {}, shape, dtype, Origin("the input"))
         self._sizes = sizes
+        self._known: dict[Formula, Any] = {}
         self._batch_dim = batch
         self._batch = None if batch is None else Formula("input", batch)
         self._exporter = Exporter(keep)
@@ -37,7 +38,7 @@ class Splicer:
         return node
 
     def sizes_of(self, x: Node) -> list[int]:
-        return [size.at(self._sizes) if isinstance(size, Formula) else size for size in x.shape]
+        return [size.at(self._sizes, self._known) if isinstance(size, Formula) else size for size in x.shape]
 
     def finish(self, output: Node) -> Program:
         conditions = tuple(dict.fromkeys(self._conditions))

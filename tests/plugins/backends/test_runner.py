@@ -74,6 +74,11 @@ def test_one_program_serves_every_remainder_of_the_stride(text, plugins, countin
     assert len(counting) == 1
 
 
+def test_a_deep_network_whose_length_keeps_changing_runs():
+    model = built("PD 1 1 0\nM 2 1 1 1\n" * 600 + "V -1 1 NFEAT 0")
+    agree(model, layerline.compile(model, "numpy"), (2, 1, 4, 9))
+
+
 def test_rows_are_those_of_encode(backend):
     model, features = built(STRIDED), torch.randn(40, 4)
     assert_matches(layerline.compile(model, backend).rows(features.numpy()), model.encode(features[None])[0][0])
