@@ -62,10 +62,10 @@ def test_all_transcripts_are_flashlights(name, decoder, batchsize):
 @pytest.mark.parametrize("backend", ["numpy", "onnxruntime", "jax", "mindspore"])
 @pytest.mark.parametrize("name", WRONG)
 def test_every_backend_gives_the_same_transcripts(name, backend):
-    """JAX compiles for each length and MindSpore is slow, so they take all 300 only under LAYERLINE_EXHAUSTIVE."""
+    """JAX compiles for each length, so it takes all 300 only under LAYERLINE_EXHAUSTIVE."""
     if not importlib.util.find_spec(backend):
         pytest.skip(f"{backend} is not installed")
-    every = 75 if backend in ("jax", "mindspore") and not os.environ.get("LAYERLINE_EXHAUSTIVE") else 1
+    every = 75 if backend == "jax" and not os.environ.get("LAYERLINE_EXHAUSTIVE") else 1
     files = [row.path for row in read_list(DIGITS / "test.lst")[::every]]
     result = core_here("transcribe", checkpoint(name), *files, "--tokens", DIGITS / "tokens.txt", "--backend", backend)
     assert result.stdout.splitlines() == expected(name, "greedy").splitlines()[::every]
