@@ -76,16 +76,17 @@ def compare(recipe, epochs, folder):
                 next(loops[index])
                 times[index].append(time.process_time() - start)
     per_epoch = len(trainer.training)
-    plain = [step for step in range(6, len(batches)) if (step + 1) % per_epoch]
+    # The first epoch warms up, and the last update of an epoch includes validation and saving.
+    plain = [step for step in range(per_epoch, len(batches)) if (step + 1) % per_epoch]
     ours, by_hand, fused = (1000 * sum(own[step] for step in plain) / len(plain) for own in times)
-    whole = sum(times[0][6:]) / sum(times[1][6:])
+    whole = sum(times[0][per_epoch:]) / sum(times[1][per_epoch:])
     print(f"{recipe:14} {ours:10.2f} {by_hand:12.2f} {ours / by_hand:6.3f} {whole:13.3f} {ours / fused:11.3f}")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("recipes", nargs="*", default=RECIPES)
-    parser.add_argument("--epochs", type=int, default=3)
+    parser.add_argument("--epochs", type=int, default=4, help="at least 2")
     parser.add_argument("--threads", type=int, default=1)
     options = parser.parse_args()
     torch.set_num_threads(options.threads)

@@ -14,6 +14,8 @@ from .examples import Example
 from .processes import Processes
 from .task import Task
 
+_BYTES_AT_ONCE = 2**22
+
 
 @attrs.frozen
 class Batch:
@@ -61,7 +63,14 @@ class Batches:
 
     def _loaded(self, groups: Iterable[tuple[list[int], str | None]]) -> Iterator[Batch]:
         if self._in_memory or not self._threads:
-            yield from (self._batch(*group) for group in groups)
+            # Padding many small batches in a row is quicker than one between updates, when the caches are cold.
+            ready, size = [], 0
+            for group in groups:
+                ready.append(self._batch(*group))
+                if (size := size + ready[-1].x.nbytes) > _BYTES_AT_ONCE:
+                    yield from ready
+                    ready, size = [], 0
+            yield from ready
             return
         with ThreadPoolExecutor(self._threads) as pool:
             ahead: deque[Future[Batch]] = deque()

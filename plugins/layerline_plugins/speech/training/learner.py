@@ -3,6 +3,7 @@
 import math
 import random
 from collections.abc import Mapping
+from functools import lru_cache
 
 import numpy as np
 import torch
@@ -17,6 +18,8 @@ from .flagsfile import Flags
 from .optimiser import Optimiser
 from .processes import Processes
 from .schedule import NEVER
+
+_SEEDS_AT_ONCE = 64
 
 
 class _Objective(torch.nn.Module):
@@ -73,7 +76,9 @@ class Learner:
     def update(self, batch: Batch, number: int, scale: float) -> tuple[list[float], bool]:
         """Each row's loss, and whether the weights moved. They do not where a loss or gradient is not finite."""
         device = self._processes.device
-        seed_all(device, self._seed, number, self._processes.rank)
+        # Seeding at each update means that no generator's state has to be saved.
+        block, offset = divmod(number, _SEEDS_AT_ONCE)
+        seed_all(device, _update_seeds(self._seed, block, self._processes.rank)[offset])
         for own, copy in self._statistics:
             copy.copy_(own)
         x = batch.x.to(device)
@@ -93,11 +98,12 @@ class Learner:
 
     def _step(self, scale: float) -> bool:
         gradients = [tensor.grad for tensor in self._parameters if tensor.grad is not None]
-        norm = torch.nn.utils.get_total_norm(gradients, foreach=True)
+        # This is `clip_grad_norm_` without its sorting by device, which takes longer than the sums of a small network.
+        norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients))) if gradients else torch.zeros(())
         if not math.isfinite(size := float(norm)):
             return False
         if 0 < self._clip < size:
-            torch.nn.utils.clip_grads_with_norm_(self._parameters, self._clip, norm, foreach=True)
+            torch._foreach_mul_(gradients, self._clip / (norm + 1e-6))
         for optimiser in self.optimisers.values():
             optimiser.step(scale)
         return True
@@ -120,9 +126,17 @@ def seed_of(flags: Flags) -> int:
     return flags.integer("seed", 0, -NEVER, NEVER) % 2**32
 
 
-def seed_all(device: torch.device, *numbers: int) -> None:
-    """Seeding at each update means that no generator's state has to be saved."""
-    seed = int(np.random.SeedSequence(numbers).generate_state(1)[0])
+def mixed_seed(*numbers: int) -> int:
+    """One seed that depends on all of these numbers."""
+    return int(np.random.SeedSequence(numbers).generate_state(1)[0])
+
+
+@lru_cache(maxsize=1)
+def _update_seeds(seed: int, block: int, rank: int) -> list[int]:
+    return [mixed_seed(seed, block * _SEEDS_AT_ONCE + offset, rank) for offset in range(_SEEDS_AT_ONCE)]
+
+
+def seed_all(device: torch.device, seed: int) -> None:
     random.seed(seed)
     np.random.seed(seed)
     torch.default_generator.manual_seed(seed)

@@ -20,7 +20,7 @@ from .examples import Example, Survey, rows_of
 from .findings import Findings
 from .flagsfile import Flags
 from .labels import NextTokens
-from .learner import Learner, seed_all, seed_of
+from .learner import Learner, mixed_seed, seed_all, seed_of
 from .locations import training_files, validation_files
 from .network import freeze
 from .origin import Origin, Resumed, origin_of
@@ -118,7 +118,7 @@ def _checked_data(origin: Origin, threads: int, processes: Processes, display: D
     survey = Survey(task, findings, flags.integer("cachemb", 2048, 0, 2**31) * 2**20, max(1, threads))
 
     def network() -> tuple[Model, Loss]:
-        seed_all(processes.device, seed_of(flags))
+        seed_all(processes.device, mixed_seed(seed_of(flags)))
         model, loss = origin.network(task, survey.sizes())
         freeze(model, flags)
         return model, loss
