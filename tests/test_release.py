@@ -45,11 +45,13 @@ def test_a_plain_install_does_the_main_job(wheels, tmp_path):
     def installed(*arguments, **options):
         return core(*arguments, python=python, cwd=tmp_path, **options)
 
+    def follow_hint(*arguments):
+        hint = installed(*arguments, status=1).stderr.partition("install it with: ")[2].splitlines()[0]
+        run("sh", "-c", f"{python} -m {hint}")
+        installed(*arguments)
+
     run(python, "-m", "pip", "install", "-c", ROOT / "constraints.txt", wheels[0])
-    check = "check", DATA / "cases" / "net_conformer.arch", "--nfeat", 8, "--nlabel", 7
-    hint = installed(*check, status=1).stderr.partition("install it with: ")[2].splitlines()[0]
-    run("sh", "-c", f"{python} -m {hint}")
-    assert "parameters" in installed(*check).stdout
+    follow_hint("check", DATA / "cases" / "net_conformer.arch", "--nfeat", 8, "--nlabel", 7)
 
     plugins = json.loads(run(python.with_name("core"), "list-plugins", "--json"))
     assert {row["name"]: row["error"] for row in plugins} == dict.fromkeys(
@@ -60,4 +62,4 @@ def test_a_plain_install_does_the_main_job(wheels, tmp_path):
     paths = ["--datadir", DEMO, "--arch", DEMO / "network.arch", "--tokens", DEMO / "tokens.txt"]
     installed("train", "--flagsfile", DEMO / "train.cfg", *paths, "--iter=20", "--rundir=run")
     assert len(installed("transcribe", "run/last", DEMO / "test.lst").stdout.splitlines()) == 10
-    assert 'pip install "layerline[onnx]"' in installed("export", "run/last", "-o", "model.onnx", status=1).stderr
+    follow_hint("export", "run/last", "-o", "model.onnx")

@@ -1,7 +1,12 @@
 """Optional dependencies."""
 
 import importlib
+import importlib.util
+import re
+from collections.abc import Iterable
 from types import ModuleType
+
+import importlib_metadata
 
 from .errors import Error
 
@@ -11,6 +16,20 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise Error(
-            f'this needs the extra "{extra}" ({error}); install it with: pip install "layerline[{extra}]"'
-        ) from None
+        command = install_command("layerline", extra, [module])
+        raise Error(f"this needs the extra layerline[{extra}] ({error}); install it with: {command}") from None
+
+
+def missing_among(modules: Iterable[str]) -> list[str]:
+    """The modules that are not installed. None is imported."""
+    return [module for module in modules if importlib.util.find_spec(module.partition(".")[0]) is None]
+
+
+def install_command(distribution: str | None, extra: str | None, modules: Iterable[str]) -> str:
+    """It names what the extra holds, since the distribution itself may be on no index."""
+    requirements = (importlib_metadata.requires(distribution) or []) if distribution and extra else []
+    marker = re.compile(rf"""extra\s*==\s*["']{re.escape(extra or "")}["']""")
+    wanted = [
+        f'"{requirement.partition(";")[0].strip()}"' for requirement in requirements if marker.search(requirement)
+    ]
+    return " ".join(["pip install", *(wanted or modules)])

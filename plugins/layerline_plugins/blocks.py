@@ -1,9 +1,9 @@
 """The building blocks that other plugins may use. The modules among them import torch when they are first named."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from .layers.transformer import AttentionLayer
+from .lazy import lazy_names
 
 if TYPE_CHECKING:
     from .modules.attention import LayerDrop, SelfAttention
@@ -13,16 +13,12 @@ if TYPE_CHECKING:
 __all__ = ["AttentionLayer", "Convolution", "LayerDrop", "LayerNorm", "Linear", "SelfAttention", "like"]
 
 _HOMES = {
-    "Convolution": "weighted",
-    "LayerDrop": "attention",
-    "LayerNorm": "normalisation",
-    "Linear": "weighted",
-    "SelfAttention": "attention",
-    "like": "weighted",
+    "Convolution": "modules.weighted",
+    "LayerDrop": "modules.attention",
+    "LayerNorm": "modules.normalisation",
+    "Linear": "modules.weighted",
+    "SelfAttention": "modules.attention",
+    "like": "modules.weighted",
 }
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f".modules.{_HOMES[name]}", __package__), name)
+__getattr__ = lazy_names(__package__, _HOMES)

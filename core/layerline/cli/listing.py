@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from ..contract.grammar import usage_of
+from ..extras import install_command, missing_among
 from ..registry.entry import Entry
 from ..registry.plugins import default_plugins
 from ..registry.registry import DEFAULT_DIALECT, DISABLE_VARIABLE
@@ -40,6 +41,15 @@ def list_readers(as_json: bool) -> None:
 
 @click.command()
 @json_option
+def list_backends(as_json: bool) -> None:
+    """List the backends, and whether each can run here."""
+    entries = default_plugins().registry("backends").entries()
+    rows = [_row(entry, entries) | _availability(entry) for entry in entries]
+    _show(rows, {"name": "name", "status": "runs here", "summary": "summary", "plugin": "plugin"}, as_json)
+
+
+@click.command()
+@json_option
 def list_plugins(as_json: bool) -> None:
     """List the plugins, with the cause where one does not work."""
     plugins = default_plugins().records()
@@ -71,6 +81,12 @@ def _row(entry: Entry, entries: list[Entry]) -> dict[str, Any]:
         "version": plugin.version,
         "conflicts": rivals,
     }
+
+
+def _availability(entry: Entry) -> dict[str, object]:
+    missing = missing_among(entry.requires)
+    command = install_command(entry.plugin.distribution, entry.extra, missing) if missing else None
+    return {"available": not missing, "install": command, "status": f"no: {command}" if missing else "yes"}
 
 
 def _show(rows: list[dict[str, Any]], columns: dict[str, str], as_json: bool) -> None:

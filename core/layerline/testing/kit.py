@@ -3,7 +3,6 @@
 import pickle
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from importlib.util import find_spec
 from typing import Literal
 
 import attrs
@@ -14,6 +13,7 @@ from ..contract.grammar import summary_of, usage_of
 from ..contract.layer import Layer
 from ..data.reader import ReaderSpec
 from ..errors import Error, UnknownNameError, describe
+from ..extras import missing_among
 from ..language.architecture import Architecture
 from ..language.parser import parse_text
 from ..registry.entry import Entry, Plugin
@@ -98,7 +98,7 @@ def _plugin_findings(plugin: Plugin, plugins: Plugins, backends: list[str]) -> I
         yield _finding(entry.name, "reader", partial(_check_reader, entry))
     for entry in _entries(plugins, "backends", plugin):
         yield _finding(entry.name, "summary", partial(_check_summary, entry))
-        if not _can_run(entry):
+        if missing_among(entry.requires):
             yield Finding(entry.name, "operations", "skipped", f"it needs {listed(entry.requires)}")
             continue
         for check, failure in check_backend(entry):
@@ -196,11 +196,7 @@ def _entries(plugins: Plugins, kind: str, plugin: Plugin | None = None) -> list[
     return sorted((entry for entry in every.values() if plugin in (None, entry.plugin)), key=lambda entry: entry.name)
 
 
-def _can_run(backend: Entry) -> bool:
-    return all(find_spec(module) for module in backend.requires)
-
-
 def _runnable(plugins: Plugins, chosen: Iterable[str] | None) -> list[str]:
     if chosen is not None:
         return [plugins.registry("backends").entry(name).name for name in chosen]
-    return [entry.name for entry in plugins.registry("backends").entries() if _can_run(entry)]
+    return [entry.name for entry in plugins.registry("backends").entries() if not missing_among(entry.requires)]

@@ -105,7 +105,7 @@ class MindSporeBackend(ArrayBackend):
         if np.lib.NumpyVersion(np.__version__) >= "2.0.0":
             raise Error(
                 f"MindSpore's matrix product fails under NumPy {np.__version__}; "
-                'in an environment of its own, run: pip install "layerline[mindspore]"'
+                'in an environment of its own, run: pip install mindspore "numpy<2"'
             )
         return super().prepare(program, precision)
 

@@ -1,7 +1,8 @@
 """Readers, the files that they read, and a dataset over them. Each name is imported on first use."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from ..lazy import lazy_names
 
 if TYPE_CHECKING:
     from .basic import LambdaReader, ReaderCompose, ScalarReader
@@ -39,8 +40,4 @@ __all__ = [
     "read_rows",
 ]
 
-
-def __getattr__(name: str) -> Any:
-    if name in _MODULES:
-        return getattr(importlib.import_module(f".{_MODULES[name]}", __name__), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = lazy_names(__package__, _MODULES)

@@ -1,7 +1,8 @@
 """Speech: audio to text, and the losses that plugins may add to. Each name is imported on first use."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from ..lazy import lazy_names
 
 if TYPE_CHECKING:
     from .beam_settings import Beam
@@ -20,8 +21,4 @@ _MODULES = {
 
 __all__ = ["Beam", "Loss", "Transcriber", "Transcript", "Word", "transcribe"]
 
-
-def __getattr__(name: str) -> Any:
-    if name in _MODULES:
-        return getattr(importlib.import_module(f".{_MODULES[name]}", __name__), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = lazy_names(__package__, _MODULES)

@@ -17,8 +17,10 @@ def composed(text: str) -> str:
 
 def read_tokens(path: StrPath) -> list[str]:
     """A tokens file's lines, one for each class, as `model.tokens` keeps them."""
-    lines = read_text(path).split("\n")
-    return _class_lines(lines, str(path))
+    lines = _class_lines(read_text(path).split("\n"), str(path))
+    written = " ".join(lines).split()
+    # A model that was trained on both forms of an accent has a class for each.
+    return lines if len(set(map(composed, written))) < len(written) else list(map(composed, lines))
 
 
 class Tokens:

@@ -96,14 +96,14 @@ def test_an_installed_plugin_adds_a_missing_operation(environment):
 
 def test_the_list_says_which_backends_run_here_and_how_to_get_the_others():
     rows, table = listed(core_here("list-backends", "--json")), core_here("list-backends").stdout
-    for name, extra in {
+    for name, needs in {
         "torch": "",
         "numpy": "",
-        "jax": "jax",
-        "mindspore": "mindspore",
-        "onnxruntime": "onnx",
+        "jax": '"jax>=0.8"',
+        "mindspore": '"mindspore>=2.10" "numpy<2"',
+        "onnxruntime": '"onnx>=1.19" "onnxruntime>=1.20"',
     }.items():
-        command = None if find_spec(name) else f'pip install "layerline[{extra}]"'
+        command = None if find_spec(name) else f"pip install {needs}"
         assert (rows[name]["available"], rows[name]["install"]) == (command is None, command)
         assert (command or "yes") in next(line for line in table.splitlines() if line.startswith(name))
 
@@ -118,5 +118,5 @@ def test_listing_imports_no_backend():
 def test_a_backend_that_is_not_installed_names_its_extra(plugins, monkeypatch):
     monkeypatch.setitem(sys.modules, "jax", None)
     monkeypatch.delitem(sys.modules, "layerline_plugins.backends.jax_backend", raising=False)
-    with pytest.raises(layerline.Error, match=r'pip install "layerline\[jax\]"'):
+    with pytest.raises(layerline.Error, match=r'layerline\[jax\] .* pip install "jax>='):
         layerline.compile(layerline.build(layerline.parse("R", nfeat=2, plugins=plugins)), "jax")

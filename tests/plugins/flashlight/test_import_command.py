@@ -59,8 +59,8 @@ def test_both_forms_of_an_accent_keep_their_classes(with_tokens):
         (b"|\na\nb\n", None, "3 tokens, which with the blank make 4 classes, and the network has 5 outputs"),
         (b"|\na\nb\nc\nd\n", None, "5 tokens, which with the blank make 6 classes"),
         (b"|\na\nb\nc\n", ASG, "has 4 tokens, and the network has 5 outputs"),
-        (b"on o n |\nno n o |\n", None, "tokens.txt:2: error: the token n is on line 1 too"),
-        (b"\n\n", None, "there are no tokens"),
+        (b"on o n |\nno n o |\n", None, "tokens.txt:2: error: the token 'n' is on line 1 too"),
+        (b"\n\n", None, "it holds no tokens"),
         (b"|\n\xe9\n", None, "tokens.txt:2: error: this is not UTF-8"),
     ],
 )
