@@ -116,6 +116,8 @@ GROUPS = {
         lambda x: x.mT @ torch.ones(4) + x[0, 0].T.mv(x[0, 0, :, 0]) + x[0, 0, 0].dot(x[0, 0, 1]),
         lambda x: torch.baddbmm(x[:, 0, :, :1], x[:, 1], x[:, 2].mT, beta=0.5, alpha=2),
         lambda x: F.scaled_dot_product_attention(x.mT, x.mT, x.mT, is_causal=True),
+        lambda x: F.scaled_dot_product_attention(x, x, x, x[..., :4] > 1),
+        lambda x: F.scaled_dot_product_attention(x, x, x, x[..., :4].relu().log()),
         lambda x: F.scaled_dot_product_attention(x, x[:, :2], x[:, 2:4], enable_gqa=True),
         (nn.TransformerEncoderLayer(6, 2, 8, batch_first=True), lambda block, x: block(x[:, :, 0].mT)),
     ],

@@ -75,9 +75,25 @@ def attention(
         i, j = (g.wrap(counting(g, count), (count,), torch.int64) for count in (queries, keys))
         attn_mask = g.pointwise("LessOrEqual", j, g.reshaped(i, (queries, 1)), within=torch.int64, gives=torch.bool)
     if attn_mask is not None:
-        bias = g.pointwise("Where", attn_mask, 0, -math.inf) if attn_mask.dtype == torch.bool else attn_mask
+        bias = g.pointwise("Where", attn_mask, 0, -math.inf) if attn_mask.dtype == torch.bool else g.value(attn_mask)
         scores = g.pointwise("Add", scores, bias)
-    return matmul(g, g.wrap(g.add("Softmax", g.tensor(scores)), scores.shape, scores.dtype), value)
+    y = matmul(g, g.wrap(g.add("Softmax", g.tensor(scores)), scores.shape, scores.dtype), value)
+    if attn_mask is None or is_causal or _is_cut_from_product(g, bias):
+        return y
+    # A query that may see nothing gives zeros in PyTorch, and NaN through Softmax.
+    blind = g.pointwise("Equal", g.reduced("ReduceMax", bias, [bias.rank - 1]), -math.inf, gives=torch.bool)
+    return g.pointwise("Where", blind, 0, y)
+
+
+def _is_cut_from_product(g: Builder, x: Value) -> bool:
+    """Such a mask, as of relative positions, hides nothing."""
+    name = x.name
+    for node in reversed(g.graph.nodes):
+        if name in node.outputs:
+            if node.op not in ("Slice", "Reshape"):
+                return node.op == "MatMul"
+            name = node.inputs[0]
+    return False
 
 
 def _with_heads(g: Builder, x: Value, heads: int) -> Value:
