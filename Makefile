@@ -11,7 +11,7 @@ demo: .venv/.plain
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh docs/examples/demo/run.sh
 
 test: lint test-mindspore
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/.extras
 	$(BIN)/ruff check

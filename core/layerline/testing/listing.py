@@ -17,7 +17,7 @@ class Watch:
     def find_spec(self, name, path=None, target=None):
         if name == "torch":
             frame = [frame for frame in traceback.extract_stack() if not frame.filename.startswith("<")][-1]
-            print(json.dumps(f"{frame.filename}:{frame.lineno}"), flush=True)
+            print(json.dumps(f"{frame.filename}:{frame.lineno}"), file=sys.__stdout__, flush=True)
             os._exit(0)
 
 sys.path[:] = json.loads(sys.argv[1])

@@ -104,7 +104,9 @@ def test_a_cast_gives_the_dtype_that_the_module_gives(dtype, backend):
 
 def test_layers_after_a_cast_compute_in_half_precision(backend):
     model, x = built("PC f16\nRO 1 0 3 2\nTR NFEAT 8 2 0 0"), torch.randn(2, 1, 4, 5)
-    np.testing.assert_allclose(layerline.compile(model, backend)(x.numpy()), model(x).detach(), atol=0.02, strict=True)
+    y, expected = layerline.compile(model, backend)(x.numpy()), model(x).detach().numpy()
+    assert (y.shape, y.dtype) == (expected.shape, expected.dtype)
+    np.testing.assert_allclose(y, expected, atol=0.02)
 
 
 def test_a_model_in_training_is_run_as_in_evaluation_and_stays_in_training(backend):
