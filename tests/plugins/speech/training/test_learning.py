@@ -1,12 +1,13 @@
 import json
 import math
+import re
 
 import pytest
 import torch
 
 import layerline
 from layerline_plugins.speech.losses.ctc import CTC
-from support import core, core_here
+from support import ROOT, core, core_here
 
 
 @pytest.mark.parametrize(
@@ -156,3 +157,12 @@ def test_curves_are_drawn(work):
     pytest.importorskip("matplotlib")
     work.train("--plot", "--valid=$\\oops$:dev.lst")
     assert (work.path / "run/curves.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_recipe_for_digits_runs(work, monkeypatch):
+    for name in ("train.lst", "dev.lst"):
+        work.write(name, re.sub(r" [abc]+$", " seven", work.read(name), flags=re.M))
+    monkeypatch.chdir(ROOT)
+    paths = [f"--datadir={work.path}", f"--rundir={work.path}/run"]
+    core_here("train", "--flagsfile=docs/examples/digits/train.cfg", *paths, "--iter=30", "--warmup=1", "--noplot")
+    assert work.metrics()[-1]["valid"]["dev"]["wer"] == 0
