@@ -13,6 +13,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 
 from measuring import Worker, heading, networks, print_table, processor, use_threads
@@ -41,6 +42,7 @@ def saved(entry, folder):
     import layerline
 
     torch.manual_seed(0)
+    warnings.simplefilter("ignore", layerline.ArchitectureWarning)
     model = layerline.build(entry["arch"], nfeat=entry["nfeat"], nlabel=entry["nlabel"])
     return lambda: model.save(folder)
 
