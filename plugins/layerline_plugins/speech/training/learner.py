@@ -62,7 +62,7 @@ class Learner:
     def share(self) -> None:
         """Start averaging gradients with the other processes. All must call this at once."""
         if self._processes.count > 1:
-            # Layer drop leaves some parameters out of an update.
+            # A plugin's layer may leave some parameters out of an update.
             self._objective = torch.nn.parallel.DistributedDataParallel(self._objective, find_unused_parameters=True)
 
     def start_training(self) -> None:

@@ -1,0 +1,97 @@
+"""What programs may rely on. `python tests/test_surface.py` adds to the pinned list; nothing may leave it."""
+
+import importlib
+import inspect
+import json
+import re
+from pathlib import Path
+
+import attrs
+import click
+
+import layerline
+from layerline.cli.main import core
+from layerline_plugins.speech.training.known_flags import SUPPORTED
+from support import ROOT, core_here
+
+PINNED = Path(__file__).with_name("surface.txt")
+MODULES = [
+    "layerline",
+    *(f"layerline.{name}" for name in ("checks", "files", "testing", "text")),
+    *(f"layerline_plugins.{name}" for name in ("blocks", "flashlight", "readers", "speech")),
+]
+# A member of a class is public only if the manual names it.
+MANUAL = "".join(
+    page.read_text(encoding="utf-8") for page in sorted((ROOT / "docs").glob("*.md")) if page.stem != "keywords"
+)
+DOCUMENTED = set(re.findall(r"\w+", " ".join(re.findall(r"```.*?```|`.*?`", MANUAL, re.DOTALL))))
+HOOKS = ["layerline.registry.hooks", "layerline_plugins.flashlight.plugin", "layerline_plugins.speech.plugin"]
+
+
+def parameters(name, function):
+    """One line for each parameter, so that adding an optional one takes no line away."""
+    yield f"{name}()"
+    for position, own in enumerate(p for p in inspect.signature(function).parameters.values() if p.name != "self"):
+        place = position if own.kind <= own.POSITIONAL_OR_KEYWORD else own.kind.description
+        plain = isinstance(own.default, bool | int | float | str | tuple | None)
+        default = "" if own.default is own.empty else f"={own.default!r}" if plain else "=..."
+        yield f"{name}({place}: {own.name}{default})"
+
+
+def members(name, kind):
+    yield f"{name} is a class"
+    ours = [base for base in kind.__mro__ if base.__module__.startswith("layerline")]
+    if any("__init__" in vars(base) for base in ours) and kind.__name__ not in MADE_BY_LAYERLINE:
+        yield from parameters(name, kind.__init__)
+    fields = [field.name for field in attrs.fields(kind)] if attrs.has(kind) else []
+    for member in {*fields, *(member for base in ours for member in vars(base))}:
+        if member == "__call__" or (member in DOCUMENTED and not member.startswith("_")):
+            value = getattr(kind, member, None)
+            yield from (
+                parameters(f"{name}.{member}", value)
+                if inspect.isroutine(value) and callable(value)
+                else [f"{name}.{member}"]
+            )
+
+
+# Their constructors are not public.
+MADE_BY_LAYERLINE = {
+    "Architecture", "ArchitectureError", "Archive", "Array", "Diagnostic", "Frames", "Model", "Node", "Program",
+    "Reach",
+    "Registry", "Report", "Row", "Runner", "Size", "Stream", "Wire", "Formula", "Finding", "Transcript", "Word",
+}  # fmt: skip
+
+
+def surface():
+    for module in map(importlib.import_module, MODULES):
+        for member in module.__all__:
+            name, value = f"{module.__name__}.{member}", getattr(module, member)
+            if inspect.isclass(value):
+                yield from members(name, value)
+            else:
+                yield from parameters(name, value) if inspect.isfunction(value) else [name]
+    for module in map(importlib.import_module, HOOKS):
+        for name, hook in inspect.getmembers(module.Hooks, inspect.isfunction):
+            yield from parameters(f"hook {name}", hook)
+    context = click.Context(core)
+    for name in core.list_commands(context):
+        yield f"core {name}"
+        yield from (f"core {name} {word}" for own in core.get_command(context, name).params for word in own.opts)
+    yield from (f"core train --{flag}" for flag in SUPPORTED)
+    for kind in ("activations", "readers", "backends", "losses"):
+        yield from (f"{kind} {name}" for name in layerline.default_plugins().registry(kind))
+    for keyword in layerline.layers:
+        arguments = json.loads(core_here("explain", keyword, "--json").stdout)["arguments"]
+        yield f"keyword {keyword}"
+        yield from (f"keyword {keyword} {n}: {own['name']} {own['default']}" for n, own in enumerate(arguments))
+
+
+def test_the_public_surface_is_as_pinned():
+    pinned, present = set(PINNED.read_text().splitlines()), set(surface())
+    assert sorted(pinned - present) == [], "a released name is gone or has changed"
+    assert sorted(present - pinned) == [], "run `python tests/test_surface.py` to promise these too"
+
+
+if __name__ == "__main__":
+    earlier = PINNED.read_text().splitlines() if PINNED.exists() else []
+    PINNED.write_text("".join(f"{line}\n" for line in sorted({*earlier, *surface()})))
