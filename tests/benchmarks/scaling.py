@@ -31,7 +31,7 @@ soundfile.write(sys.argv[1], numpy.random.default_rng(0).uniform(-0.1, 0.1, int(
 
 
 def cost(*command):
-    """Seconds and peak megabytes."""
+    """Processor seconds, peak megabytes and seconds on the clock."""
     start = time.perf_counter()
     with tempfile.TemporaryFile() as log:
         process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=log)
@@ -39,7 +39,7 @@ def cost(*command):
         if process.returncode:
             log.seek(0)
             sys.exit(log.read().decode())
-    return time.perf_counter() - start, megabytes(usage)
+    return usage.ru_utime + usage.ru_stime, megabytes(usage), time.perf_counter() - start
 
 
 def growth(title, sizes, command_for):
@@ -50,6 +50,7 @@ def growth(title, sizes, command_for):
         else f"{once[i]:.{digits}f} to {tenfold[i]:.{digits}f}"
         for i, digits in ((0, 1), (1, 0))
     ]
+    print(f"measured {title}", file=sys.stderr)
     return title, f"{sizes[1]:,} to {sizes[2]:,}", *cells
 
 
@@ -62,16 +63,16 @@ def lines(folder):
     for backend in ("torch", "auto"):
         yield growth(
             f"lines: build and run, {backend}",
-            (4, 1000, 10_000),
+            (4, 400, 4000),
             lambda n, backend=backend: (sys.executable, "-c", COMPILE, written(n), backend, 8, 8, 100),
         )
 
 
 def frames(folder):
-    entry = networks()["tds"]
+    entry = networks()["conv_glu"]
     for backend in ("torch", "auto"):
         command = sys.executable, "-c", COMPILE, entry["arch"], backend, entry["nfeat"], entry["nlabel"]
-        yield growth(f"frames: tds, {backend}", (16, 3000, 30_000), lambda n, command=command: (*command, n))
+        yield growth(f"frames: conv_glu, {backend}", (16, 2000, 20_000), lambda n, command=command: (*command, n))
 
 
 def audio(folder):
@@ -79,7 +80,7 @@ def audio(folder):
         cost(sys.executable, "-c", AUDIO, folder / "long.wav", seconds)
         return *CORE, "transcribe", *TRAINED, folder / "long.wav"
 
-    yield growth("seconds of audio: core transcribe", (1, 360, 3600), command)
+    yield growth("seconds of audio: core transcribe", (1, 180, 1800), command)
 
 
 def rows(folder):
@@ -90,7 +91,7 @@ def rows(folder):
         (folder / "rows.lst").write_text("".join(f"{i} {DIGITS / own[0]} {own[1]}\n" for i, own in enumerate(chosen)))
         return *CORE, "test", *TRAINED, folder / "rows.lst"
 
-    yield growth("list rows: core test", (1, 600, 6000), command)
+    yield growth("list rows: core test", (1, 300, 3000), command)
 
 
 def start():
@@ -100,7 +101,7 @@ def start():
         "core list-layers": (*CORE, "list-layers"),
         "core check, on tds": (*CORE, "check", entry["arch"], "--nfeat", entry["nfeat"], "--nlabel", entry["nlabel"]),
     }
-    rounds = [[cost(*command)[0] for command in commands.values()] for _ in range(9)]
+    rounds = [[cost(*command)[2] for command in commands.values()] for _ in range(9)]
     medians = [statistics.median(seconds) for seconds in zip(*rounds, strict=True)]
     table = [
         (name, f"{own * 1000:.0f}", f"{own / medians[0]:.2f}") for name, own in zip(commands, medians, strict=True)
@@ -113,14 +114,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--parts", nargs="+", choices=["start", *parts], default=["start", *parts])
     chosen = parser.parse_args().parts
-    use_threads(2)
-    print(f"{heading(2)}\n")
+    use_threads(1)
+    print(f"{heading(1)}\n")
     if "start" in chosen:
         start()
     with tempfile.TemporaryDirectory() as folder:
         table = [row for name, part in parts.items() if name in chosen for row in part(Path(folder))]
     if table:
-        print_table(("work", "size", "seconds", "peak, MB"), table)
+        print_table(("work", "size", "processor seconds", "peak, MB"), table)
 
 
 if __name__ == "__main__":
