@@ -45,6 +45,15 @@ def _lengths(weight: torch.Tensor) -> torch.Tensor:
     return lengths
 
 
+def _is_small_chunk(x: torch.Tensor, weight: torch.Tensor) -> bool:
+    """Few rows and many weights, as in a stream. oneDNN with the weights as the left factor is then twice as fast."""
+    if torch.is_grad_enabled() or torch.compiler.is_compiling() or not isinstance(x.shape[0], int):
+        return False
+    plain = x.is_cpu and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    suits = weight.numel() >= 2**20 and x.shape[-1] == weight.shape[1] and 3 <= x.numel() // weight.shape[1] <= 32
+    return plain and suits and torch.backends.mkldnn.is_available() and not torch.overrides.has_torch_function((x,))
+
+
 class Linear(Weighted):
     """A linear map on the last dimension. Its weights start with the variance `gain / (3 * inputs)`."""
 
@@ -56,7 +65,12 @@ class Linear(Weighted):
         self.draw(math.sqrt(gain / inputs), math.sqrt(1 / inputs))
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        return functional.linear(x, *self.weights_for(x))
+        weight, bias = self.weights_for(x)
+        if not _is_small_chunk(x, weight):
+            return functional.linear(x, weight, bias)
+        rows = x.reshape(-1, self.inputs).contiguous()
+        y: torch.Tensor = torch.ops.mkldnn._linear_pointwise(weight, rows, None, "none", [], "").T
+        return (y if bias is None else y + bias).contiguous().view(*x.shape[:-1], self.outputs)
 
     def extra_repr(self) -> str:
         return f"{self.inputs}, {self.outputs}, bias={self.bias is not None}"

@@ -118,3 +118,12 @@ def test_stacking_frames_is_a_window():
     assert torch.equal(batch[1, :2], rows[1, :4].reshape(2, 6))
     with pytest.raises(layerline.InputError, match="does not fit"):
         model.encode(rows, [8, 5])
+
+
+@pytest.mark.parametrize("line", ["L 1024 1030", "L 1024 1030 0", "WN 0 L 1024 1030"])
+@pytest.mark.parametrize("frames", [1, 3, 16, 17])
+def test_a_large_linear_map_gives_the_same_for_the_few_rows_of_a_chunk(line, frames):
+    model, rows = built(line, "1024,T,B,1"), torch.randn(2, 1024, frames).mT
+    with torch.no_grad():
+        quick = model.encode(rows)[0]
+    assert_matches(quick, model.encode(rows)[0])
