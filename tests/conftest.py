@@ -16,6 +16,13 @@ def seeded():
     torch.manual_seed(0)
 
 
+@pytest.fixture(autouse=True)
+def forgetting_what_was_registered():
+    yield
+    if any(plugin.distribution is None for plugin in layerline.default_plugins().records()):
+        layerline.default_plugins.cache_clear()
+
+
 @pytest.fixture
 def plugins():
     """The installed plugins, afresh, so that what a test adds stays with it."""

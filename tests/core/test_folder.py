@@ -60,7 +60,8 @@ def test_saving_overwrites_only_when_asked_and_keeps_other_files(folder):
 
 
 FULL_DISK = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (9999, 9999))"
-CTRL_C = "os.fsync = lambda _: os.kill(os.getpid(), 2)"
+# A shell's background jobs start with the signal ignored.
+CTRL_C = "import signal; signal.signal(2, signal.default_int_handler); os.fsync = lambda _: os.kill(os.getpid(), 2)"
 KILL = "os.fsync = lambda _: os.kill(os.getpid(), 9)"
 KILL_IN_THE_SWAP = "rename = os.rename; os.rename = lambda a, b: (rename(a, b), os.kill(os.getpid(), 9))"
 
