@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import files, text
 from .analysis.report import Report
-from .api import build, check, load, parse, read, register
+from .api import build, check, check_text, load, parse, read, register
 from .contract.arguments import Axis, Lines, Many, NameIn, NonNegative, Padding, Positive, Probability, Range, Stride
 from .contract.faults import LayerError, LayerWarning
 from .contract.layer import Layer, Pointwise
@@ -14,8 +14,17 @@ from .contract.reach import Reach, Window
 from .contract.shape import CHANNELS, FEATURES, TIME, WIDTH, Shape
 from .contract.sizes import Size
 from .contract.wiring import Wire, part_name
-from .diagnostics import ArchitectureError, ArchitectureWarning, Diagnostic
-from .errors import Error, InputError, PluginError, UnknownNameError
+from .diagnostics import Diagnostic, Edit, Place
+from .errors import (
+    ArchitectureError,
+    ArchitectureWarning,
+    Error,
+    InputError,
+    PluginError,
+    UnknownNameError,
+    describe,
+    warn,
+)
 from .extras import import_extra
 from .language.architecture import Architecture
 from .model.block import Block
@@ -77,6 +86,7 @@ __all__ = [
     "Backend",
     "Block",
     "Diagnostic",
+    "Edit",
     "Entry",
     "Error",
     "Formula",
@@ -94,6 +104,7 @@ __all__ = [
     "Node",
     "NonNegative",
     "Padding",
+    "Place",
     "PluginError",
     "Plugins",
     "Pointwise",
@@ -119,9 +130,11 @@ __all__ = [
     "build",
     "capture",
     "check",
+    "check_text",
     "checks",
     "compile",
     "default_plugins",
+    "describe",
     "evaluating",
     "files",
     "hookimpl",
@@ -137,6 +150,7 @@ __all__ = [
     "require_interface",
     "stream",
     "text",
+    "warn",
 ]
 
 

@@ -5,11 +5,13 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
+import attrs
+
 from .analysis.checker import Checker
 from .analysis.report import Report, stated_walk
 from .contract.layer import Layer
-from .diagnostics import ArchitectureError, ArchitectureWarning
-from .errors import Error
+from .diagnostics import Place
+from .errors import ArchitectureError, ArchitectureWarning, Error, describe
 from .files import StrPath, read_text
 from .language.architecture import Architecture, Variables
 from .language.parser import parse_text
@@ -47,17 +49,39 @@ def parse(text: str, **options: Unpack[Options]) -> Architecture:
     The options are `nfeat`, `nlabel`, `dialect`, `input` (the input's shape in axis order, with "T" and "B" for
     free sizes), `variables` (further names that lines may use) and `plugins`.
     """
-    return _whole(_parsed(text, "<text>", options))
+    return _without_syntax_errors(_parsed(text, "<text>", options))
 
 
 def read(path: StrPath, **options: Unpack[Options]) -> Architecture:
     """`parse` for a file."""
-    return _whole(_architecture(path, options))
+    return _without_syntax_errors(_architecture(path, options))
 
 
 def check(architecture: Architecture | StrPath, **options: Unpack[Options]) -> Report:
     """Shapes, parameter counts and reach in time. Errors in the lines are in the report; they are not raised."""
     return Checker(_architecture(architecture, options), ModuleProbe()).report()
+
+
+def check_text(text: str, *, name: str = "<text>", **options: Unpack[Options]) -> Report:
+    """`check` for text that may be unsaved, broken or empty. Every fault is a diagnostic, and nothing is raised.
+
+    `name` is what the diagnostics call the file. The other options are those of `parse`.
+    """
+    _refuse_unknown(options)
+    try:
+        report = check(_parsed(text, name, options))
+        report.as_json()  # The figures are worked out on first use, and may run a plugin's code.
+    except Error as error:
+        return failure_report(error, name, text)
+    except Exception as error:
+        return failure_report(Error(f"the text could not be checked: {describe(error)}"), name, text)
+    return report
+
+
+def failure_report(error: Error, name: str, text: str = "") -> Report:
+    """A report with no layers, for an error that stopped the reading. A fault with no line is put on the first."""
+    diagnostics = tuple(d if d.line else attrs.evolve(d, place=Place.start_of(name)) for d in error.diagnostics)
+    return check(Architecture((), DEFAULT_DIALECT, {}, None, name, text, default_plugins(), {}, diagnostics))
 
 
 def build(
@@ -69,7 +93,7 @@ def build(
     """A checked model in training mode, with Flashlight's initial weights or with a `state_dict` that it takes over."""
     model = assemble(_architecture(architecture, options), weights)
     for warning in stated_walk(model.report).diagnostics:
-        warnings.warn(str(warning), ArchitectureWarning, stacklevel=2)
+        warnings.warn(ArchitectureWarning(warning), stacklevel=2)
     return model
 
 
@@ -93,7 +117,7 @@ def register(item: type[Layer] | Entry, kind: str = "layers") -> None:
     default_plugins().register(item, kind)
 
 
-def _whole(architecture: Architecture) -> Architecture:
+def _without_syntax_errors(architecture: Architecture) -> Architecture:
     if architecture.syntax_errors:
         raise ArchitectureError(sorted(architecture.syntax_errors, key=lambda error: (error.line, error.column)))
     return architecture
@@ -109,9 +133,14 @@ def _architecture(source: Architecture | StrPath, options: Options) -> Architect
     return _parsed(source.text, source.name, options, source)
 
 
-def _parsed(text: str, name: str, options: Options, earlier: Architecture | None = None) -> Architecture:
+def _refuse_unknown(options: Options) -> None:
     if unknown := options.keys() - Options.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+
+
+def _parsed(text: str, name: str, options: Options, earlier: Architecture | None = None) -> Architecture:
+    """Parse `text`. Options that are not given are taken from `earlier`."""
+    _refuse_unknown(options)
     variables = {**(earlier.variables if earlier else {}), **(options.get("variables") or {})}
     input = options.get("input")
     return parse_text(

@@ -1,97 +1,148 @@
-"""Errors and warnings that point into an architecture file."""
+"""Errors and warnings as data, and the one function that turns them into text."""
 
-from collections.abc import Iterable
+import os
+import re
 from typing import Any, Literal
 
 import attrs
 
-from .errors import Error
 from .text import printable
 
+Severity = Literal["error", "warning", "note"]
+
+LINE_END = re.compile(r"(\r\n|\r|\n)")
 _EXCERPT_WIDTH = 160
+
+
+def _file_name(file: str | os.PathLike[str]) -> str:
+    return os.fspath(file)
 
 
 @attrs.frozen
 class Place:
-    """A stretch of one line of a file. Lines and columns count from 1."""
+    """A file, a line of it, or `width` characters of that line. Lines and columns count from 1, and 0 is unknown.
 
-    file: str
-    line: int
-    text: str
-    column: int = 1
+    `text` is the whole line. If it is given, messages quote it.
+    """
+
+    file: str = attrs.field(converter=_file_name)
+    line: int = 0
+    text: str = ""
+    column: int = 0
     width: int = 1
+
+    @classmethod
+    def start_of(cls, file: str) -> "Place":
+        return cls(file, 1, column=1)
 
     @property
     def word(self) -> str:
         return self.text[self.column - 1 : self.column - 1 + self.width]
 
     def rewritten(self, word: str) -> str:
-        """The line, without its comment, with this stretch replaced."""
+        """The line, without its comment, with `word` in place of these characters."""
         line = self.text[: self.column - 1] + word + self.text[self.column - 1 + self.width :]
         return " ".join(line.partition("#")[0].split())
 
-    def excerpt(self) -> list[str]:
-        start = max(0, self.column - _EXCERPT_WIDTH)
-        shown = self.text[start : self.column - 1 + _EXCERPT_WIDTH].rstrip()
-        indent = len(printable(self.text[start : self.column - 1]))
-        carets = "^" * max(1, len(printable(self.word[:_EXCERPT_WIDTH])))
-        return [f"{self.line} | {shown}", f"{' ' * len(str(self.line))} | {' ' * indent}{carets}"]
+    def __str__(self) -> str:
+        return ":".join([self.file, *(str(number) for number in (self.line, self.column) if number)])
+
+
+@attrs.frozen
+class Edit:
+    """A change to a text: `text` replaces the characters at `place`."""
+
+    place: Place
+    text: str
+
+    @classmethod
+    def line_before(cls, place: Place, line: str) -> "Edit":
+        """Insert `line` above the line of `place`, with the same indentation."""
+        indentation = place.text.removesuffix(place.text.lstrip())
+        return cls(attrs.evolve(place, column=1, width=0), f"{indentation}{line}\n")
+
+    @property
+    def advice(self) -> str:
+        if self.text.endswith("\n"):
+            return f"put {self.text.strip()} before this line"
+        return f"write {self.place.rewritten(self.text)}"
+
+    def apply(self, source: str) -> str:
+        """`source`, the text that was checked, with this change. Its comments and line endings are kept."""
+        parts, index = LINE_END.split(source), 2 * (self.place.line - 1)
+        line, newline = parts[index], parts[1] if parts[1:] else "\n"
+        start = self.place.column - 1 + line.startswith("\ufeff")
+        parts[index] = line[:start] + self.text.replace("\n", newline) + line[start + self.place.width :]
+        return "".join(parts)
+
+    def as_json(self) -> dict[str, Any]:
+        return {"line": self.place.line, "column": self.place.column, "width": self.place.width, "text": self.text}
 
 
 @attrs.frozen
 class Diagnostic:
-    """One error or warning: where it is, its cause and, where there is one, the fix."""
+    """One error or warning. `message` is its cause, `help` says what to do, and `fix` is the edit that does it."""
 
-    severity: Literal["error", "warning"]
-    place: Place
+    severity: Severity
+    place: Place | None
     message: str
     notes: tuple[str, ...] = ()
     help: str | None = None
+    fix: Edit | None = None
+
+    def __attrs_post_init__(self) -> None:
+        if self.fix and not self.help:
+            object.__setattr__(self, "help", self.fix.advice)
 
     @property
     def line(self) -> int:
-        return self.place.line
+        return self.place.line if self.place else 0
 
     @property
     def column(self) -> int:
-        return self.place.column
+        return self.place.column if self.place else 0
 
-    def details(self) -> list[str]:
-        return [*self.notes, *([f"help: {self.help}"] if self.help else [])]
+    @property
+    def brief(self) -> str:
+        """The place and the cause, for quoting inside another message."""
+        return f"{self.place}: {self.message}" if self.place else self.message
 
     def as_json(self) -> dict[str, Any]:
         """`message` says everything; `cause`, `notes` and `help` are its parts."""
         return {
             "severity": self.severity,
-            "file": self.place.file,
+            "file": self.place.file if self.place else None,
             "line": self.line,
             "column": self.column,
-            "message": "; ".join([self.message, *self.details()]),
+            "message": "; ".join([self.message, *_details(self)]),
             "cause": self.message,
             "notes": list(self.notes),
             "help": self.help,
+            "fix": self.fix.as_json() if self.fix else None,
         }
 
     def __str__(self) -> str:
-        heading = f"{self.place.file}:{self.line}:{self.column}: {self.severity}: {self.message}"
-        excerpt = self.place.excerpt() if self.place.text else []
-        return printable("\n    ".join([heading, *excerpt, *self.details()]))
+        return render(self)
 
 
-class ArchitectureError(Error):
-    """An architecture has errors. `diagnostics` holds all of them."""
-
-    def __init__(self, diagnostics: Iterable[Diagnostic]) -> None:
-        self.diagnostics = tuple(diagnostics)
-        super().__init__(self.diagnostics)
-
-    def __str__(self) -> str:
-        return "\n".join(map(str, self.diagnostics))
+def render(diagnostic: Diagnostic, *, with_severity: bool = True) -> str:
+    """The diagnostic as the command line prints it, with control characters spelled out."""
+    place = diagnostic.place
+    heading = filter(None, [place, diagnostic.severity if with_severity else None, diagnostic.message])
+    excerpt = _excerpt(place) if place and place.text else []
+    return printable("\n    ".join([": ".join(map(str, heading)), *excerpt, *_details(diagnostic)]))
 
 
-def refusal(place: Place, message: str) -> ArchitectureError:
-    return ArchitectureError([Diagnostic("error", place, message)])
+def _details(diagnostic: Diagnostic) -> list[str]:
+    return [*diagnostic.notes, *([f"help: {diagnostic.help}"] if diagnostic.help else [])]
 
 
-class ArchitectureWarning(UserWarning):
-    """A line builds, but may not do what its author meant."""
+def _excerpt(place: Place) -> list[str]:
+    """The quoted line and, if the column is known, the carets under it."""
+    if not place.column:
+        return [f"{place.line} | {place.text[:_EXCERPT_WIDTH].rstrip()}"]
+    start = max(0, place.column - _EXCERPT_WIDTH)
+    shown = place.text[start : place.column - 1 + _EXCERPT_WIDTH].rstrip()
+    indent = len(printable(place.text[start : place.column - 1]))
+    carets = "^" * max(1, len(printable(place.word[:_EXCERPT_WIDTH])))
+    return [f"{place.line} | {shown}", f"{' ' * len(str(place.line))} | {' ' * indent}{carets}"]

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from .diagnostics import Place
 from .errors import Error
 
 __all__ = ["StrPath", "read_text", "recover_folder", "writing_file", "writing_folder"]
@@ -21,14 +22,14 @@ def read_text(path: StrPath, *, max_bytes: int | None = None) -> str:
             text = file.read(-1 if max_bytes is None else max_bytes + 1)
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise Error(f"{path}:{line}: error: this is not UTF-8 text; save the file as UTF-8") from None
+        raise Error("this is not UTF-8 text; save the file as UTF-8", place=Place(path, line)) from None
     except OSError as error:
-        raise Error(f"{path}: error: cannot read it: {error.strerror}") from None
+        raise Error(f"cannot read it: {error.strerror}", place=path) from None
     if max_bytes is not None and len(text) > max_bytes:
-        raise Error(f"{path}: error: the file is larger than the limit of {max_bytes // 2**20} MiB")
+        raise Error(f"the file is larger than the limit of {max_bytes // 2**20} MiB", place=path)
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
-        raise Error(f"{path}:{line}: error: this is binary data or UTF-16, not UTF-8 text")
+        raise Error("this is binary data or UTF-16, not UTF-8 text", place=Place(path, line))
     return text
 
 
@@ -103,7 +104,7 @@ def _staging(shown: StrPath, final: Path) -> Iterator[Path]:
         staging.mkdir(parents=True)
         yield staging
     except OSError as error:
-        raise Error(f"{shown}: error: cannot write it: {error.strerror or error}") from error
+        raise Error(f"cannot write it: {error.strerror or error}", place=shown) from error
     finally:
         shutil.rmtree(staging, ignore_errors=True)
 
@@ -117,4 +118,4 @@ def _flush(folder: Path) -> None:
 
 def _already_there(path: StrPath, *, replaceable: bool) -> Error:
     replace = ", or replace it with --overwrite (overwrite=True in Python)" if replaceable else ""
-    return Error(f"{path}: error: it already exists; choose another name{replace}")
+    return Error(f"it already exists; choose another name{replace}", place=path)

@@ -93,15 +93,8 @@ def oversize(walk: Walk) -> Diagnostic | None:
 def _remarks(walk: Walk) -> list[Diagnostic]:
     too_large = oversize(walk)
     remarks = [attrs.evolve(too_large, severity="warning")] if too_large else []
-    if not walk.input.known:
+    if walk.steps and not walk.input.known:
         place = next(iter(walk.steps.values())).place
-        remarks.append(
-            Diagnostic(
-                "warning",
-                place,
-                "the input's shape is unknown, so shapes are not fully checked",
-                (),
-                "give nfeat or input",
-            )
-        )
+        message = "the input's shape is unknown, so shapes are not fully checked"
+        remarks.append(Diagnostic("warning", place, message, help="give nfeat or input"))
     return remarks

@@ -6,8 +6,8 @@ from ..contract.faults import LayerError
 from ..contract.grammar import held_layers
 from ..contract.layer import Layer, origin_of, token_of
 from ..contract.wiring import Wired, Wiring, too_many_layers
-from ..diagnostics import Place, refusal
-from ..errors import describe
+from ..diagnostics import Place
+from ..errors import ArchitectureError, describe
 from ..limits import MAX_LAYERS, MAX_NESTING
 
 
@@ -19,7 +19,7 @@ class Expansion:
         self.takes_ids = False
         self._wirings: dict[int, Wiring] = {}
         self._sizes: dict[int, int] = {}
-        self._total([part.layer for part in self.wiring.parts], Place(file, 1, ""), 0)
+        self._total([part.layer for part in self.wiring.parts], Place.start_of(file), 0)
 
     def wiring_of(self, layer: Layer) -> Wiring | None:
         return self._wirings.get(id(layer))
@@ -33,19 +33,21 @@ class Expansion:
                 self._sizes[id(layer)] = self._size(layer, place, depth)
             total += self._sizes[id(layer)]
             if total > MAX_LAYERS:
-                raise refusal(place, too_many_layers().message)
+                raise ArchitectureError.single(place, too_many_layers().message)
         return total
 
     def _size(self, layer: Layer, place: Place, depth: int) -> int:
         if depth > 3 * MAX_NESTING:
-            raise refusal(place, f"layers are nested deeper than the limit of {MAX_NESTING}")
+            raise ArchitectureError.single(place, f"layers are nested deeper than the limit of {MAX_NESTING}")
         self.takes_ids = self.takes_ids or layer.takes == "ids"
         if not isinstance(layer, Wired):
             return max(1, self._total(held_layers(layer) if origin_of(layer) else [], place, depth + 1))
         try:
             wiring = self._wirings[id(layer)] = Wiring(layer.wire)
         except LayerError as fault:
-            raise refusal(place, fault.message) from None
+            raise ArchitectureError.single(place, fault.message) from None
         except Exception as error:
-            raise refusal(place, f"the plugin failed to wire {token_of(layer)}: {describe(error)}") from error
+            raise ArchitectureError.single(
+                place, f"the plugin failed to wire {token_of(layer)}: {describe(error)}"
+            ) from error
         return max(1, self._total([part.layer for part in wiring.parts], place, depth + 1))

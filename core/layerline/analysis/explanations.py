@@ -7,9 +7,9 @@ from ..contract.layer import Layer, origin_of, token_of
 from ..contract.shape import CHANNELS, UNKNOWN_SHAPE, Shape
 from ..contract.sizes import UNKNOWN, same_size
 from ..contract.wiring import Sum
-from ..diagnostics import Diagnostic, Place
+from ..diagnostics import Diagnostic, Edit, Place
 from ..language.architecture import Architecture, Unread
-from ..language.blame import diagnose, find_argument, on_same_line
+from ..language.locate import diagnose, find_argument, on_same_line
 from .steps import Flow
 
 _LOOK_BACK = 1000
@@ -40,16 +40,20 @@ def explain_mismatch(
     elif x[axis] == 1 and holder is not None:
         message = f"{expects} gets 1; the {x[holder]} are on axis {holder}"
     else:
-        fix = f"write {argument.rewritten(str(x[axis]))}" if argument else None
+        fix = Edit(argument, str(x[axis])) if argument else None
         notes = _context(flow, axis) + _elsewhere(x, size)
-        return Diagnostic("error", argument or place, f"{expects} gets {x[axis]}", notes, fix), x.sized(axis, UNKNOWN)
+        diagnostic = Diagnostic("error", argument or place, f"{expects} gets {x[axis]}", notes, fix=fix)
+        return diagnostic, x.sized(axis, UNKNOWN)
 
     order = _order(x, fault.layout, holder)
     line = next(iter(architecture.plugins.ask("reordering", x=x, order=order)), None) if order else None
     if line and size > 3 and size == architecture.nfeat:
         line = " ".join("NFEAT" if word == str(size) else word for word in line.split())
     notes = (() if isinstance(fault, LayoutMismatch) else _context(flow, None)) + (() if line else _elsewhere(x, size))
-    diagnostic = Diagnostic("error", argument or place, message, notes, line and f"put {line} before this line")
+    diagnostic = Diagnostic("error", argument or place, message, notes, fix=line and Edit.line_before(place, line))
+    if place.line not in architecture.top_level_lines:
+        # A block counts its lines, so inserting one there is not the whole fix.
+        diagnostic = attrs.evolve(diagnostic, fix=None)
     return diagnostic, x.permuted(order) if order and line else UNKNOWN_SHAPE
 
 
@@ -68,14 +72,14 @@ def explain_sum(node: Sum, place: Place, x: Shape, other: Shape) -> Diagnostic |
 
 def explain_unread(error: Diagnostic, layer: Unread, x: Shape) -> Diagnostic:
     """Add to the error for a missing argument what the shape says about it."""
-    if not (layer.incomplete and x.known):
+    if not (layer.incomplete and x.known and error.place):
         return error
-    note, fix = f"the input here is {x}", error.help
+    note, fix = f"the input here is {x}", error.fix
     if layer.lacks_axis and x.feature_axis is not None:
         note += f": the {_noun(x, x.feature_axis)} are on axis {x.feature_axis}"
         if error.place.rewritten("") == "":
-            fix = f"write {error.place.word} {x.feature_axis}"
-    return attrs.evolve(error, notes=(*error.notes, note), help=fix)
+            fix = Edit(error.place, f"{error.place.word} {x.feature_axis}")
+    return attrs.evolve(error, notes=(*error.notes, note), fix=fix)
 
 
 def _noun(x: Shape, axis: int) -> str:

@@ -6,7 +6,8 @@ from typing import Any
 import attrs
 
 from ..contract.shape import Shape
-from ..diagnostics import ArchitectureError, Diagnostic
+from ..diagnostics import Diagnostic
+from ..errors import ArchitectureError
 from ..language.architecture import Architecture
 from .steps import Step
 from .timing import Timing, timing_of

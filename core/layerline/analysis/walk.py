@@ -34,7 +34,7 @@ class Walk:
         self._found = {_key(error): error for error in architecture.syntax_errors}
         self._failed_lines: set[int] = set()
         self.wiring = expansion.wiring
-        flow, self.steps = self._block(self.wiring, Flow(x, Span()), Place(architecture.name, 1, ""))
+        flow, self.steps = self._block(self.wiring, Flow(x, Span()), Place.start_of(architecture.name))
         self.output, self.span = flow.shape, flow.span
         self.leaves = [leaf for step in self.steps.values() for leaf in step.leaves()]
         self.separable = all(step.shape.separable for step in self.leaves)

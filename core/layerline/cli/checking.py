@@ -10,8 +10,7 @@ import click
 from .. import api
 from ..analysis.report import Report
 from ..analysis.steps import Step
-from ..analysis.timing import Timing, by_reason
-from ..diagnostics import ArchitectureError, Diagnostic, Place
+from ..analysis.timing import by_reason
 from ..errors import Error
 from ..text import counted, printable, shortened
 from .options import architecture_options, json_option
@@ -29,11 +28,7 @@ def check(arch: str, strict: bool, as_json: bool, **options: Any) -> None:
     except Error as error:
         if not as_json:
             raise
-        whole_file = [Diagnostic("error", Place(arch, 1, ""), str(error).rpartition("error: ")[2])]
-        diagnostics = error.diagnostics if isinstance(error, ArchitectureError) else whole_file
-        print_json(
-            {"params": None, "layers": [], **attrs.asdict(Timing()), "diagnostics": [d.as_json() for d in diagnostics]}
-        )
+        print_json(api.failure_report(error, arch).as_json() | {"params": None})
         sys.exit(1)
     if strict:
         report = attrs.evolve(report, diagnostics=tuple(attrs.evolve(d, severity="error") for d in report.diagnostics))
@@ -53,7 +48,7 @@ def check(arch: str, strict: bool, as_json: bool, **options: Any) -> None:
 def checked(arch: str, options: dict[str, Any]) -> Report:
     report = api.check(arch, **options)
     if report.ok and not report.input.known:
-        raise Error(f"{arch}: error: the input's shape is unknown; pass --nfeat N, or --input with all four sizes")
+        raise Error("the input's shape is unknown; pass --nfeat N, or --input with all four sizes", place=arch)
     return report
 
 

@@ -5,11 +5,11 @@ from typing import Any
 import click
 
 from ..contract.grammar import usage_of
+from ..diagnostics import Diagnostic
 from ..extras import install_command, missing_among
 from ..registry.entry import Entry
 from ..registry.plugins import default_plugins
 from ..registry.registry import DEFAULT_DIALECT, DISABLE_VARIABLE
-from ..text import printable
 from .options import dialect_option, json_option
 from .output import print_json, print_table
 
@@ -97,4 +97,4 @@ def _show(rows: list[dict[str, Any]], columns: dict[str, str], as_json: bool) ->
     contested = dict.fromkeys(row["name"] for row in rows if row["conflicts"])
     conflicts = [f"several plugins claim {name}; pick one by writing PLUGIN:{name}" for name in contested]
     for note in (*conflicts, *default_plugins().troubles()):
-        click.echo(printable(f"note: {note}"), err=True)
+        click.echo(str(Diagnostic("note", None, note)), err=True)

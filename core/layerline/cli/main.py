@@ -1,16 +1,19 @@
 """The command group. Each command is imported only when it is run."""
 
 import pkgutil
+import re
 import sys
 import warnings
 from typing import Any
 
 import click
 
+from ..diagnostics import Diagnostic, render
 from ..errors import Error, PluginError
 from ..registry.plugins import default_plugins
 from ..text import closest, printable
 
+_SEVERITY = re.compile(r"^(.*: )?(error|warning): ")
 _COMMANDS = {
     "check": "checking:check",
     "draw": "drawing:draw",
@@ -55,14 +58,20 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise
         except (Error, OSError) as error:
-            message = printable(str(error))
-            click.echo(message if "error: " in message else f"error: {message}", err=True)
+            for diagnostic in (error if isinstance(error, Error) else Error(str(error))).diagnostics:
+                _show(diagnostic)
             sys.exit(1)
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
-    text = printable(str(message))
-    click.echo(text if "warning: " in text else f"note: {text}", err=True)
+    argument = message.args[0] if isinstance(message, Warning) and message.args else None
+    _show(argument if isinstance(argument, Diagnostic) else Diagnostic("note", None, str(message)))
+
+
+def _show(diagnostic: Diagnostic) -> None:
+    # A stranger's plugin may give its place and severity as part of a plain message.
+    preformatted = diagnostic.place is None and _SEVERITY.search(diagnostic.message)
+    click.echo(render(diagnostic, with_severity=not preformatted), err=True)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

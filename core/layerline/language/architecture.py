@@ -1,6 +1,7 @@
 """A parsed architecture."""
 
 from collections.abc import Mapping
+from functools import cached_property
 
 import attrs
 
@@ -23,7 +24,7 @@ class Unread(Layer):
     lacks_axis: bool = False
 
 
-@attrs.frozen
+@attrs.frozen(slots=False)
 class Architecture:
     """The layers of a file, in order. `str()` gives text that parses to an equal architecture.
 
@@ -47,6 +48,11 @@ class Architecture:
     @property
     def nlabel(self) -> int | None:
         return self._count("NLABEL")
+
+    @cached_property
+    def top_level_lines(self) -> frozenset[int | None]:
+        """The numbers of the lines that are not inside a block."""
+        return frozenset(layer.line_number for layer in self.layers)
 
     def _count(self, variable: str) -> int | None:
         value = self.variables.get(variable)

@@ -1,4 +1,4 @@
-"""The words of one line, shared out among a layer's arguments."""
+"""Assigns the words of one line to a layer's arguments."""
 
 import re
 from collections.abc import Callable
@@ -7,7 +7,7 @@ import attrs
 
 from ..contract.grammar import Argument, arguments_of, usage_of
 from ..contract.layer import Layer
-from ..diagnostics import Diagnostic, Place
+from ..diagnostics import Diagnostic, Edit, Place
 from ..text import closest, counted, listed, shortened
 from .words import Word, spanning
 
@@ -23,7 +23,7 @@ class Binding:
 
 
 def bind(layer: type[Layer], keyword: Place, words: list[Word], is_keyword: Callable[[str], bool]) -> Binding:
-    """A keyword in the place of a number is where a wrapped layer's line begins."""
+    """Match `words` to arguments. A wrapped layer's line begins at a keyword that stands where a number could."""
     binding = Binding()
     arguments = [argument for argument in arguments_of(layer) if not argument.takes_lines]
     waiting = [argument for argument in arguments if not argument.field.kw_only and not argument.takes_rest]
@@ -31,8 +31,8 @@ def bind(layer: type[Layer], keyword: Place, words: list[Word], is_keyword: Call
     places: dict[str, list[Place]] = {}
     named_yet = False
 
-    def complain(place: Place, message: str, fix: str | None = None) -> None:
-        binding.errors.append(Diagnostic("error", place, message, (f"usage: {usage_of(layer)}",), fix))
+    def complain(place: Place, message: str, fix: Edit | None = None) -> None:
+        binding.errors.append(Diagnostic("error", place, message, (f"usage: {usage_of(layer)}",), fix=fix))
 
     for index, word in enumerate(words):
         if word.name:
@@ -42,7 +42,7 @@ def bind(layer: type[Layer], keyword: Place, words: list[Word], is_keyword: Call
             if name not in map(str.casefold, known):
                 close = closest(name, known)
                 message = f"{layer.token} has no argument called {shortened(name)}"
-                complain(word.name, message, f"write {word.name.rewritten(close[0])}" if close else None)
+                complain(word.name, message, Edit(word.name, close[0]) if close else None)
             elif name in places:
                 complain(word.name, f"{name} is given twice")
             else:

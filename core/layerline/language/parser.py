@@ -9,15 +9,15 @@ from ..contract.arguments import AXIS_RANGE, Lines, NameIn
 from ..contract.faults import LayerError
 from ..contract.grammar import Argument, arguments_of
 from ..contract.layer import Layer, Origin, Pointwise, set_origin
-from ..diagnostics import ArchitectureError, Diagnostic, Place, refusal
-from ..errors import Error, PluginError, UnknownNameError, describe
+from ..diagnostics import Diagnostic, Place
+from ..errors import ArchitectureError, Error, PluginError, UnknownNameError, describe
 from ..limits import MAX_ERRORS, MAX_LAYERS, MAX_NESTING, MAX_TEXT_BYTES
 from ..registry.entry import Entry
 from ..registry.plugins import Plugins
 from ..text import counted
 from .architecture import Architecture, Unread, Variables
 from .binding import bind
-from .blame import diagnose
+from .locate import diagnose
 from .values import input_from, value_of
 from .words import Word, lines_of_words, spanning
 
@@ -34,13 +34,13 @@ def parse_text(
 ) -> Architecture:
     """Parse as much as can be. `prefer` names the plugin for a `(registry, name)` that several provide."""
     if len(text) > MAX_TEXT_BYTES:
-        raise Error(f"{name}: error: the text is larger than the limit of {MAX_TEXT_BYTES // 2**20} MiB")
+        raise Error(f"the text is larger than the limit of {MAX_TEXT_BYTES // 2**20} MiB", place=name)
     dialect = plugins.dialect(dialect)
     declared = None if input is None else input_from(input, variables)
     parser = _Parser(text, name, variables, dialect, plugins, prefer or {})
     layers = parser.layers(MAX_LAYERS, None, 0)
     if not layers:
-        raise refusal(Place(name, 1, ""), "there are no layers here")
+        raise ArchitectureError.single(Place.start_of(name), "there are no layers here")
     errors = tuple(parser.errors)
     return Architecture(layers, dialect, variables, declared, name, text, plugins, parser.providers, errors)
 
@@ -78,7 +78,7 @@ class _Parser:
     def _layer(self, words: list[Word], parent: type[Layer] | None, depth: int) -> Layer:
         keyword = spanning(words[0].name or words[0].value, words[0].value)
         if depth > MAX_NESTING:
-            raise refusal(keyword, f"layers are nested deeper than the limit of {MAX_NESTING}")
+            raise ArchitectureError.single(keyword, f"layers are nested deeper than the limit of {MAX_NESTING}")
         entry = self._look_up("layers", keyword)
         if entry is None:
             # It may be a misspelt block, whose inner lines would otherwise all be blamed as strays.
@@ -159,8 +159,7 @@ class _Parser:
         if isinstance(found, Entry):
             self.providers[kind, place.word.casefold()] = found
             return found
-        message, *notes = str(found).split("\n")
-        self.errors.append(Diagnostic("error", place, message, tuple(notes)))
+        self.errors += found.at(place).diagnostics
         return None
 
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 import attrs
 
 from ..contract.wiring import too_many_layers
-from ..diagnostics import Place, refusal
+from ..diagnostics import LINE_END, Place
+from ..errors import ArchitectureError
 from ..limits import MAX_LAYERS, MAX_LINE_LENGTH
 
 _WORD = re.compile(r"(?:(?P<name>[A-Za-z_]\w*)\s*=\s*)?(?P<value>\S+)")
-_LINE_END = re.compile(r"\r\n|\r|\n")
 
 
 @attrs.frozen
@@ -24,18 +24,18 @@ class Word:
 def lines_of_words(text: str, file: str) -> Iterator[list[Word]]:
     """The words of each line that has any."""
     lines = []
-    for number, line in enumerate(_LINE_END.split(text), 1):
+    for number, line in enumerate(LINE_END.split(text)[::2], 1):
         # Files that were joined end to end have a byte order mark at each joint.
         line = line.removeprefix("\ufeff")
         length = len(line.partition("#")[0].rstrip())
         if length > MAX_LINE_LENGTH:
-            raise refusal(
-                Place(file, number, line), f"the line is longer than the limit of {MAX_LINE_LENGTH:,} characters"
+            raise ArchitectureError.single(
+                Place(file, number, line, 1), f"the line is longer than the limit of {MAX_LINE_LENGTH:,} characters"
             )
         if length:
             lines.append(Place(file, number, line, 1, length))
         if len(lines) > MAX_LAYERS:
-            raise refusal(lines[-1], too_many_layers().message)
+            raise ArchitectureError.single(lines[-1], too_many_layers().message)
     return map(_words, lines)
 
 

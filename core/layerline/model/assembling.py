@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from ..analysis.checker import Checker, oversize
 from ..analysis.report import stated_walk
-from ..diagnostics import ArchitectureError
+from ..errors import ArchitectureError
 from ..language.architecture import Architecture
 from .probe import ModuleProbe
 

@@ -10,8 +10,7 @@ from ..analysis.walk import Walk
 from ..contract.faults import LayerError
 from ..contract.layer import Layer, token_of
 from ..contract.wiring import Wiring
-from ..diagnostics import refusal
-from ..errors import Error, describe
+from ..errors import ArchitectureError, Error, describe
 from ..text import shortened
 from .graph import Graph
 
@@ -59,7 +58,7 @@ def _graph(wiring: Wiring, steps: Mapping[str, Step]) -> Graph:
         try:
             children[name] = _graph(step.wiring, step.children) if step.wiring else built(step.layer)
         except LayerError as fault:
-            raise refusal(step.place, fault.message) from fault
+            raise ArchitectureError.single(step.place, fault.message) from fault
     return Graph(wiring, children, {name: step.place for name, step in steps.items()})
 
 

@@ -93,7 +93,7 @@ class Door:
             try:
                 checks.assert_same_dtype_in([(torch.empty(0, dtype=dtype), "input")], allowed)
             except DtypeError as error:
-                raise DtypeError(str(Diagnostic("error", step.place, f"for {step.token}, {error}"))) from None
+                raise DtypeError(f"for {step.token}, {error}", place=step.place) from None
         if walk.errors:
             expected = f"; it takes {free.input}" if free.input.known else ""
             shortest = self.report.timing.shortest
@@ -139,6 +139,5 @@ def _passing(report: Report, shown: str) -> Report:
 
 
 def _refusal(shown: str, errors: list[Diagnostic]) -> InputError:
-    return InputError(
-        "\n".join([f"the model cannot take {shown}", *(str(attrs.evolve(e, help=None)) for e in errors[:1])])
-    )
+    heading = Diagnostic("error", None, f"the model cannot take {shown}")
+    return InputError(heading, *(attrs.evolve(error, help=None, fix=None) for error in errors[:1]))

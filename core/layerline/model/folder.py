@@ -8,6 +8,7 @@ import safetensors
 import safetensors.torch
 import torch
 
+from ..diagnostics import Place
 from ..errors import Error, describe
 from ..files import StrPath, read_text, writing_folder
 from ..language.architecture import Architecture
@@ -43,7 +44,7 @@ def write_folder(model: "Model", folder: StrPath, *, overwrite: bool) -> None:
             (staging / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
             safetensors.torch.save_file(_unshared(tensors), staging / WEIGHTS)
         except (TypeError, ValueError, safetensors.SafetensorError) as error:
-            raise Error(f"{folder}: error: cannot write it: {describe(error)}") from error
+            raise Error(f"cannot write it: {describe(error)}", place=folder) from error
         # safetensors makes its file private, whatever the umask.
         (staging / WEIGHTS).chmod((staging / NETWORK).stat().st_mode)
         if model.tokens is not None:
@@ -54,13 +55,13 @@ def read_folder(folder: Path, plugins: Plugins) -> Saved:
     if not (folder / MANIFEST).exists():
         models = sorted(path.parent.name for path in folder.glob(f"*/{MANIFEST}"))
         inside = f"; the models in it are {listed(models[:5])}" if models else ""
-        raise Error(f"{folder}: error: this is not a model folder, since it has no {MANIFEST}{inside}")
+        raise Error(f"this is not a model folder, since it has no {MANIFEST}{inside}", place=folder)
     manifest = _Manifest(folder / MANIFEST)
     providers = _providers(manifest, plugins)
     try:
         tensors = safetensors.torch.load_file(folder / WEIGHTS)
     except (OSError, RuntimeError, ValueError, safetensors.SafetensorError) as error:
-        raise Error(f"{folder / WEIGHTS}: error: the weights cannot be read: {describe(error)}") from None
+        raise Error(f"the weights cannot be read: {describe(error)}", place=folder / WEIGHTS) from None
     declared = manifest.get("input", list, _NOTHING)
     return Saved(
         text=read_text(folder / NETWORK, max_bytes=MAX_TEXT_BYTES),
@@ -81,20 +82,21 @@ class _Manifest:
         try:
             self._fields = json.loads(read_text(path, max_bytes=MAX_TEXT_BYTES))
         except (ValueError, RecursionError) as error:
-            raise Error(f"{path}:{getattr(error, 'lineno', 1)}: error: this is not JSON: {error}") from None
+            raise Error(f"this is not JSON: {error}", place=Place(path, getattr(error, "lineno", 1))) from None
         version = self.get("format", int)
         if version > FORMAT:
             raise Error(
-                f"{path}: error: the folder has format version {version}, which is newer than this Layerline "
-                f"reads (up to {FORMAT}); upgrade Layerline"
+                f"the folder has format version {version}, which is newer than this Layerline reads (up to {FORMAT}); "
+                "upgrade Layerline",
+                place=path,
             )
         if version < 1:
-            raise Error(f"{path}: error: there is no format version {version}")
+            raise Error(f"there is no format version {version}", place=path)
 
     def get(self, key: str, *kinds: type, within: object = None) -> Any:
         fields = self._fields if within is None else within
         if not isinstance(fields, dict) or type(fields.get(key)) not in kinds:
-            raise Error(f'{self.path}: error: "{key}" is missing, or is not of the type {kinds[0].__name__}')
+            raise Error(f'"{key}" is missing, or is not of the type {kinds[0].__name__}', place=self.path)
         return fields.get(key)
 
 
@@ -134,8 +136,8 @@ def _missing_plugin(folder: Path, needed: dict[str, Any], kind: str, word: str, 
     package = f" (the package {needed['distribution']} {needed.get('version')})" if needed.get("distribution") else ""
     hints = plugins.ask("install_hint", registry=kind, name=word) or ["install it" if package else "register it first"]
     provider = f"the plugin {needed['name']}{package}"
-    message = f"{folder}: error: the model needs {shortened(word)} from {provider}, which is not available"
-    return Error("\n    ".join([message, *plugins.troubles(), f"help: {hints[0]}"]))
+    message = f"the model needs {shortened(word)} from {provider}, which is not available"
+    return Error(message, place=folder, notes=plugins.troubles(), help=hints[0])
 
 
 def _unshared(tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:

@@ -6,7 +6,7 @@ import torch
 
 from ..contract.faults import LayerError
 from ..contract.wiring import Part, Wiring
-from ..diagnostics import Diagnostic, Place
+from ..diagnostics import Place
 from ..errors import DtypeError, Error, InputError
 
 Forward = Callable[..., torch.Tensor]
@@ -31,8 +31,8 @@ class Graph(torch.nn.Module):
             except (LayerError, DtypeError) as fault:
                 if part.name not in self._places or isinstance(child, Graph):
                     raise
-                located = str(Diagnostic("error", self._places[part.name], str(fault)))
-                raise (DtypeError if isinstance(fault, DtypeError) else InputError)(located) from None
+                kind = DtypeError if isinstance(fault, DtypeError) else InputError
+                raise kind(*fault.at(self._places[part.name]).diagnostics) from None
             except (RuntimeError, ValueError, TypeError, IndexError) as error:
                 if (place := self._places.get(part.name)) and not (
                     isinstance(child, Graph) or isinstance(error, Error)

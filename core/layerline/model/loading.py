@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..diagnostics import ArchitectureError
-from ..errors import Error
+from ..diagnostics import Diagnostic, Place
+from ..errors import ArchitectureError, Error
 from ..files import recover_folder
 from ..language.parser import parse_text
 from ..language.values import variables_from
@@ -46,10 +46,10 @@ def read_saved(path: Path, dialect: str | None, plugins: Plugins) -> Saved:
                 saved: Saved = importer.read(path, dialect, plugins)
                 return saved
     except OSError as error:
-        raise Error(f"{path}: error: cannot read it: {error.strerror or error}") from None
+        raise Error(f"cannot read it: {error.strerror or error}", place=path) from None
     formats = ", ".join(importers) or "none is installed"
-    message = f"{path}: error: reading stopped at byte 0: this is no checkpoint of a known format ({formats})"
-    raise Error("\n    ".join([message, f"it seems to be {_guess(path, head)}", *plugins.troubles()]))
+    message = f"reading stopped at byte 0: this is no checkpoint of a known format ({formats})"
+    raise Error(message, place=path, notes=[f"it seems to be {_guess_format(path, head)}", *plugins.troubles()])
 
 
 def restore(
@@ -67,18 +67,17 @@ def restore(
     try:
         model = assemble(architecture, saved.weights)
     except WeightsError as error:
-        raise Error(f"{path}: error: the weights do not fit the architecture: {error}") from None
+        raise Error(f"the weights do not fit the architecture: {error}", place=path) from None
     except ArchitectureError as error:
         if path.is_dir():
             raise
-        raise Error(
-            f"{path}: error: the checkpoint was read to its end, but its network is not valid\n{error}"
-        ) from None
+        heading = Diagnostic("error", Place(path), "the checkpoint was read to its end, but its network is not valid")
+        raise Error(heading, *error.diagnostics) from None
     model.settings, model.tokens, model.extras = saved.settings, saved.tokens, saved.extras
     return model.eval()
 
 
-def _guess(path: Path, head: bytes) -> str:
+def _guess_format(path: Path, head: bytes) -> str:
     if (path.parent / MANIFEST).exists():
         return f"one file of a model folder; give the folder, {path.parent}"
     for signature, kind in _SIGNATURES.items():

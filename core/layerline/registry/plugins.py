@@ -85,9 +85,9 @@ class Plugins:
         """`name` as the plugins spell it, or an error if none has such a dialect."""
         if name.casefold() in self.dialects():
             return name.casefold()
-        hints = [f"help: {hint}" for hint in self.ask("install_hint", registry="dialects", name=name)]
+        hint = next(iter(self.ask("install_hint", registry="dialects", name=name)), None)
         message = f"no installed plugin has the dialect {shortened(name)}; there are {listed(self.dialects())}"
-        raise UnknownNameError(message, closest(name, self.dialects()), (*self.troubles(), *hints))
+        raise UnknownNameError(message, closest(name, self.dialects()), self.troubles(), hint)
 
     def table(self, kind: str, dialect: str = DEFAULT_DIALECT) -> dict[str, list[Entry]]:
         """The providers of each name, in lower case, that are in force in `dialect`."""

@@ -73,14 +73,14 @@ class Registry(Mapping[str, V]):
         plugins = self._plugins()
         class_names = {entry.name: getattr(entry.target, "__name__", "") for entry in self.entries()}
         close = closest(name, class_names, class_names)
-        hints = [f"help: {hint}" for hint in plugins.ask("install_hint", registry=self.kind, name=name)]
+        hints = plugins.ask("install_hint", registry=self.kind, name=name)
         if self.kind == "layers":
             having = [d for d in plugins.dialects() if name.casefold() in plugins.table(self.kind, d)]
-            hints += [f"help: the dialect {dialect} has it; pass --dialect {dialect}" for dialect in having]
+            hints += [f"the dialect {dialect} has it; pass --dialect {dialect}" for dialect in having]
         message = f"no installed plugin has {shortened(name)} among its {self.kind.replace('_', ' ')}"
         if close and not hints:
             message += f"; the closest {'is' if len(close) == 1 else 'are'} {listed(close)}"
-        return UnknownNameError(message, close, (*plugins.troubles(), *hints))
+        return UnknownNameError(message, close, (*plugins.troubles(), *hints[:-1]), hints[-1] if hints else None)
 
     def _conflict(self, entries: list[Entry]) -> PluginError:
         plugins = [entry.plugin for entry in entries]

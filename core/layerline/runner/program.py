@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 import torch
 
-from ..diagnostics import Diagnostic, Place
+from ..diagnostics import Place
 from ..errors import Error
 from .formulas import Formula
 
@@ -23,9 +23,7 @@ class Origin:
     place: Place | None = None
 
     def error(self, message: str, help: str | None = None, kind: type[Error] = Error) -> Error:
-        if self.place is None:
-            return kind(message + (f"; {help}" if help else ""))
-        return kind(str(Diagnostic("error", self.place, message, (), help)))
+        return kind(message, place=self.place, help=help)
 
 
 @attrs.define(eq=False, repr=False)

@@ -56,7 +56,7 @@ class Splicer:
             )
             raise origin.error(message, "keep shapes independent of values, as with torch.where") from None
         except Exception as error:
-            if isinstance(error, Error) and "error: " in str(error):
+            if isinstance(error, Error) and error.diagnostic.place:
                 raise
             message = f"{origin.token} cannot be captured by torch.export: {describe(error)}"
             raise origin.error(message, "its forward must not branch on values, or leave PyTorch") from error

@@ -24,7 +24,7 @@ _PARTS = {
 def write_package(folder: Path, parts: Sequence[str]) -> dict[str, str]:
     """Write the package, with a layer and `parts`, and give the names that it uses."""
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
-        raise Error(f"{folder}: error: it already exists; name a new or empty folder")
+        raise Error("it already exists; name a new or empty folder", place=folder)
     names = _names(folder, parts)
     package = names["package"]
     hooks = [
@@ -60,7 +60,7 @@ def _names(folder: Path, parts: Sequence[str]) -> dict[str, str]:
     words = re.findall(r"[a-z0-9]+", plain.lower())
     words = words[1:] if words[:1] == ["layerline"] else words
     if not words or words[0][0].isdigit():
-        raise Error(f"{folder}: error: the plugin is named after its folder, so start that name with a letter")
+        raise Error("the plugin is named after its folder, so start that name with a letter", place=folder)
     if "_".join(words) in _OWN_PACKAGES or _taken(words, parts):
         words = ["my", *words]
     return {

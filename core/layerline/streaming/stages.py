@@ -9,7 +9,6 @@ from ..analysis.steps import Step
 from ..contract.faults import LayerError
 from ..contract.reach import Window
 from ..contract.wiring import Part, Sum, Wiring
-from ..diagnostics import Diagnostic
 from ..errors import InputError
 from ..model.frames import accepts
 from ..model.graph import Forward
@@ -33,7 +32,7 @@ class Network:
             try:
                 return self._stages[part.name](flow[0], last), 3 - (step.shape.time or 0)
             except LayerError as fault:
-                raise InputError(str(Diagnostic("error", step.place, fault.message))) from None
+                raise InputError(fault.message, place=step.place) from None
 
         def scale(flow: tuple[Chunk, int], factor: float) -> tuple[Chunk, int]:
             return None if flow[0] is None else flow[0] * factor, flow[1]

@@ -84,5 +84,5 @@ def stream(model: Model) -> Stream:
 def _streamable(report: Report) -> Report:
     if not report.streamable:
         reasons = by_reason(report.timing.obstacles) or ["its input or output has no axis of time"]
-        raise Error("\n    ".join([f"{report.architecture.name}: error: the model cannot stream", *reasons]))
+        raise Error("the model cannot stream", place=report.architecture.name, notes=reasons)
     return report

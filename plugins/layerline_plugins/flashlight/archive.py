@@ -12,7 +12,7 @@ from layerline import Error, Plugins, UnknownNameError
 from layerline.text import counted, shortened
 
 from .arrays import TYPES, Array, item_bytes, tensor_of
-from .cursor import MAX_ITEMS, Cursor
+from .cursor import MAX_ITEMS, Cursor, Refusal
 from .lines import Holder, Line
 
 V = TypeVar("V")
@@ -163,7 +163,7 @@ class Archive(Cursor):
             importer = self._importers[last_part(name)]
         except UnknownNameError as error:
             message = f"no installed plugin imports the class {name}"
-            raise self.refusal("\n".join([message, *error.notes])) from None
+            raise Refusal(message, notes=error.notes, help=error.diagnostic.help) from None
         try:
             line = importer(self)
         except (Error, OSError):

@@ -1,5 +1,7 @@
 """`core import`."""
 
+import warnings
+
 import click
 
 import layerline
@@ -24,14 +26,14 @@ def import_checkpoint(
     model = layerline.load(checkpoint, dialect, input=input)
     if lines is not None:
         if complaint := _misfit(lines, model):
-            raise Error(f"{tokens}: error: {complaint}\n    help: give the tokens file that the model was trained with")
+            raise Error(complaint, place=tokens, help="give the tokens file that the model was trained with")
         model.tokens = lines
     model.save(folder, overwrite=overwrite)
     report = model.report
     figures = f"{counted(len(report.layers), 'layer')}, {counted(report.params, 'parameter')}"
     click.echo(printable(f"{folder}: {figures}, dialect {model.architecture.dialect}"))
     if model.tokens is None and (named := _setting(model, "flags", "tokens")):
-        click.echo(printable(f"note: to transcribe, import it with --tokens; the run used {named}"), err=True)
+        warnings.warn(f"to transcribe, import it with --tokens; the run used {named}", stacklevel=1)
 
 
 def _misfit(tokens: list[str], model: "layerline.Model") -> str | None:

@@ -94,8 +94,8 @@ def _saved(archive: Archive, lines: tuple[Line, ...], contents: _Contents, file:
 def _explained(refusal: Refusal, path: Path, archive: Archive, contents: _Contents) -> Error:
     place = f"reading stopped at byte {archive._last:,} of {archive._size:,}"
     if other := None if contents.network else other_format(path):
-        return Error(f"{path}: error: {place}: this seems to be {other}")
+        return Error(f"{place}: this seems to be {other}", place=path)
     inside = f", in {' > '.join(archive._inside[-4:])}" if archive._inside else ""
-    cause, *notes = str(refusal).split("\n")
     seems = f"it seems to be a Flashlight {contents.kind}; {place}{inside}"
-    return Error(printable("\n    ".join([f"{path}: error: {cause}", seems, *notes])))
+    fault = refusal.diagnostic
+    return Error(fault.message, place=path, notes=(seems, *fault.notes), help=fault.help)

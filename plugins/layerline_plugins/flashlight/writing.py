@@ -22,7 +22,7 @@ def _texts(line: Line, layers: Registry[type[Layer]]) -> Iterator[str]:
     try:
         fields = {field.name.strip("_"): field for field in attrs.fields(layers[line.token]) if field.init}
     except UnknownNameError as error:
-        raise Refusal(str(error)) from None
+        raise Refusal(*error.diagnostics) from None
     if lacking := [name for name in line.settings if name not in fields]:
         raise Refusal(f"the setting {lacking[0]}={line.settings[lacking[0]]} has no argument on a {line.token} line")
     if long := [

@@ -22,15 +22,13 @@ _LOWEST_RATE = 100
 
 
 class AudioError(Error):
-    """A sound file cannot be read. `reason` is the message without the file's name."""
+    """A sound file cannot be read."""
 
-    def __init__(self, source: Source, reason: str) -> None:
-        super().__init__(source, reason)
-        self.source = "standard input" if source == 0 else source
-        self.reason = reason
 
-    def __str__(self) -> str:
-        return f"{self.source}: error: {self.reason}"
+def _error(source: Source, cause: str) -> AudioError:
+    if isinstance(source, int):
+        return AudioError(cause, place="standard input" if source == 0 else f"descriptor {source}")
+    return AudioError(cause, place=source)
 
 
 class _Sequential(soundfile.SoundFile):  # type: ignore[misc]
@@ -55,7 +53,7 @@ def audio_blocks(source: Source, rate: int | None = None, *, seconds: float = 10
             ended = len(channels) < size
             block = channels[:, 0] if file.channels == 1 else channels.mean(axis=1)
             if not np.isfinite(block).all():
-                raise AudioError(source, "it holds samples that are not finite numbers")
+                raise _error(source, "it holds samples that are not finite numbers")
             if resampler:
                 block = resampler.resample_chunk(block, last=ended)
             if len(block):
@@ -78,14 +76,14 @@ def _opened(source: Source) -> Iterator[soundfile.SoundFile]:
             with Path(source).open("rb") as raw:
                 descriptor = os.dup(raw.fileno())
     except (OSError, ValueError) as error:
-        raise AudioError(source, f"cannot read it: {getattr(error, 'strerror', error)}") from None
+        raise _error(source, f"cannot read it: {getattr(error, 'strerror', error)}") from None
     try:
         with _Sequential(descriptor) as file:
             if file.samplerate < _LOWEST_RATE:
-                raise AudioError(source, f"its header gives a rate of {file.samplerate} Hz, so it is damaged")
+                raise _error(source, f"its header gives a rate of {file.samplerate} Hz, so it is damaged")
             yield file
     except soundfile.LibsndfileError as error:
         if not isinstance(source, int) and Path(source).is_file() and not Path(source).stat().st_size:
-            raise AudioError(source, "the file is empty") from None
+            raise _error(source, "the file is empty") from None
         cause = error.error_string.removeprefix("Error : ").rstrip(".")
-        raise AudioError(source, f"it cannot be read as WAV, FLAC, Ogg, MP3 or the like: {cause}") from None
+        raise _error(source, f"it cannot be read as WAV, FLAC, Ogg, MP3 or the like: {cause}") from None

@@ -31,8 +31,8 @@ class Dataset(torch.utils.data.Dataset[Any]):
         try:
             return applied(self.reader, row)
         except RowError as error:
-            place = f"{row.file}:{row.line}" if isinstance(row, Row) else f"row {index}"
-            raise RowError(f"{place}: error: {error}") from error.__cause__
+            place = row.place if isinstance(row, Row) else f"row {index}"
+            raise error.at(place) from error.__cause__
 
 
 def _columns(reader: Reader) -> Iterator[str]:

@@ -6,9 +6,7 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
-import attrs
-
-from layerline import Error
+from layerline import Error, Place
 from layerline.files import StrPath, read_text
 from layerline.text import shortened
 
@@ -28,27 +26,6 @@ _FORMS = [
 _HEADER = re.compile(r"\S+\s+\S+\s+(duration|size|length)\w*(\s+\S+)?", re.IGNORECASE)
 
 
-@attrs.frozen
-class Utterance:
-    """One line of a list. `duration` is as it was written, in whatever unit; `path` is ready to open."""
-
-    id: str
-    path: Path
-    duration: float
-    transcript: str
-    file: str
-    line: int
-
-
-def read_list(path: StrPath) -> list[Utterance]:
-    """Every line of a list. Audio is sought beside the list and then, as Flashlight does, in the working folder."""
-    folder = Path(path).parent
-    return [
-        Utterance(name, located(written, folder, ""), duration, transcript, str(path), line)
-        for line, name, written, duration, transcript in list_lines(path)
-    ]
-
-
 def list_lines(path: StrPath) -> Iterator[tuple[int, str, str, float, str]]:
     """The number and the four fields of each line, with single spaces between the words of its transcript."""
     first = True
@@ -63,7 +40,9 @@ def list_lines(path: StrPath) -> Iterator[tuple[int, str, str, float, str]]:
             duration, words = float(match["duration"].replace(",", ".")), (match["transcript"] or "").split()
             yield number, match["id"].strip(), match["path"].strip().strip('"'), duration, " ".join(words)
         elif not (first and _HEADER.fullmatch(line)):
-            raise Error(f"{path}:{number}: error: {_fault(line)}; each line of a list is: id path duration transcript")
+            raise Error(
+                f"{_fault(line)}; each line of a list is: id path duration transcript", place=Place(path, number)
+            )
         first = False
 
 

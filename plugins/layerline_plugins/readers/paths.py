@@ -11,9 +11,9 @@ from layerline import ReaderSpec
 from layerline.files import StrPath
 from layerline.text import shortened
 
-from .audio import AudioError, read_audio
+from .audio import AudioError, audio_seconds, read_audio
 from .lists import located
-from .rows import Row, SettingError, cell, cell_error
+from .rows import Row, SettingError, cell, cell_error, file_error
 
 
 class _FileReader(ReaderSpec):
@@ -44,12 +44,20 @@ class AudioReader(_FileReader):
             raise SettingError(f"sample_rate must be a whole number above 0, not {sample_rate!r}")
         self.sample_rate = sample_rate
 
+    def seconds(self, row: Mapping[str, Any]) -> float:
+        """The length that the header of the row's file states."""
+        path = self.path(row)
+        try:
+            return audio_seconds(path)
+        except AudioError as error:
+            raise file_error(self.input_key, error, path) from None
+
     def __call__(self, row: Mapping[str, Any]) -> dict[Any, Any]:
         path = self.path(row)
         try:
             samples = read_audio(path, self.sample_rate)
         except AudioError as error:
-            raise cell_error(self.input_key, f"{path}: {error.reason}") from None
+            raise file_error(self.input_key, error, path) from None
         if not len(samples):
             raise cell_error(self.input_key, f"{path}: it holds no samples")
         return {self.output_key: samples}
@@ -64,6 +72,6 @@ class ArrayReader(_FileReader):
             # Mapping the file checks its size, where reading it would first allocate whatever its header claims.
             return {self.output_key: np.array(np.lib.format.open_memmap(path, mode="r"))}
         except OSError as error:
-            raise cell_error(self.input_key, f"{path}: cannot read it: {error.strerror}") from None
+            raise file_error(self.input_key, error, path) from None
         except (ValueError, EOFError, OverflowError) as error:
             raise cell_error(self.input_key, f"{path}: it is not a whole .npy file of numbers: {error}") from None

@@ -1,17 +1,23 @@
 """One row of a data file, and the errors that point at it."""
 
+import os
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import attrs
 
-from layerline import Error
+from layerline import Error, Place, describe
 from layerline.text import listed, shortened
 
 
 class RowError(Error, ValueError):
     """A row cannot be read. One that comes from a dataset starts with the file and the line."""
+
+
+class MissingFileError(RowError):
+    """A cell names a file that does not exist."""
 
 
 class SettingError(Error, ValueError):
@@ -56,6 +62,10 @@ class Row(Mapping[str, Any]):
     def file(self) -> str:
         return self.header.file
 
+    @property
+    def place(self) -> Place:
+        return Place(self.file, self.line)
+
     def __getitem__(self, name: str) -> Any:
         position = self.header.position(name)
         if position is None or position >= len(self._cells):
@@ -80,6 +90,12 @@ def cell_error(column: object, reason: str) -> RowError:
     return RowError(reason if column is None else f"column {column!r}: {reason}")
 
 
+def file_error(column: object, error: Error | OSError, path: Path) -> RowError:
+    """The error for a cell whose file, `path`, could not be read."""
+    reason = error.diagnostic.message if isinstance(error, Error) else f"cannot read it: {error.strerror}"
+    return (RowError if os.path.exists(path) else MissingFileError)(f"column {column!r}: {path}: {reason}")  # noqa: PTH110
+
+
 def cell(row: Mapping[str, Any], column: Any) -> Any:
     """`row[column]`, or an error that says which columns there are."""
     try:
@@ -100,7 +116,4 @@ def applied(reader: Callable[[Mapping[str, Any]], Any], row: Mapping[str, Any]) 
     except RowError:
         raise
     except Exception as error:
-        reason = (
-            str(error).replace(": error: ", ": ") if isinstance(error, Error) else f"{type(error).__name__}: {error}"
-        )
-        raise cell_error(getattr(reader, "input_key", None), reason) from error
+        raise cell_error(getattr(reader, "input_key", None), describe(error)) from error

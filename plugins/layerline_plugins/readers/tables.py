@@ -10,6 +10,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+from layerline import Place
 from layerline.files import StrPath, read_text
 from layerline.text import counted, shortened
 
@@ -41,7 +42,7 @@ def read_rows(path: StrPath, columns: Collection[str] = ()) -> list[Row]:
     if suffix in _JSON_LINES:
         return list(_json_rows(str(path)))
     if suffix in _SPREADSHEETS:
-        raise RowError(f"{path}: error: this is a spreadsheet; save it as CSV in UTF-8")
+        raise RowError("this is a spreadsheet; save it as CSV in UTF-8", place=path)
     header = Header(str(path), LIST_COLUMNS)
     return [Row(header, line, cells) for line, *cells in list_lines(path)]
 
@@ -61,11 +62,10 @@ def _json_rows(file: str) -> Iterator[Row]:
             cause = (
                 f"{error.msg} at character {error.colno}" if isinstance(error, json.JSONDecodeError) else "too large"
             )
-            raise RowError(
-                f"{file}:{number}: error: this is not JSON ({cause}); JSON Lines has one whole object on each line"
-            ) from None
+            message = f"this is not JSON ({cause}); JSON Lines has one whole object on each line"
+            raise RowError(message, place=Place(file, number)) from None
         if not isinstance(record, dict):
-            raise RowError(f"{file}:{number}: error: each line must be one JSON object, not {shortened(line)}")
+            raise RowError(f"each line must be one JSON object, not {shortened(line)}", place=Place(file, number))
         names = tuple(record)
         if names not in headers:
             headers[names] = Header(file, names)
@@ -82,16 +82,17 @@ def _table_rows(file: str, separators: str, columns: Collection[str]) -> Iterato
     while names and not names[-1]:
         names.pop()
     if twice := [name for name, count in Counter(names).items() if name and count > 1]:
-        raise RowError(f"{file}:{line}: error: the header has two columns called {shortened(twice[0])!r}")
+        raise RowError(f"the header has two columns called {shortened(twice[0])!r}", place=Place(file, line))
     header = Header(file, tuple(names), separator, separator == ";" and bool(_COMMA_NUMBER.search(text)))
     for line, cells in records:
         if any(cells[len(names) :]):
             raise RowError(
-                f"{file}:{line}: error: the row has {counted(len(cells), 'cell')}, and the header has {len(names)}; "
-                f"put quotes around a cell that holds {separator!r}, and keep any title above the header in one cell"
+                f"the row has {counted(len(cells), 'cell')}, and the header has {len(names)}; "
+                f"put quotes around a cell that holds {separator!r}, and keep any title above the header in one cell",
+                place=Place(file, line),
             )
         if separator == "\t" and len(cells) < len(names) and any(cell.count('"') % 2 for cell in cells):
-            raise RowError(f"{file}:{line}: error: a cell seems to hold a line break; save such a table as CSV")
+            raise RowError("a cell seems to hold a line break; save such a table as CSV", place=Place(file, line))
         # Tables that were joined with `cat` repeat their header.
         if len(names) == 1 or cells[: len(names)] != names:
             yield Row(header, line, tuple(cells[: len(names)]))
@@ -137,6 +138,5 @@ def _quoted_records(file: str, text: str, separator: str) -> Iterator[Record]:
             yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
-        raise RowError(
-            f"{file}:{line}: error: a quoted cell does not end as it should ({error}); double a quote inside one"
-        ) from None
+        message = f"a quoted cell does not end as it should ({error}); double a quote inside one"
+        raise RowError(message, place=Place(file, line)) from None

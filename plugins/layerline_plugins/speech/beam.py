@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+import layerline
 from layerline import Error, import_extra
 from layerline.text import shortened
 
@@ -53,7 +54,7 @@ class BeamDecoder:
             lm = import_extra("flashlight.lib.text.decoder.kenlm", "beam").KenLM(str(beam.lm), dictionary)
         except (RuntimeError, ValueError) as error:
             cause = shortened(" ".join(str(error).split("\n")[-1].split()), 200)
-            raise Error(f"{beam.lm}: error: KenLM cannot read it: {cause}") from None
+            raise Error(f"KenLM cannot read it: {cause}", place=beam.lm) from None
         if not beam.lmweight:
             warnings.warn("the language model has no effect while --lmweight is 0, its default", stacklevel=2)
         return lm
@@ -79,10 +80,10 @@ class BeamDecoder:
         start = self._lm.start(False)
         scores = [self._lm.score(start, index)[1] if by_words else -1 for index in range(len(words))]
         if by_words and beam.lm and 2 * (strangers := scores.count(scores[unknown]) - 1) > len(words):
-            warnings.warn(
-                f"{beam.lm}: warning: it lacks {strangers:,} of the lexicon's {len(words) - 1:,} words; "
+            layerline.warn(
+                f"it lacks {strangers:,} of the lexicon's {len(words) - 1:,} words; "
                 "are the two in the same letter case?",
-                stacklevel=2,
+                place=beam.lm,
             )
         trie = self._library.Trie(len(self.targets.tokens), self.silence)
         for index, word in enumerate(words):

@@ -2,7 +2,6 @@
 
 import json
 import sys
-import warnings
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -83,7 +82,7 @@ def test(model: str, path: str, show: bool, as_json: bool, **rest: Any) -> None:
     pipeline = pipeline_for(loaded, options, model)
     recordings = listed_in(path, column_names_of(loaded), with_text=True)
     if not any(recording.reference for recording in recordings):
-        raise Error(f"{path}: error: it has no transcripts to compare with; core transcribe needs none")
+        raise Error("it has no transcripts to compare with; core transcribe needs none", place=path)
     rates, wrong = _scored(pipeline, recordings)
     failed = len(recordings) - rates.utterances
     if as_json:
@@ -125,10 +124,11 @@ def _references(pipeline: "Pipeline", recordings: "list[Recording]") -> list[str
         try:
             targets.encode(references[-1])
         except SpellingError as error:
-            faults.append(f"{recording.name}: warning: {error}")
+            faults.append((recording.place, error))
     # Word pieces and phones spell through a lexicon, which a greedy test goes without.
     if faults and (targets.lexicon or not targets.settings.word_pieces):
-        warnings.warn(f"{faults[0]}; such words count as errors, in {counted(len(faults), 'line')}", stacklevel=2)
+        place, first = faults[0]
+        layerline.warn(f"{first}; such words count as errors, in {counted(len(faults), 'line')}", place=place)
     return references
 
 
@@ -163,7 +163,7 @@ def _print(transcript: Transcript, timestamps: bool) -> Error | None:
 
 def _print_live(pipeline: "Pipeline", recording: "Recording", timestamps: bool) -> Error | None:
     seconds = _FILE_BLOCK_SECONDS if recording.seconds() else _LIVE_BLOCK_SECONDS
-    words = pipeline.streamed(recording.blocks(pipeline.rate, seconds), recording.name)
+    words = pipeline.streamed(recording.blocks(pipeline.rate, seconds), recording.place)
     try:
         if timestamps:
             _print_times(recording.id, words)
@@ -211,9 +211,6 @@ def _as_json(transcript: Transcript) -> dict[str, object]:
 
 def _exit_for(failed: int, total: int) -> None:
     if failed and total > 1:
-        click.echo(
-            f"error: {failed:,} of {counted(total, 'recording')} failed and {'is' if failed == 1 else 'are'} left out",
-            err=True,
-        )
+        raise Error(f"{failed:,} of {counted(total, 'recording')} failed and {'is' if failed == 1 else 'are'} left out")
     if failed:
         sys.exit(1)

@@ -2,7 +2,7 @@
 
 import re
 
-from layerline import Error
+from layerline import Error, Place
 from layerline.files import StrPath, read_text
 from layerline.text import shortened
 
@@ -27,20 +27,20 @@ def read_lexicon(path: StrPath, tokens: Tokens, settings: TargetSettings, most_w
             break
         spelling = [index for token in written if (index := tokens.index(token)) is not None]
         if not written or len(spelling) < len(written):
-            raise Error(f"{path}:{number}: error: {_fault(word, written, tokens)}")
+            raise Error(f"{_fault(word, written, tokens)}", place=Place(path, number))
         if separator is not None and separator not in (spelling[0], spelling[-1]):
             spelling.append(separator)
         spellings = lexicon.setdefault(word, [])
         if tuple(spelling) not in spellings:
             spellings.append(tuple(spelling))
     if not lexicon:
-        raise Error(f"{path}: error: it holds no words")
+        raise Error("it holds no words", place=path)
     # As CSV, `cat,c a t` would pass for the word `cat,c`.
     if all(
         (joined := re.fullmatch(r".+[,;]([^,;]+)", word)) and tokens.index(joined[1]) is not None for word in lexicon
     ):
         first = shortened(next(iter(lexicon)))
-        raise Error(f"{path}: error: a space or a tab must follow each word, not a comma or semicolon as in {first!r}")
+        raise Error(f"a space or a tab must follow each word, not a comma or semicolon as in {first!r}", place=path)
     return lexicon
 
 

@@ -1,7 +1,6 @@
 """Samples to words: whole utterances in batches, long audio in pieces, and streams."""
 
 import itertools
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 
 import attrs
@@ -9,7 +8,7 @@ import numpy as np
 import torch
 
 import layerline
-from layerline import Error, InputError
+from layerline import Error, InputError, Place
 
 from ..readers.audio import Samples
 from .beam import BeamDecoder, BeamSearch
@@ -77,17 +76,17 @@ class Pipeline:
                 yield heard
         yield from self._together(waiting)
 
-    def streamed(self, blocks: Iterable[Samples], name: str) -> Iterator[Word]:
+    def streamed(self, blocks: Iterable[Samples], place: Place) -> Iterator[Word]:
         features, network, search = FeatureStream(self.features), layerline.stream(self.network.model), self._search()
         heard = 0
         for block in itertools.chain(blocks, [None]):
             last, samples = block is None, np.zeros(0, np.float32) if block is None else block
             heard += len(samples)
-            if last and self._too_short(name, heard):
+            if last and self._too_short(place, heard):
                 return
             emissions = network.push(features.push(samples, last=last))
             emissions = torch.cat([emissions, network.finish()]) if last else emissions
-            yield from self._timed(search.push(_finite(name, emissions), last=last), 1, 0, heard)
+            yield from self._timed(search.push(_finite(place, emissions), last=last), 1, 0, heard)
 
     @property
     def _streams_long_audio(self) -> bool:
@@ -107,11 +106,11 @@ class Pipeline:
         except Error as error:
             return Transcript(recording.id, error=error)
         samples = np.concatenate(head)
-        return Transcript(recording.id) if self._too_short(recording.name, len(samples)) else samples
+        return Transcript(recording.id) if self._too_short(recording.place, len(samples)) else samples
 
     def _long(self, recording: Recording, blocks: Iterable[Samples]) -> Iterator[Word]:
         if self._streams_long_audio:
-            yield from self.streamed(blocks, recording.name)
+            yield from self.streamed(blocks, recording.place)
             return
         cut = pieces(blocks, self.rate, self._longest(_PIECE_SECONDS), self.pause or _PAUSE_SECONDS)
         usable = ((start, samples) for start, samples in cut if len(samples) >= self._shortest)
@@ -126,7 +125,7 @@ class Pipeline:
         except InputError as error:
             # The network refuses some length, so each recording is tried alone.
             for one in waiting:
-                alone = Transcript(one[0].id, error=Error(f"{one[0].name}: error: {error}"))
+                alone = Transcript(one[0].id, error=error.at(one[0].place))
                 yield from self._together([one]) if len(waiting) > 1 else [alone]
             return
         for (recording, samples), emissions in zip(waiting, found, strict=True):
@@ -137,7 +136,7 @@ class Pipeline:
 
     def _decoded(self, recording: Recording, emissions: torch.Tensor, start: int, samples: int) -> Transcript:
         search = self._search()
-        spoken = search.push(_finite(recording.name, emissions), last=True)
+        spoken = search.push(_finite(recording.place, emissions), last=True)
         words = self._timed(spoken, self.features.settings.frames(samples) / len(emissions), start, start + samples)
         letters = tuple(letter.text for letter in search.letters) if isinstance(search, _Greedy) else None
         return Transcript(recording.id, tuple(words), letters=letters)
@@ -166,15 +165,15 @@ class Pipeline:
     def _shortest(self) -> int:
         return self.features.settings.samples(self.network.model.report.timing.shortest or 1)
 
-    def _too_short(self, name: str, samples: int) -> bool:
+    def _too_short(self, place: Place, samples: int) -> bool:
         if samples < self._shortest:
             held = f"lasts {1000 * samples / self.rate:.0f} ms" if samples else "is empty"
             needed = f"the model needs {1000 * self._shortest / self.rate:.0f} ms"
-            warnings.warn(f"{name}: warning: the audio {held}, and {needed}, so there are no words", stacklevel=2)
+            layerline.warn(f"the audio {held}, and {needed}, so there are no words", place=place)
         return samples < self._shortest
 
 
-def _finite(name: str, emissions: torch.Tensor) -> torch.Tensor:
+def _finite(place: Place, emissions: torch.Tensor) -> torch.Tensor:
     if not (emissions < torch.inf).all():
-        raise Error(f"{name}: error: the network's scores are not finite numbers; its weights or the audio are damaged")
+        raise Error("the network's scores are not finite numbers; its weights or the audio are damaged", place=place)
     return emissions

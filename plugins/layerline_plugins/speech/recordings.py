@@ -10,7 +10,7 @@ import numpy as np
 import soxr
 from numpy.typing import ArrayLike
 
-from layerline import Error
+from layerline import Error, Place
 from layerline.files import StrPath
 from layerline.text import listed
 
@@ -34,12 +34,12 @@ class Recording:
     id: str
     source: Path | int | tuple[ArrayLike, int] | Error
     reference: str | None = None
-    place: str | None = None
+    row: Place | None = None
 
     @property
-    def name(self) -> str:
-        """What a message calls it."""
-        return self.place or (str(self.source) if isinstance(self.source, Path) else self.id)
+    def place(self) -> Place:
+        """Where a message about it points: its row in a list, or else its file or id."""
+        return self.row or Place(self.source if isinstance(self.source, Path) else self.id)
 
     def blocks(self, rate: int, seconds: float) -> Iterator[Samples]:
         if isinstance(self.source, Error):
@@ -52,8 +52,9 @@ class Recording:
             yield from audio_blocks(self.source, rate, seconds=seconds)
         except AudioError as error:
             if self.source == 0:
-                raise Error(f"{error}\n    help: a pipe takes WAV, as from: ffmpeg -i FILE -f wav -") from None
-            raise (Error(f"{self.place}: error: {error.source}: {error.reason}") if self.place else error) from None
+                advice = "a pipe takes WAV, as from: ffmpeg -i FILE -f wav -"
+                raise Error(attrs.evolve(error.diagnostic, help=advice)) from None
+            raise (Error(error.diagnostic.brief, place=self.row) if self.row else error) from None
 
     def seconds(self) -> float:
         """The length, as far as it is known without using anything up."""
@@ -92,16 +93,16 @@ def listed_in(path: StrPath, columns: Sequence[str], *, with_text: bool = False)
     """`columns` are the model's own names for the audio and the text of a table, if it has any."""
     audio_names, text_names = (*columns[:1], *AUDIO_COLUMNS), (*columns[1:], *TEXT_COLUMNS)
     if Path(path).suffix.lower() in _SOUND_SUFFIXES:
-        raise Error(f"{path}: error: this is a sound file, not a list of them with their transcripts")
+        raise Error("this is a sound file, not a list of them with their transcripts", place=path)
     rows = read_rows(path, (*audio_names, *text_names))
     if not rows:
-        raise Error(f"{path}: error: it names no recordings")
+        raise Error("it names no recordings", place=path)
     recordings = []
     for row in rows:
         written = _cell(row, audio_names)
         audio = located(written, Path(path).parent)
         reference = _cell(row, text_names) if with_text else None
-        recordings.append(Recording(str(row.get("id", "")) or audio.stem, audio, reference, f"{row.file}:{row.line}"))
+        recordings.append(Recording(str(row.get("id", "")) or audio.stem, audio, reference, row.place))
     return recordings
 
 
@@ -123,7 +124,7 @@ def _cell(row: Row, names: tuple[str, ...]) -> str:
     name = next(filter(row.__contains__, names), None)
     if name is None:
         wanted = listed(map(repr, names[:3]), "or")
-        raise Error(f"{row.file}:{row.line}: error: the row has no column {wanted}; it has {shown_names(row)}")
+        raise Error(f"the row has no column {wanted}; it has {shown_names(row)}", place=row.place)
     return "" if row[name] is None else str(row[name])
 
 

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Sequence
 
-from layerline import Error
+from layerline import Error, Place
 from layerline.files import StrPath, read_text
 from layerline.text import shortened
 
@@ -80,8 +80,8 @@ def _class_lines(lines: Sequence[str], source: str) -> list[str]:
         for name in names:
             if (first := seen.setdefault(name, number)) != number:
                 hint = "; a tokens file has one class a line, and no other columns" * (len(names) > 1)
-                raise Error(f"{source}:{number}: error: the token {shortened(name)!r} is on line {first} too{hint}")
+                raise Error(f"the token {shortened(name)!r} is on line {first} too{hint}", place=Place(source, number))
         kept += [" ".join(names)] if names else []
     if not kept:
-        raise Error(f"{source}: error: it holds no tokens")
+        raise Error("it holds no tokens", place=source)
     return kept

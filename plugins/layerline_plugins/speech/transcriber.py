@@ -8,7 +8,7 @@ import torch
 from numpy.typing import ArrayLike
 
 import layerline
-from layerline import Error, Model
+from layerline import Diagnostic, Error, Model, Place
 from layerline.files import StrPath
 
 from .beam import BeamDecoder
@@ -69,7 +69,7 @@ class Transcriber:
     def stream(self, blocks: Iterable[ArrayLike]) -> Iterator[Word]:
         """Each word as soon as it is certain, from blocks of samples at `rate` that may come as they are recorded."""
         check_streams(self._pipeline)
-        return self._pipeline.streamed((mono(block, self.rate, self.rate) for block in blocks), "the stream")
+        return self._pipeline.streamed((mono(block, self.rate, self.rate) for block in blocks), Place("the stream"))
 
 
 def pipeline_for(source: Model | StrPath, options: Options, name: StrPath | None = None) -> Pipeline:
@@ -86,9 +86,7 @@ def pipeline_for(source: Model | StrPath, options: Options, name: StrPath | None
         _check_classes(model, features.settings, targets.tokens)
         loss = loss_of(model, len(targets.tokens))
     except Error as error:
-        if name is None or "error: " in str(error).partition("\n")[0]:
-            raise
-        raise Error(f"{name}: error: {error}") from None
+        raise (error if name is None else error.at(name)) from None
     decoder = BeamDecoder(beam, targets, loss) if beam else None
     backend, precision = options.get("backend", "auto"), options.get("precision", "fp32")
     network = Network(model, backend, precision, options.get("batchsize", 32))
@@ -100,18 +98,16 @@ def check_streams(pipeline: Pipeline) -> None:
     model = pipeline.network.model
     if not pipeline.network.plain:
         raise Error("a stream runs on the backend torch in fp32; leave out --backend and --precision")
-    faults = []
+    faults: list[Diagnostic] = []
     if not pipeline.features.settings.local:
-        faults.append(
-            "error: the model's features cannot stream: they are normalised over the whole utterance, "
-            "since it was trained without --localnrmlleftctx"
-        )
+        reason = "they are normalised over the whole utterance, since it was trained without --localnrmlleftctx"
+        faults.append(Diagnostic("error", None, f"the model's features cannot stream: {reason}"))
     try:
         layerline.stream(model)
     except Error as error:
-        faults.append(str(error))
+        faults += error.diagnostics
     if faults:
-        raise Error("\n".join(faults))
+        raise Error(*faults)
 
 
 def _targets(model: Model, tokens: StrPath | None, beam: Beam | None) -> Targets:

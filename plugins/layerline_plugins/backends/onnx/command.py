@@ -42,7 +42,7 @@ def export(
 
     loaded = layerline.load(model, dialect, input=input)
     if not loaded.report.input.known:
-        raise layerline.Error(f"{model}: error: it does not state its input; pass --input, such as T,80,1,B")
+        raise layerline.Error("it does not state its input; pass --input, such as T,80,1,B", place=model)
     written = export_model(loaded, output, precision=precision, features=features, tokens=tokens, overwrite=overwrite)
     lines = [f"{path}: {decimal(size)}" for path, size in written.files.items()]
     lines += [f"  {port.name}: {port.dtype} ({', '.join(map(str, port.sizes))})" for port in written.ports]

@@ -79,8 +79,9 @@ def export_model(
             difference = largest_difference(Session(staged), tried, exact=precision == "fp32")
         except Error as error:
             raise Error(
-                f"{path}: error: nothing was written, since the exported graph is wrong: {error}\n"
-                "    help: a layer's forward must not branch on a length, since one graph has to serve them all"
+                f"nothing was written, since the exported graph is wrong: {error}",
+                place=path,
+                help="a layer's forward must not branch on a length, since one graph has to serve them all",
             ) from None
         sizes = {shown: file.stat().st_size for shown, file in files.items()}
         if len(files) > 1:

@@ -45,9 +45,7 @@ def _decoding(model: Model, lines: list[str], source: str) -> dict[str, object]:
     targets = targets_of(model, lines, source=source)
     tokens, classes = targets.tokens, model.report.output[0]
     if isinstance(classes, int) and classes != len(tokens):
-        raise Error(
-            f"{source}: error: the tokens make {len(tokens):,} classes, and the network has {classes:,} outputs"
-        )
+        raise Error(f"the tokens make {len(tokens):,} classes, and the network has {classes:,} outputs", place=source)
     loss_of(model, len(tokens))
     return {
         "tokens": tokens.names,

@@ -102,7 +102,7 @@ class Batches:
         try:
             x = self._task.inputs.load(example.row) if example.x is None else example.x
         except RowError as error:
-            raise RowError(f"{example.row.file}:{example.row.line}: error: {error}") from None
+            raise error.at(example.row.place) from None
         if x.dim() == 1:
             x = x[:, None]
         return x if x.dtype == self._dtype else x.to(self._dtype)

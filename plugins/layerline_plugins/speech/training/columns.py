@@ -71,7 +71,7 @@ def usual_columns(rows: Sequence[Row]) -> list[Column]:
         found = {reader: [n for n in names if header.position(n) is not None] for reader, names in _USUAL.items()}
         if not columns and not all(found.values()):
             shown = shown_names(header.names)
-            raise layerline.Error(f"{header.file}: error: its columns are {shown}; say how to read them: {_FORM}")
+            raise layerline.Error(f"its columns are {shown}; say how to read them: {_FORM}", place=header.file)
         columns = columns or [Column(names[0], reader) for reader, names in found.items()]
         for column in columns:
             if own := found[column.reader]:

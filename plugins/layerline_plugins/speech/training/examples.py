@@ -39,12 +39,12 @@ class Example:
 def rows_of(path: Path, columns: Sequence[Column]) -> list[Row]:
     rows = read_rows(path, names_sought(columns))
     if not rows:
-        raise Error(f"{path}: error: it has no rows")
+        raise Error("it has no rows", place=path)
     header = rows[0].header
     if header.separator or is_list(path):
         for column in columns:
             if header.position(column.name) is None:
-                raise Error(f"{path}: error: there is no column {column.name!r}; it has {shown_names(header.names)}")
+                raise Error(f"there is no column {column.name!r}; it has {shown_names(header.names)}", place=path)
     return rows
 
 

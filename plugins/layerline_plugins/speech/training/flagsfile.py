@@ -115,10 +115,10 @@ def _file_flags(path: str) -> Iterator[Flag]:
         text = _COMMENT.sub(lambda match: match[1] or "", line.removeprefix("\ufeff")).strip().removesuffix("\\")
         for part in filter(None, map(str.strip, _NEXT_FLAG.split(text))):
             if not (match := _FLAG.fullmatch(part)):
-                raise Error(f"{place}: error: {shortened(part)!r} is not a flag; write --name=value, or start with #")
+                raise Error(f"{shortened(part)!r} is not a flag; write --name=value, or start with #", place=place)
             name, value = _name(match["name"]), match["value"] if match["spaced"] is None else match["spaced"]
             if value is None and name in SUPPORTED - SWITCHES:
-                raise Error(f"{place}: error: --{name} needs a value")
+                raise Error(f"--{name} needs a value", place=place)
             if value is not None and (quoted := _QUOTED.fullmatch(value.strip())):
                 value = quoted[2]
             yield _flag(name, value, place)

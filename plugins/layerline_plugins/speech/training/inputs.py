@@ -9,7 +9,6 @@ import torch
 from layerline import Error
 
 from ...readers import AudioReader
-from ...readers.audio import AudioError, audio_seconds
 from ...readers.rows import Row, cell, cell_error
 from ...readers.text import pieces
 from ..features import Features
@@ -47,11 +46,7 @@ class Inputs:
         """The length in the header of the row's sound file, if that is its whole input."""
         if len(self._readers) > 1 or not isinstance(reader := self._readers[0], AudioReader):
             return None
-        path = reader.path(row)
-        try:
-            return audio_seconds(path)
-        except AudioError as error:
-            raise cell_error(reader.input_key, f"{path}: {error.reason}") from None
+        return reader.seconds(row)
 
     def _part(self, column: Column, value: Any) -> torch.Tensor:
         if self.features and column.reader == "audio":

@@ -52,7 +52,7 @@ def prepare(given: Flags, folder: RunFolder, processes: Processes) -> Trainer:
             raise flags.located(error) from None
     with processes.together():
         if processes.summed([trainer.progress.update]) != [trainer.progress.update * processes.count]:
-            raise Error(f"{folder.path}: error: the machines see different saves; it must be a folder that all share")
+            raise Error("the machines see different saves; it must be a folder that all share", place=folder.path)
     trainer.learner.share()
     return trainer
 

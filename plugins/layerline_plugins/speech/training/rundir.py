@@ -59,7 +59,7 @@ class RunFolder:
 
     def refuse_old_run(self) -> None:
         if any((self.path / name).exists() for name in (LAST, BEST, METRICS, CURVES)):
-            raise Error(f"{self.path}: error: it holds an earlier run; go on with --resume, or give another --rundir")
+            raise Error("it holds an earlier run; go on with --resume, or give another --rundir", place=self.path)
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -68,7 +68,7 @@ class RunFolder:
         try:
             self.path.mkdir(parents=True, exist_ok=True)
         except OSError as error:
-            raise Error(f"{self.path}: error: cannot make the folder: {error.strerror}") from None
+            raise Error(f"cannot make the folder: {error.strerror}", place=self.path) from None
         with _locked(self.path):
             for name in (LAST, BEST, METRICS, CURVES):
                 recover_folder(self.path / name)
@@ -94,7 +94,7 @@ class RunFolder:
                 safetensors.torch.save_file(optimiser, staging / _OPTIMISER)
             except (Error, safetensors.SafetensorError) as error:
                 reason = str(error).rpartition("cannot write it: ")[2]
-                raise Error(f"{self.path / LAST}: error: cannot write it: {reason}") from error
+                raise Error(f"cannot write it: {reason}", place=self.path / LAST) from error
             shutil.copymode(staging / _PROGRESS, staging / _OPTIMISER)
         self.write_metrics(progress)
 
@@ -105,12 +105,12 @@ class RunFolder:
     def saved_state(self) -> tuple[Progress, dict[str, torch.Tensor]]:
         folder = self.path / LAST
         if not (folder / _PROGRESS).exists():
-            raise Error(f"{folder}: error: it has no {_PROGRESS}, so it cannot be resumed; --init starts a run from it")
+            raise Error(f"it has no {_PROGRESS}, so it cannot be resumed; --init starts a run from it", place=folder)
         try:
             progress = Progress(**json.loads(read_text(folder / _PROGRESS)))
             return progress, safetensors.torch.load_file(folder / _OPTIMISER)
         except (TypeError, ValueError, RecursionError, OSError, safetensors.SafetensorError) as error:
-            raise Error(f"{folder}: error: the state of the run is damaged: {error.args[0]}") from None
+            raise Error(f"the state of the run is damaged: {error.args[0]}", place=folder) from None
 
 
 @contextmanager
@@ -125,7 +125,7 @@ def _locked(folder: Path) -> Iterator[None]:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise Error(f"{folder}: error: another run is using it; give another --rundir") from None
+            raise Error("another run is using it; give another --rundir", place=folder) from None
         except OSError:
             pass  # Some network file systems have no locks.
         yield

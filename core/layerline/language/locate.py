@@ -1,11 +1,11 @@
-"""A layer's objection, turned into a diagnostic that points at the right word."""
+"""Finds the word that a `LayerError` is about, and makes a diagnostic that points at it."""
 
 from collections.abc import Callable
 
 from ..contract.faults import LayerError, LayerWarning
 from ..contract.grammar import arguments_of
 from ..contract.layer import Layer, origin_of
-from ..diagnostics import Diagnostic, Place
+from ..diagnostics import Diagnostic, Edit, Place, Severity
 
 
 def on_same_line(layer: Layer) -> list[Layer]:
@@ -31,6 +31,6 @@ def diagnose(fault: LayerError, line: Place, argument: Place | None, notes: tupl
     blamed = origin_of(fault.layer) if fault.layer else None
     if blamed:
         line, argument = blamed.keyword, blamed.arguments.get(fault.argument or "")
-    fix = f"write {argument.rewritten(str(fault.suggest))}" if argument and fault.suggest is not None else None
-    severity = isinstance(fault, LayerWarning)
-    return Diagnostic("warning" if severity else "error", argument or line, fault.message, notes, fault.help or fix)
+    fix = Edit(argument, str(fault.suggest)) if argument and fault.suggest is not None else None
+    severity: Severity = "warning" if isinstance(fault, LayerWarning) else "error"
+    return Diagnostic(severity, argument or line, fault.message, notes, fault.help, fix)
