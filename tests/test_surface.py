@@ -3,10 +3,10 @@
 import importlib
 import inspect
 import json
+import pkgutil
 import re
 from pathlib import Path
 
-import attrs
 import click
 
 import layerline
@@ -20,11 +20,13 @@ MODULES = [
     *(f"layerline.{name}" for name in ("checks", "files", "testing", "text")),
     *(f"layerline_plugins.{name}" for name in ("blocks", "flashlight", "readers", "speech")),
 ]
-# A member of a class is public only if the manual names it.
-MANUAL = "".join(
-    page.read_text(encoding="utf-8") for page in sorted((ROOT / "docs").glob("*.md")) if page.stem != "keywords"
-)
-DOCUMENTED = set(re.findall(r"\w+", " ".join(re.findall(r"```.*?```|`.*?`", MANUAL, re.DOTALL))))
+# Each row of the manual's page names a class, and then its public members.
+PAGE = (ROOT / "docs" / "public-names.md").read_text(encoding="utf-8")
+DECLARED = {
+    pkgutil.resolve_name(f"{module}:{name}"): re.findall(r"`(\w+)`", row)
+    for module, section in re.findall(r"^## `(.+?)`\n(.*?)(?=^## |\Z)", PAGE, re.MULTILINE | re.DOTALL)
+    for name, row in re.findall(r"^\| `(\w+)` \|(.*)", section, re.MULTILINE)
+}
 HOOKS = ["layerline.registry.hooks", "layerline_plugins.flashlight.plugin", "layerline_plugins.speech.plugin"]
 
 
@@ -38,28 +40,23 @@ def parameters(name, function):
         yield f"{name}({place}: {own.name}{default})"
 
 
+def has_member(kind, member):
+    ours = [base for base in kind.__mro__ if base.__module__.startswith("layerline")]
+    assigned = re.compile(rf"^\s+(self\.\w+, )*self\.{member}\b[^=\n(]*= ", re.MULTILINE)
+    return hasattr(kind, member) or any(
+        member in inspect.get_annotations(base) or assigned.search(inspect.getsource(base)) for base in ours
+    )
+
+
 def members(name, kind):
     yield f"{name} is a class"
-    ours = [base for base in kind.__mro__ if base.__module__.startswith("layerline")]
-    if any("__init__" in vars(base) for base in ours) and kind.__name__ not in MADE_BY_LAYERLINE:
+    if "__init__" in DECLARED[kind]:
         yield from parameters(name, kind.__init__)
-    fields = [field.name for field in attrs.fields(kind)] if attrs.has(kind) else []
-    for member in {*fields, *(member for base in ours for member in vars(base))}:
-        if member == "__call__" or (member in DOCUMENTED and not member.startswith("_")):
-            value = getattr(kind, member, None)
-            yield from (
-                parameters(f"{name}.{member}", value)
-                if inspect.isroutine(value) and callable(value)
-                else [f"{name}.{member}"]
-            )
-
-
-# Their constructors are not public.
-MADE_BY_LAYERLINE = {
-    "Architecture", "ArchitectureError", "Archive", "Array", "Diagnostic", "Frames", "Model", "Node", "Program",
-    "Reach",
-    "Registry", "Report", "Row", "Runner", "Size", "Stream", "Wire", "Formula", "Finding", "Transcript", "Word",
-}  # fmt: skip
+    for member in {member for base in kind.__mro__ for member in DECLARED.get(base, ())} - {"__init__"}:
+        assert has_member(kind, member), f"{name}.{member} is declared public, and does not exist"
+        value = getattr(kind, member, None)
+        is_method = inspect.isroutine(value) and callable(value)
+        yield from parameters(f"{name}.{member}", value) if is_method else [f"{name}.{member}"]
 
 
 def surface():

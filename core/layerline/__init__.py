@@ -6,9 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 from . import files, text
 from .analysis.report import Report
+from .analysis.steps import Step
+from .analysis.timing import Timing
 from .api import build, check, check_text, load, parse, read, register
 from .contract.arguments import Axis, Lines, Many, NameIn, NonNegative, Padding, Positive, Probability, Range, Stride
 from .contract.faults import LayerError, LayerWarning
+from .contract.join import Join
 from .contract.layer import Layer, Pointwise
 from .contract.reach import Reach, Window
 from .contract.shape import CHANNELS, FEATURES, TIME, WIDTH, Shape
@@ -38,15 +41,15 @@ if TYPE_CHECKING:
     import torch
 
     from . import checks
+    from .arrays.backend import ArrayBackend
+    from .capturing.capture import capture
+    from .capturing.formulas import Formula
+    from .capturing.program import Node, Program
     from .data.reader import ReaderSpec
     from .model.frames import Frames
-    from .model.model import Model, evaluating
-    from .runner.arrays import ArrayBackend
+    from .model.model import Model, device_of, evaluating
     from .runner.backend import Backend
-    from .runner.capturing import capture
     from .runner.compiling import Runner, compile
-    from .runner.formulas import Formula
-    from .runner.program import Node, Program
     from .streaming.stream import Stream, stream
 
 layers: Registry[type[Layer]] = Registry("layers", default_plugins)
@@ -56,13 +59,14 @@ backends: Registry[Any] = Registry("backends", default_plugins)
 
 # These names need torch, so they are imported on first use.
 _LAZY = {
-    "ArrayBackend": ".runner.arrays",
-    "Program": ".runner.program",
-    "Node": ".runner.program",
-    "Formula": ".runner.formulas",
+    "ArrayBackend": ".arrays.backend",
+    "Program": ".capturing.program",
+    "Node": ".capturing.program",
+    "Formula": ".capturing.formulas",
     "Runner": ".runner.compiling",
-    "capture": ".runner.capturing",
+    "capture": ".capturing.capture",
     "evaluating": ".model.model",
+    "device_of": ".model.model",
     "Backend": ".runner.backend",
     "ReaderSpec": ".data.reader",
     "Stream": ".streaming.stream",
@@ -94,6 +98,7 @@ __all__ = [
     "ImportNote",
     "Importer",
     "InputError",
+    "Join",
     "Layer",
     "LayerError",
     "LayerWarning",
@@ -120,8 +125,10 @@ __all__ = [
     "Saved",
     "Shape",
     "Size",
+    "Step",
     "Stream",
     "Stride",
+    "Timing",
     "UnknownNameError",
     "Window",
     "Wire",
@@ -135,6 +142,7 @@ __all__ = [
     "compile",
     "default_plugins",
     "describe",
+    "device_of",
     "evaluating",
     "files",
     "hookimpl",

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypedDict, Unpack
 import attrs
 
 from .analysis.checker import Checker
-from .analysis.report import Report, stated_walk
+from .analysis.report import Report
 from .contract.layer import Layer
 from .diagnostics import Place
 from .errors import ArchitectureError, ArchitectureWarning, Error, describe
@@ -59,7 +59,7 @@ def read(path: StrPath, **options: Unpack[Options]) -> Architecture:
 
 def check(architecture: Architecture | StrPath, **options: Unpack[Options]) -> Report:
     """Shapes, parameter counts and reach in time. Errors in the lines are in the report; they are not raised."""
-    return Checker(_architecture(architecture, options), ModuleProbe()).report()
+    return Checker(_architecture(architecture, options), ModuleProbe()).report
 
 
 def check_text(text: str, *, name: str = "<text>", **options: Unpack[Options]) -> Report:
@@ -92,7 +92,7 @@ def build(
 ) -> "Model":
     """A checked model in training mode, with Flashlight's initial weights or with a `state_dict` that it takes over."""
     model = assemble(_architecture(architecture, options), weights)
-    for warning in stated_walk(model.report).diagnostics:
+    for warning in model.report.walk.diagnostics:
         warnings.warn(ArchitectureWarning(warning), stacklevel=2)
     return model
 

@@ -1,4 +1,5 @@
 import pickle
+import re
 from types import SimpleNamespace
 
 import attrs
@@ -7,6 +8,7 @@ import torch
 
 import layerline
 from layerline import Entry, Layer, hookimpl
+from support import ROOT
 
 
 def layer(keyword, factor=2):
@@ -35,6 +37,16 @@ def test_the_core_knows_no_keyword():
     assert list(empty.registry("layers")) == []
     with pytest.raises(layerline.ArchitectureError, match="no installed plugin has R"):
         layerline.parse("R", plugins=empty)
+
+    # One letter is also a symbol of a size, such as T, and the default dialect has to be named.
+    plugins = layerline.default_plugins()
+    dialects = {*plugins.dialects()} - {"flashlight"}
+    names = {name for dialect in dialects for name in plugins.registry("layers", dialect) if len(name) > 1} | dialects
+    names -= {*dir(torch.nn)}  # The core speaks of PyTorch's own LSTM and ELU.
+    assert {"ACT", "cpc", "rasr"} < names
+    files = [path for path in (ROOT / "core").rglob("*") if path.suffix in (".py", ".txt")]
+    found = {(path.name, word) for path in files for word in re.findall(r"\w+", path.read_text()) if word in names}
+    assert files and not found
 
 
 def test_entries_know_their_distribution():

@@ -1,6 +1,7 @@
-"""Chooses the input shape to check with, and finds where time and the batch are when the input does not say."""
+"""Checks an architecture against an input, and finds the axes of time and the batch if the input has no T or B."""
 
 from collections.abc import Iterable
+from functools import cached_property, lru_cache
 from itertools import permutations
 
 import attrs
@@ -26,6 +27,15 @@ class Checker:
         self.architecture = architecture
         self._expansion = Expansion(architecture.layers, architecture.name)
         self._probe = probe
+        self.report_for = lru_cache(maxsize=16)(self._report_for)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Checker, (self.architecture, type(self._probe)())
+
+    @cached_property
+    def report(self) -> Report:
+        """The report for the declared input, or else for the default one."""
+        return self._report_for(self._declared_input())
 
     @property
     def takes_ids(self) -> bool:
@@ -36,7 +46,7 @@ class Checker:
         values: Values = "integers" if self.takes_ids else "floats"
         return Shape([{"T": T, "B": B}[size] if isinstance(size, str) else size for size in sizes], values)
 
-    def declared_input(self) -> Shape:
+    def _declared_input(self) -> Shape:
         architecture = self.architecture
         if architecture.input:
             return self.shape(architecture.input)
@@ -47,16 +57,16 @@ class Checker:
     def walk(self, x: Shape) -> Walk:
         return Walk(self.architecture, self._expansion, x, self._probe)
 
-    def report(self, x: Shape | None = None) -> Report:
-        walk = self.walk(x or self.declared_input())
-        free = self._with_free_axes(walk)
-        # The free walk knows which axis is time, so where both fail on a line it words the error better.
+    def _report_for(self, x: Shape) -> Report:
+        walk = self.walk(x)
+        free = self._symbolic_walk(walk)
+        # The symbolic walk knows which axis is time, so where both fail on a line it words the error better.
         better = {error.line: error for error in free.errors} if free is not walk else {}
         diagnostics = [better.get(d.line, d) if d.severity == "error" else d for d in walk.diagnostics]
-        diagnostics = list(dict.fromkeys(diagnostics + _remarks(walk)))
+        diagnostics = list(dict.fromkeys(diagnostics + _network_warnings(walk)))
         return Report(self.architecture, tuple(sorted(diagnostics, key=lambda d: d.line)), walk, free)
 
-    def _with_free_axes(self, walk: Walk) -> Walk:
+    def _symbolic_walk(self, walk: Walk) -> Walk:
         """The walk with T and B on the axes where they suit the network best."""
         x = walk.input
         if not x.known or (x.time is not None and x.batch is not None):
@@ -76,12 +86,13 @@ class Checker:
 
 
 def _badness(walk: Walk) -> tuple[int, int, int]:
+    """A sort key: no errors is best, then the latest first error; ties go to fewer unknown reaches and warnings."""
     if walk.errors:
         return 1, -walk.errors[0].line, len(walk.errors)
-    return 0, sum(step.reach.extent == "unknown" for step in walk.leaves), len(walk.diagnostics)
+    return 0, sum(step.reach.kind == "unknown" for step in walk.leaves), len(walk.diagnostics)
 
 
-def oversize(walk: Walk) -> Diagnostic | None:
+def too_many_parameters(walk: Walk) -> Diagnostic | None:
     """The error for a network with more parameters than may be built."""
     total = sum(step.params for step in walk.leaves)
     if total <= MAX_PARAMETERS:
@@ -90,11 +101,11 @@ def oversize(walk: Walk) -> Diagnostic | None:
     return Diagnostic("error", max(walk.leaves, key=lambda step: step.params).place, message)
 
 
-def _remarks(walk: Walk) -> list[Diagnostic]:
-    too_large = oversize(walk)
-    remarks = [attrs.evolve(too_large, severity="warning")] if too_large else []
+def _network_warnings(walk: Walk) -> list[Diagnostic]:
+    too_large = too_many_parameters(walk)
+    warnings = [attrs.evolve(too_large, severity="warning")] if too_large else []
     if walk.steps and not walk.input.known:
         place = next(iter(walk.steps.values())).place
         message = "the input's shape is unknown, so shapes are not fully checked"
-        remarks.append(Diagnostic("warning", place, message, help="give nfeat or input"))
-    return remarks
+        warnings.append(Diagnostic("warning", place, message, help="give nfeat or input"))
+    return warnings

@@ -6,12 +6,14 @@ from itertools import permutations
 
 import attrs
 
+from ..contract.arguments import NameIn
 from ..contract.grammar import arguments_of
 from ..contract.layer import Layer
 from ..language.architecture import Architecture
 from ..language.values import input_from
+from ..registry.plugins import Plugins
 from .checker import Checker
-from .report import Report, stated_walk
+from .report import Report
 from .steps import Probe
 
 _STATED_INPUT = re.compile(r"#\s*input\b[\s:=]*(.+)", re.IGNORECASE)
@@ -21,16 +23,25 @@ VARIABLES = {"NFEAT": _USUAL_SIZE, "NLABEL": 7}
 
 
 def examples_of(layer: type[Layer]) -> tuple[str, ...]:
-    """A keyword that needs no arguments is its own example."""
+    """The layer's example lines. If it has none and needs no arguments, the bare keyword."""
     return layer.examples or (() if any(argument.required for argument in arguments_of(layer)) else (layer.token,))
 
 
+def line_using(name: str, kind: str, plugins: Plugins) -> str | None:
+    """A line that uses an entry of the registry `kind`, if some keyword needs nothing but such a name."""
+    for keyword in sorted(plugins.registry("layers").entries(), key=lambda own: own.plugin.distribution != "layerline"):
+        required = [argument.mark(NameIn) for argument in arguments_of(keyword.target) if argument.required]
+        if required == [NameIn(kind)]:
+            return f"{keyword.name} {name}"
+    return None
+
+
 def reports_for(example: Architecture, probe: Probe) -> Iterator[Report]:
-    """The example checked against each likely input: those that suit it without a doubt first, and failures last."""
+    """The example checked against each likely input: clean reports first, then doubtful ones, then failures."""
     doubtful = []
-    for sizes in _inputs(example):
-        report = Checker(attrs.evolve(example, input=sizes), probe).report()
-        mixes = any(step.reach.reason.startswith(("mixes", "merges")) for step in stated_walk(report).leaves)
+    for sizes in _likely_inputs(example):
+        report = Checker(attrs.evolve(example, input=sizes), probe).report
+        mixes = any(step.reach.mixes for step in report.walk.leaves)
         if report.diagnostics or mixes:
             doubtful.append(report)
         else:
@@ -38,7 +49,7 @@ def reports_for(example: Architecture, probe: Probe) -> Iterator[Report]:
     yield from sorted(doubtful, key=lambda report: not report.ok)
 
 
-def _inputs(example: Architecture) -> Iterator[tuple[int | str, ...]]:
+def _likely_inputs(example: Architecture) -> Iterator[tuple[int | str, ...]]:
     if stated := _STATED_INPUT.search(example.text):
         yield input_from(stated[1], example.variables)
         return

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from ..contract.faults import LayerError
 from ..contract.grammar import held_layers
-from ..contract.layer import Layer, origin_of, token_of
+from ..contract.join import Join
+from ..contract.layer import Layer, source_of, token_of
 from ..contract.wiring import Wired, Wiring, too_many_layers
 from ..diagnostics import Place
 from ..errors import ArchitectureError, describe
@@ -18,30 +19,32 @@ class Expansion:
         self.wiring = Wiring.chain(layers)
         self.takes_ids = False
         self._wirings: dict[int, Wiring] = {}
-        self._sizes: dict[int, int] = {}
-        self._total([part.layer for part in self.wiring.parts], Place.start_of(file), 0)
+        self._counts: dict[int, int] = {}
+        self._count_all([part.layer for part in self.wiring.parts], Place.start_of(file), 0)
 
     def wiring_of(self, layer: Layer) -> Wiring | None:
         return self._wirings.get(id(layer))
 
-    def _total(self, layers: list[Layer], outer: Place, depth: int) -> int:
+    def _count_all(self, layers: list[Layer], outer: Place, depth: int) -> int:
         total = 0
         for layer in layers:
-            origin = origin_of(layer)
-            place = origin.keyword if origin else outer
-            if id(layer) not in self._sizes:
-                self._sizes[id(layer)] = self._size(layer, place, depth)
-            total += self._sizes[id(layer)]
+            source = source_of(layer)
+            place = source.keyword if source else outer
+            if id(layer) not in self._counts:
+                self._counts[id(layer)] = self._count(layer, place, depth)
+            total += self._counts[id(layer)]
             if total > MAX_LAYERS:
                 raise ArchitectureError.single(place, too_many_layers().message)
         return total
 
-    def _size(self, layer: Layer, place: Place, depth: int) -> int:
+    def _count(self, layer: Layer, place: Place, depth: int) -> int:
         if depth > 3 * MAX_NESTING:
             raise ArchitectureError.single(place, f"layers are nested deeper than the limit of {MAX_NESTING}")
+        if isinstance(layer, Join):
+            return 0
         self.takes_ids = self.takes_ids or layer.takes == "ids"
         if not isinstance(layer, Wired):
-            return max(1, self._total(held_layers(layer) if origin_of(layer) else [], place, depth + 1))
+            return max(1, self._count_all(held_layers(layer) if source_of(layer) else [], place, depth + 1))
         try:
             wiring = self._wirings[id(layer)] = Wiring(layer.wire)
         except LayerError as fault:
@@ -50,4 +53,4 @@ class Expansion:
             raise ArchitectureError.single(
                 place, f"the plugin failed to wire {token_of(layer)}: {describe(error)}"
             ) from error
-        return max(1, self._total([part.layer for part in wiring.parts], place, depth + 1))
+        return max(1, self._count_all([part.layer for part in wiring.parts], place, depth + 1))

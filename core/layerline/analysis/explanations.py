@@ -1,15 +1,19 @@
 """Shape errors in the user's terms: the cause, the line that led to it, the fix, and the shape to go on with."""
 
+from collections.abc import Sequence
+
 import attrs
 
-from ..contract.faults import LayerError, LayoutMismatch, SizeMismatch
-from ..contract.layer import Layer, origin_of, token_of
+from ..contract.faults import BranchMismatch, LayerError, LayoutMismatch, SizeMismatch
+from ..contract.join import Join
+from ..contract.layer import Layer, source_of, token_of
 from ..contract.shape import CHANNELS, UNKNOWN_SHAPE, Shape
-from ..contract.sizes import UNKNOWN, same_size
-from ..contract.wiring import Sum
+from ..contract.sizes import UNKNOWN
+from ..contract.wiring import Part
 from ..diagnostics import Diagnostic, Edit, Place
 from ..language.architecture import Architecture, Unread
 from ..language.locate import diagnose, find_argument, on_same_line
+from ..text import listed
 from .steps import Flow
 
 _LOOK_BACK = 1000
@@ -18,7 +22,7 @@ _ROLES = {"F": "features", "T": "time", "B": "batch", ".": "1"}
 
 def explain(fault: LayerError, layer: Layer, place: Place, flow: Flow) -> Diagnostic:
     argument = find_argument(layer, lambda name, _: name == fault.argument)
-    return diagnose(fault, place, argument, _context(flow, fault.axis))
+    return diagnose(fault, place, argument, _input_note(flow, fault.axis))
 
 
 def explain_mismatch(
@@ -26,7 +30,7 @@ def explain_mismatch(
 ) -> tuple[Diagnostic, Shape]:
     """The diagnostic, and the input as it would be after the fix, so that no follow-on error is reported."""
     x, axis, size = flow.shape, fault.wanted_axis, fault.size
-    token = token_of(on_same_line(layer)[0]) if origin_of(layer) else place.word.upper()
+    token = token_of(on_same_line(layer)[0]) if source_of(layer) else place.word.upper()
     argument = find_argument(layer, lambda name, value: name == fault.argument if fault.argument else value == size)
     holders = [own for own in range(4) if x[own] == size]
     holder = holders[0] if holders else x.feature_axis
@@ -41,15 +45,17 @@ def explain_mismatch(
         message = f"{expects} gets 1; the {x[holder]} are on axis {holder}"
     else:
         fix = Edit(argument, str(x[axis])) if argument else None
-        notes = _context(flow, axis) + _elsewhere(x, size)
+        notes = _input_note(flow, axis) + _other_axes_note(x, size)
         diagnostic = Diagnostic("error", argument or place, f"{expects} gets {x[axis]}", notes, fix=fix)
         return diagnostic, x.sized(axis, UNKNOWN)
 
-    order = _order(x, fault.layout, holder)
+    order = _permutation(x, fault.layout, holder)
     line = next(iter(architecture.plugins.ask("reordering", x=x, order=order)), None) if order else None
     if line and size > 3 and size == architecture.nfeat:
         line = " ".join("NFEAT" if word == str(size) else word for word in line.split())
-    notes = (() if isinstance(fault, LayoutMismatch) else _context(flow, None)) + (() if line else _elsewhere(x, size))
+    notes = (() if isinstance(fault, LayoutMismatch) else _input_note(flow, None)) + (
+        () if line else _other_axes_note(x, size)
+    )
     diagnostic = Diagnostic("error", argument or place, message, notes, fix=line and Edit.line_before(place, line))
     if place.line not in architecture.top_level_lines:
         # A block counts its lines, so inserting one there is not the whole fix.
@@ -57,17 +63,16 @@ def explain_mismatch(
     return diagnostic, x.permuted(order) if order and line else UNKNOWN_SHAPE
 
 
-def explain_sum(node: Sum, place: Place, x: Shape, other: Shape) -> Diagnostic | None:
-    """The error for adding `other` to `x`, unless their shapes agree."""
-    axis = next((axis for axis in range(4) if not same_size(x[axis], other[axis])), None)
-    if axis is None:
-        return None
-    origin = origin_of(node.by) if node.by else None
-    place = origin.keyword if origin else place
-    noun = "frames" if axis == x.time else _noun(x, axis)
-    message = f"{place.word.upper()} adds {other[axis]} {noun} to {x[axis]}, on axis {axis}"
-    notes = (f"the two branches are {other} and {x}", *([node.note] if node.note else []))
-    return Diagnostic("error", place, message, notes)
+def explain_join(fault: LayerError, part: Part, place: Place, inputs: Sequence[Shape]) -> Diagnostic:
+    """The error of a layer with several inputs."""
+    x, axis = inputs[0], fault.axis
+    if isinstance(fault, BranchMismatch) and isinstance(part.layer, Join) and axis is not None:
+        other = f"{inputs[fault.branch][axis]} {'frames' if axis == x.time else _noun(x, axis)}"
+        fault = LayerError(
+            f"{place.word.upper()} {part.layer.mismatch.format(other=other, own=x[axis])}, on axis {axis}"
+        )
+    branches = f"the {'two ' if len(inputs) == 2 else ''}branches are {listed([*inputs[1:], x])}"
+    return diagnose(fault, place, None, (branches, part.note) if part.note else (branches,))
 
 
 def explain_unread(error: Diagnostic, layer: Unread, x: Shape) -> Diagnostic:
@@ -86,13 +91,13 @@ def _noun(x: Shape, axis: int) -> str:
     return "channels" if axis == CHANNELS else "features" if axis == 0 or axis == x.feature_axis else "entries"
 
 
-def _context(flow: Flow, axis: int | None) -> tuple[str, ...]:
+def _input_note(flow: Flow, axis: int | None) -> tuple[str, ...]:
     if flow.shape.sizes == UNKNOWN_SHAPE.sizes:
         return ()
-    return (f"the input here is {flow.shape}{_history(flow, axis) if axis is not None else ''}",)
+    return (f"the input here is {flow.shape}{_sizing_line(flow, axis) if axis is not None else ''}",)
 
 
-def _history(flow: Flow, axis: int) -> str:
+def _sizing_line(flow: Flow, axis: int) -> str:
     """Which line gave the axis its size."""
     size, noun = flow.shape[axis], _noun(flow.shape, axis)
     for _ in range(_LOOK_BACK):
@@ -107,7 +112,7 @@ def _history(flow: Flow, axis: int) -> str:
     return ""
 
 
-def _elsewhere(x: Shape, size: int) -> tuple[str, ...]:
+def _other_axes_note(x: Shape, size: int) -> tuple[str, ...]:
     fixed = [axis for axis in range(4) if isinstance(x[axis], int) and x[axis] != 1]
     if size in x.sizes and size > 1:
         return (f"axis {x.sizes.index(size)} has {size} entries",)
@@ -116,7 +121,7 @@ def _elsewhere(x: Shape, size: int) -> tuple[str, ...]:
     return ()
 
 
-def _order(x: Shape, layout: str, features: int | None) -> tuple[int, ...] | None:
+def _permutation(x: Shape, layout: str, features: int | None) -> tuple[int, ...] | None:
     """The permutation that puts features, time and batch where `layout` has them."""
     known = {role: axis for role, axis in (("F", features), ("T", x.time), ("B", x.batch)) if axis is not None}
     spare = [axis for axis in range(4) if axis not in known.values()]

@@ -16,12 +16,16 @@ from .walk import Walk
 
 @attrs.frozen(eq=False, slots=False)
 class Report:
-    """Each layer's shape and parameter count, the network's figures in time, and all errors and warnings."""
+    """Each layer's shape and parameter count, the network's figures in time, and all errors and warnings.
+
+    `walk` follows the input as it was given. `symbolic_walk` has T and B in place of any fixed length and batch size,
+    as padded batches, streams and export need.
+    """
 
     architecture: Architecture = attrs.field(repr=False)
     diagnostics: tuple[Diagnostic, ...]
-    _walk: Walk = attrs.field(repr=False)
-    _free: Walk = attrs.field(repr=False)
+    walk: Walk = attrs.field(repr=False)
+    symbolic_walk: Walk = attrs.field(repr=False)
 
     @property
     def errors(self) -> list[Diagnostic]:
@@ -33,16 +37,16 @@ class Report:
 
     @property
     def input(self) -> Shape:
-        return self._walk.input
+        return self.walk.input
 
     @property
     def output(self) -> Shape:
-        return self._walk.output
+        return self.walk.output
 
     @property
     def layers(self) -> list[Step]:
         """One step for each top-level layer."""
-        return list(self._walk.steps.values())
+        return list(self.walk.steps.values())
 
     @property
     def params(self) -> int:
@@ -50,7 +54,7 @@ class Report:
 
     @cached_property
     def timing(self) -> Timing:
-        return timing_of(self._free) if self.ok else Timing()
+        return timing_of(self.symbolic_walk) if self.ok else Timing()
 
     @property
     def stride(self) -> int | float | None:
@@ -84,16 +88,6 @@ class Report:
             **attrs.asdict(self.timing),
             "diagnostics": [diagnostic.as_json() for diagnostic in self.diagnostics],
         }
-
-
-def stated_walk(report: Report) -> Walk:
-    """The walk of the input as it was given."""
-    return report._walk
-
-
-def free_walk(report: Report) -> Walk:
-    """The walk with time and the batch free, which padded batches, streaming and export follow."""
-    return report._free
 
 
 def _sizes(shape: Shape) -> list[int | str]:

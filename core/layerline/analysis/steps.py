@@ -1,11 +1,11 @@
 """What is known about each layer once its input is."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 import attrs
 
-from ..contract.layer import Layer, origin_of, token_of
+from ..contract.layer import Layer, source_of, token_of
 from ..contract.reach import Reach
 from ..contract.shape import Shape
 from ..contract.wiring import Wiring
@@ -30,7 +30,7 @@ class Step:
     layer: Layer
     name: str
     place: Place
-    input: Shape
+    inputs: tuple[Shape, ...]
     shape: Shape
     params: int
     reach: Reach = attrs.field(factory=Reach.unknown)
@@ -38,12 +38,17 @@ class Step:
     children: dict[str, "Step"] = attrs.field(factory=dict, repr=False)
 
     @property
+    def input(self) -> Shape:
+        """The first of `inputs`, and the only one unless the layer is a join."""
+        return self.inputs[0]
+
+    @property
     def line(self) -> int:
         return self.place.line
 
     @property
     def token(self) -> str:
-        return token_of(self.layer) if origin_of(self.layer) else self.place.word.upper()
+        return token_of(self.layer) if source_of(self.layer) else self.place.word.upper()
 
     def leaves(self) -> Iterator["Step"]:
         if self.wiring is None:
@@ -61,7 +66,7 @@ class Span:
     after: int = 0
 
     def then(self, reach: Reach) -> "Span | None":
-        if reach.extent == "unknown":
+        if reach.kind == "unknown":
             return None
         window = reach.window
         # The least padding in front is the case that reads furthest ahead.
@@ -69,8 +74,13 @@ class Span:
         ahead = window.span - 1 - pad
         return Span(self.stride * window.stride, self.before + pad * self.stride, self.after + ahead * self.stride)
 
-    def union(self, other: "Span") -> "Span":
-        return Span(self.stride, max(self.before, other.before), max(self.after, other.after))
+    @staticmethod
+    def union(spans: "Sequence[Span | None]") -> "Span | None":
+        """All that any of several branches reads, or None if that is unknown for one."""
+        known = [span for span in spans if span]
+        if len(known) < len(spans):
+            return None
+        return Span(known[0].stride, max(span.before for span in known), max(span.after for span in known))
 
 
 @attrs.frozen(eq=False)

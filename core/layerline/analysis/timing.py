@@ -38,7 +38,7 @@ def timing_of(walk: Walk) -> Timing:
     if walk.errors or walk.input.time is None:
         return Timing()
     obstacles = _remarks([(step, reason) for step in walk.leaves if (reason := step.reach.obstacle)])
-    past = _remarks([(step, step.reach.reason) for step in walk.leaves if step.reach.extent == "past"])
+    past = _remarks([(step, step.reach.reason) for step in walk.leaves if step.reach.kind == "past"])
     lengths = {size for step in walk.leaves for size in step.shape if isinstance(size, Size) and "T" in size.symbols}
     shortest = max((size.first_reaching(1) for size in lengths), default=1)
     limits = [

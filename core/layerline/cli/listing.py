@@ -96,5 +96,5 @@ def _show(rows: list[dict[str, Any]], columns: dict[str, str], as_json: bool) ->
         print_table(list(columns.values()), [[row[key] for key in columns] for row in rows])
     contested = dict.fromkeys(row["name"] for row in rows if row["conflicts"])
     conflicts = [f"several plugins claim {name}; pick one by writing PLUGIN:{name}" for name in contested]
-    for note in (*conflicts, *default_plugins().troubles()):
+    for note in (*conflicts, *default_plugins().problems()):
         click.echo(str(Diagnostic("note", None, note)), err=True)

@@ -39,7 +39,7 @@ class _Commands(click.Group):
             command = default_plugins().registry("commands")[cmd_name]
         else:
             close = "".join(f" Did you mean {name!r}?" for name in closest(cmd_name, self.list_commands(ctx))[:1])
-            ctx.fail(printable("\n".join([f"No such command {cmd_name!r}.{close}", *default_plugins().troubles()])))
+            ctx.fail(printable("\n".join([f"No such command {cmd_name!r}.{close}", *default_plugins().problems()])))
         if not isinstance(command, click.Command):
             raise PluginError(f"the target of the command {cmd_name} is not a click command")
         return command

@@ -8,7 +8,7 @@ import click
 F = TypeVar("F", bound=Callable[..., Any])
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-dialect_option = click.option("--dialect", metavar="NAME", help="The dialect, such as cpc or rasr.")
+dialect_option = click.option("--dialect", metavar="NAME", help="The dialect in which to read the keywords.")
 input_option = click.option(
     "--input", metavar="SIZES", help="The input's shape in axis order; T and B are free.  [default: T,NFEAT,1,B]"
 )

@@ -1,11 +1,8 @@
 """How a layer objects to its arguments or its input. The core adds the file, line and column."""
 
-from typing import TYPE_CHECKING
+from typing import Any
 
 from ..errors import Error
-
-if TYPE_CHECKING:
-    from .layer import Layer
 
 
 class LayerError(Error, ValueError):
@@ -24,7 +21,7 @@ class LayerError(Error, ValueError):
         suggest: object = None,
         help: str | None = None,
         axis: int | None = None,
-        layer: "Layer | None" = None,
+        layer: Any = None,
     ) -> None:
         super().__init__(message)
         self.message = message
@@ -52,6 +49,14 @@ class SizeMismatch(LayerError):
 
 class LayoutMismatch(SizeMismatch):
     """Time or the batch is not on the axis where a sequence layer wants it."""
+
+
+class BranchMismatch(LayerError):
+    """Input number `branch` of a join differs from its first input on `axis`."""
+
+    def __init__(self, branch: int, axis: int) -> None:
+        super().__init__(f"the branches differ on axis {axis}", axis=axis)
+        self.branch = branch
 
 
 class NotStated(NotImplementedError):

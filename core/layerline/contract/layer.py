@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 @attrs.frozen
-class Origin:
+class LayerSource:
     """Where a layer was written: its keyword, and the words of each argument that was given."""
 
     keyword: Place
@@ -42,7 +42,7 @@ class Layer:
     within: ClassVar[str | None] = None
     """For a line that only has a meaning inside a block: that block's keyword."""
 
-    _origin: Origin | None = attrs.field(default=None, init=False, eq=False, repr=False)
+    _layerline_source: LayerSource | None = attrs.field(default=None, init=False, eq=False, repr=False)
 
     def build(self) -> "torch.nn.Module":
         """A new module with fresh weights. Import torch in here, so that listing and checking stay instant."""
@@ -67,7 +67,7 @@ class Layer:
     @property
     def line_number(self) -> int | None:
         """The line that this layer was read from, if it was read from text."""
-        return self._origin.keyword.line if self._origin else None
+        return self._layerline_source.keyword.line if self._layerline_source else None
 
 
 @attrs.frozen
@@ -86,12 +86,13 @@ class Pointwise(Layer):
         return Reach.frame()
 
 
-def origin_of(layer: Layer) -> Origin | None:
-    return layer._origin
+def source_of(layer: Layer) -> LayerSource | None:
+    """Where the layer was written. It is not an attribute, since any name may be the field of some plugin's layer."""
+    return layer._layerline_source
 
 
-def set_origin(layer: Layer, origin: Origin) -> None:
-    object.__setattr__(layer, "_origin", origin)
+def set_source(layer: Layer, source: LayerSource) -> None:
+    object.__setattr__(layer, "_layerline_source", source)
 
 
 def token_of(layer: Layer) -> str:

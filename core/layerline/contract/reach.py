@@ -9,6 +9,8 @@ from .sizes import Size
 
 SAME = -1
 
+Mixes = Literal["rows", "time", "frames"]
+
 
 @attrs.frozen
 class Window:
@@ -29,8 +31,8 @@ class Window:
         return (self.kernel - 1) * self.dilation + 1
 
     @property
-    def idle(self) -> bool:
-        """Whether each output is the input at its own place."""
+    def is_identity(self) -> bool:
+        """Whether the window leaves the axis as it is: a kernel and a stride of 1, and no padding."""
         return self.kernel == self.stride == 1 and self.pads(1) == (0, 0)
 
     def pads(self, length: int) -> tuple[int, int]:
@@ -75,12 +77,17 @@ def _all_pads(window: Window) -> frozenset[tuple[int, int]]:
 
 @attrs.frozen
 class Reach:
-    """How far in time a layer reads, in evaluation mode. Make one with the class methods."""
+    """How far in time a layer reads, in evaluation mode. Make one with the class methods.
 
-    extent: Literal["window", "position", "past", "utterance", "unknown"]
+    `reason` is for messages only. `mixes` says what an unknown reach is known to mix: the rows of the batch, time
+    with another axis, or frames with one another.
+    """
+
+    kind: Literal["window", "position", "past", "utterance", "unknown"]
     window: Window = Window(1)
     reason: str = ""
     longest: int | None = None
+    mixes: Mixes | None = None
 
     @classmethod
     def frame(cls) -> "Reach":
@@ -108,14 +115,14 @@ class Reach:
         return cls("utterance", window or Window(1), reason)
 
     @classmethod
-    def unknown(cls, reason: str = "does not state its reach in time") -> "Reach":
+    def unknown(cls, reason: str = "does not state its reach in time", mixes: Mixes | None = None) -> "Reach":
         """Nothing may be assumed, not even that the rows of a batch stay apart."""
-        return cls("unknown", reason=reason)
+        return cls("unknown", reason=reason, mixes=mixes)
 
     @property
     def obstacle(self) -> str | None:
         """Why the layer cannot stream, if it cannot."""
-        if self.extent in ("utterance", "unknown"):
+        if self.kind in ("utterance", "unknown"):
             return self.reason
         if len({before for before, _ in self.window.all_pads}) > 1:
             return "pads its start by an amount that depends on the length"

@@ -21,7 +21,7 @@ Values = Literal["floats", "integers", "other"]
 
 # For each axis that can hold a layer's input: what it is called, and where time and the batch then belong.
 _CONVENTIONS = {0: ("features", "FTB."), 1: ("columns", "TF.B"), 2: ("channels", "T.FB"), 3: ("entries", "TB.F")}
-_MIXES_ROWS = "mixes the rows of the batch"
+_MIXES_ROWS = Reach.unknown("mixes the rows of the batch", "rows")
 
 
 def _as_tuple(sizes: Iterable[int | Size]) -> tuple[int | Size, ...]:
@@ -79,6 +79,15 @@ class Shape:
         """The one axis with a fixed size above 1, if there is just one."""
         axes = [axis for axis, size in enumerate(self.sizes) if isinstance(size, int) and size > 1]
         return axes[0] if len(axes) == 1 and self.known else None
+
+    @property
+    def frame_size(self) -> int:
+        """The number of values in one frame of one row: the product of the fixed sizes."""
+        return math.prod(size for size in self.sizes if isinstance(size, int))
+
+    def fits(self, sizes: Iterable[int]) -> bool:
+        """Whether a tensor of `sizes` has each of this shape's fixed sizes."""
+        return self.known and all(isinstance(own, Size) or own == size for own, size in zip(self, sizes, strict=True))
 
     def role(self, axis: int) -> str | None:
         """The words for what the axis holds, if that is time or the batch."""
@@ -161,7 +170,7 @@ class Shape:
         """The reach of a layer that reads the whole of `axes`. `reason` is such as "normalises over time"."""
         axes = set(axes)
         if self.batch in axes:
-            return Reach.unknown(_MIXES_ROWS)
+            return _MIXES_ROWS
         return Reach.utterance(reason) if self.time in axes else Reach.frame()
 
     def reach_along(self, windows: Mapping[int, Window]) -> Reach:
@@ -169,8 +178,8 @@ class Shape:
         along, across = (
             Window(1) if axis is None else windows.get(axis, Window(1)) for axis in (self.time, self.batch)
         )
-        if not across.idle:
-            return Reach.unknown(_MIXES_ROWS)
+        if not across.is_identity:
+            return _MIXES_ROWS
         return Reach.windowed(along)
 
 

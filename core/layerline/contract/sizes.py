@@ -118,9 +118,9 @@ class Size:
         return math.prod((size.slope for size in self._inner()), start=own)
 
     @property
-    def regular(self) -> bool:
+    def never_falls(self) -> bool:
         """Whether the size is known never to fall as the input grows."""
-        return not isinstance(self.base, _Rule) and all(size.regular for size in self._inner())
+        return not isinstance(self.base, _Rule) and all(size.never_falls for size in self._inner())
 
     def first_reaching(self, target: int) -> int:
         """The shortest input for which this size is at least `target`."""

@@ -8,6 +8,7 @@ import attrs
 
 from ..limits import MAX_LAYERS
 from .faults import LayerError
+from .join import Add, Join, Multiply, Scale
 from .layer import Layer, token_of
 from .shape import Shape
 
@@ -16,58 +17,56 @@ V = TypeVar("V")
 
 @attrs.frozen
 class Part:
-    """Pass point `source` through a layer. Point 0 is the block's input, and point `i` comes out of node `i`."""
+    """One layer of a block, and the points that it reads. Point 0 is the block's input, and part `i` gives point `i`.
 
-    source: int
+    Errors of a join point at the line `by`, if there is one, and add `note`.
+    """
+
+    sources: tuple[int, ...]
     layer: Layer
     name: str
-
-
-@attrs.frozen
-class Sum:
-    """Add point `other` to point `source`. The line `by` asked for it."""
-
-    source: int
-    other: int
-    by: Layer | None
-    note: str | None
-
-
-@attrs.frozen
-class Scale:
-    source: int
-    factor: float
-
-
-Node = Part | Sum | Scale
+    by: Layer | None = None
+    note: str | None = None
 
 
 class Wire:
-    """A tensor on its way through a block."""
+    """Stands for a tensor while a block says how its layers are connected."""
 
-    def __init__(self, nodes: list[Node], point: int) -> None:
-        self._nodes = nodes
+    def __init__(self, parts: list[Part], point: int) -> None:
+        self._parts = parts
         self._point = point
 
-    def _extended(self, node: Node) -> "Wire":
-        if len(self._nodes) >= 2 * MAX_LAYERS:
+    def _extended(self, part: Part) -> "Wire":
+        if len(self._parts) >= 2 * MAX_LAYERS:
             raise too_many_layers()
-        self._nodes.append(node)
-        return Wire(self._nodes, len(self._nodes))
+        self._parts.append(part)
+        return Wire(self._parts, len(self._parts))
 
     def through(self, layer: Layer, name: str | None = None) -> "Wire":
         """The output of `layer`. Each call gets weights of its own, under `name` in the block's module."""
-        return self._extended(Part(self._point, layer, name or part_name(token_of(layer), len(self._nodes))))
+        return self._extended(Part((self._point,), layer, name or part_name(token_of(layer), len(self._parts))))
+
+    def join(
+        self, join: Join, *others: "Wire", name: str | None = None, by: Layer | None = None, note: str | None = None
+    ) -> "Wire":
+        """The output of `join` for this wire and `others`. Its errors point at the line `by`, and add `note`."""
+        if not isinstance(join, Join) or not all(isinstance(w, Wire) and w._parts is self._parts for w in others):
+            raise TypeError("a wire is joined by a layerline.Join, and only with other wires of its own block")
+        sources = tuple(wire._point for wire in (self, *others))
+        # Without an underscore, this name is never one that `part_name` gives.
+        return self._extended(Part(sources, join, name or f"join{len(self._parts)}", by, note))
 
     def plus(self, other: "Wire", *, by: Layer | None = None, note: str | None = None) -> "Wire":
-        """The sum. If the shapes differ, the error blames the line `by` and adds `note`."""
-        return self._extended(Sum(self._point, other._point, by, note))
+        """The sum. If the shapes differ, the error points at the line `by` and adds `note`."""
+        return self.join(Add(), other, by=by, note=note)
 
     def __add__(self, other: "Wire") -> "Wire":
         return self.plus(other)
 
-    def __mul__(self, factor: float) -> "Wire":
-        return self if factor == 1 else self._extended(Scale(self._point, factor))
+    def __mul__(self, other: "Wire | float") -> "Wire":
+        if isinstance(other, Wire):
+            return self.join(Multiply(), other)
+        return self if other == 1 else self.join(Scale(float(other)))
 
     __rmul__ = __mul__
 
@@ -85,15 +84,14 @@ class Wired(Layer):
 
 
 class Wiring:
-    """The nodes of a block, in the order in which they run."""
+    """The parts of a block, in the order in which they run."""
 
     def __init__(self, wire: Callable[[Wire], Wire]) -> None:
-        self.nodes: list[Node] = []
-        self.output = wire(Wire(self.nodes, 0))._point
-        self.parts = [node for node in self.nodes if isinstance(node, Part)]
+        self.parts: list[Part] = []
+        self.output = wire(Wire(self.parts, 0))._point
         if len({part.name for part in self.parts}) < len(self.parts):
             raise LayerError("two of the block's parts have the same name")
-        self._last_use = {point: index for index, node in enumerate(self.nodes, 1) for point in _sources(node)}
+        self._last_use = {point: index for index, part in enumerate(self.parts, 1) for point in part.sources}
         self._last_use[self.output] = -1
 
     @classmethod
@@ -105,30 +103,19 @@ class Wiring:
 
         return cls(wire)
 
-    def run(
-        self, x: V, apply: Callable[[Part, V], V], add: Callable[[Sum, V, V], V], scale: Callable[[V, float], V]
-    ) -> V:
-        """Carry a value of any kind through the nodes, keeping each only for as long as it is needed."""
+    def run(self, x: V, apply: Callable[[Part, list[V]], V]) -> V:
+        """Pass a value of any kind, such as a shape or a tensor, through the parts. Each is freed once unneeded."""
         points = {0: x}
-        for index, node in enumerate(self.nodes, 1):
-            if isinstance(node, Part):
-                points[index] = apply(node, points[node.source])
-            elif isinstance(node, Sum):
-                points[index] = add(node, points[node.source], points[node.other])
-            else:
-                points[index] = scale(points[node.source], node.factor)
-            for point in _sources(node):
+        for index, part in enumerate(self.parts, 1):
+            points[index] = apply(part, [points[point] for point in part.sources])
+            for point in part.sources:
                 if self._last_use[point] == index:
                     points.pop(point, None)
         return points[self.output]
 
 
-def _sources(node: Node) -> tuple[int, ...]:
-    return (node.source, node.other) if isinstance(node, Sum) else (node.source,)
-
-
 def part_name(token: str, index: int) -> str:
-    """The name of a layer's module: `c2_3` for a `C2` that is layer 3, counting from 0."""
+    """The name of a layer's module: `gain_3` for the keyword `GAIN` when it is layer 3, counting from 0."""
     return f"{re.sub(r'[^a-z0-9]', '_', token.lower())}_{index}"
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import attrs
 
-from .items import Group, Item, Join
+from .items import Group, Item, Junction
 
 _LONGEST_PERIOD = 48
 
@@ -12,7 +12,7 @@ _LONGEST_PERIOD = 48
 def folded(items: Sequence[Item]) -> tuple[Item, ...]:
     kinds: dict[Item, int] = {}
     codes = [kinds.setdefault(item, len(kinds)) for item in items]
-    starts = [index - item.skipped if isinstance(item, Join) else index for index, item in enumerate(items)]
+    starts = [index - item.skipped if isinstance(item, Junction) else index for index, item in enumerate(items)]
     last_end = {start: index for index, start in enumerate(starts)}
 
     def stands_alone(first: int, end: int) -> bool:
@@ -40,7 +40,7 @@ def folded(items: Sequence[Item]) -> tuple[Item, ...]:
             index += period * times
             continue
         item = items[index]
-        if isinstance(item, Join):
+        if isinstance(item, Junction):
             item = attrs.evolve(item, skipped=len(result) - position[starts[index]])
         result.append(item)
         index += 1

@@ -15,15 +15,22 @@ class Box:
 
 
 @attrs.frozen
-class Join:
-    """The end of a skip connection that passed over the `skipped` items before it, and through `branch`.
+class Junction:
+    """The circle of a join. Its skip connection passed over the `skipped` items before it, and through `branch`.
 
-    With `skipped` 0 there is no skip, only the scale.
+    A join with one input has neither. `shape` is empty unless the join changes the shape.
     """
 
-    skipped: int
+    symbol: str
+    caption: str
+    shape: str
+    params: int
+    skipped: int = 0
     branch: "tuple[Item, ...]" = ()
-    scale: float = 1
+
+    @property
+    def has_skip(self) -> bool:
+        return bool(self.skipped or self.branch)
 
 
 @attrs.frozen(cache_hash=True)
@@ -34,4 +41,4 @@ class Group:
     times: int = 1
 
 
-Item = Box | Join | Group
+Item = Box | Junction | Group

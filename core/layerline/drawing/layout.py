@@ -4,7 +4,7 @@ import heapq
 
 import attrs
 
-from .items import Box, Group, Item, Join
+from .items import Box, Group, Item, Junction
 
 BOX_HEIGHT = 20
 JOIN_HEIGHT = 16
@@ -16,7 +16,7 @@ _FRAME_MARGIN = 6
 class Placed:
     """`y` is the middle. `depth` counts the branches that the item is in."""
 
-    item: Box | Join
+    item: Box | Junction
     y: int
     depth: int
 
@@ -61,24 +61,26 @@ class Layout:
         self.lanes = _lanes(self.skips)
 
     def _place(self, items: tuple[Item, ...], depth: int) -> None:
-        forks = {index - item.skipped for index, item in enumerate(items) if isinstance(item, Join) and _skips(item)}
+        forks = {
+            index - item.skipped for index, item in enumerate(items) if isinstance(item, Junction) and item.has_skip
+        }
         tops = []
         for index, item in enumerate(items):
             tops.append(self.bottom)
             self.bottom += GAP * (index in forks)
             if isinstance(item, Group):
                 self._group(item, depth)
-            elif isinstance(item, Join):
+            elif isinstance(item, Junction):
                 self._join(item, tops[index - item.skipped], depth)
             else:
                 self._row(item, BOX_HEIGHT, depth)
 
-    def _row(self, item: Box | Join, height: int, depth: int) -> int:
+    def _row(self, item: Box | Junction, height: int, depth: int) -> int:
         self.placed.append(Placed(item, self.bottom + height // 2, depth))
         self.bottom += height + GAP
         return self.placed[-1].y
 
-    def _join(self, join: Join, fork: int, depth: int) -> None:
+    def _join(self, join: Junction, fork: int, depth: int) -> None:
         entry = self.bottom
         if join.branch:
             self.bottom += GAP
@@ -86,7 +88,7 @@ class Layout:
         y = self._row(join, JOIN_HEIGHT, depth)
         if join.branch:
             self.stems.append(Stem(entry, y, depth + 1))
-        if _skips(join):
+        if join.has_skip:
             self.skips.append(Skip(fork, entry if join.branch else y, depth, bool(join.branch)))
 
     def _group(self, group: Group, depth: int) -> None:
@@ -99,10 +101,6 @@ class Layout:
         self.bottom += _FRAME_MARGIN
         level = max((frame.level + 1 for frame in self.frames[before:]), default=0)
         self.frames.append(Frame(top, self.bottom - GAP, group.times, level))
-
-
-def _skips(join: Join) -> bool:
-    return bool(join.skipped or join.branch)
 
 
 def _lanes(skips: list[Skip]) -> dict[Skip, int]:

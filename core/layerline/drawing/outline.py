@@ -4,82 +4,92 @@ from collections.abc import Mapping
 
 import attrs
 
-from ..analysis.report import Report, stated_walk
+from ..analysis.report import Report
 from ..analysis.steps import Step
-from ..contract.layer import origin_of
-from ..contract.wiring import Node, Part, Scale, Sum, Wiring
+from ..contract.join import Join
+from ..contract.layer import source_of
+from ..contract.wiring import Part, Wiring
 from .folding import folded
-from .items import Box, Group, Item, Join
+from .items import Box, Group, Item, Junction
 
 
 def outline(report: Report) -> tuple[Item, ...]:
-    walk = stated_walk(report)
+    walk = report.walk
     return _items(walk.wiring, walk.steps) or ()
 
 
 def _item(step: Step) -> Item:
     """A block is opened if it holds lines of the file. The parts that a block makes for itself stay inside its box."""
+    reshapes = step.shape.sizes != step.input.sizes
+    if isinstance(step.layer, Join) and not source_of(step.layer):
+        return Junction(step.layer.symbol, step.layer.caption, str(step.shape) if reshapes else "", step.params)
     if step.wiring and _holds_lines(step) and (items := _items(step.wiring, step.children)):
         return items[0] if len(items) == 1 else Group(items)
     text = step.place.rewritten(step.place.word)
-    return Box(text, str(step.shape), step.params, step.shape.sizes != step.input.sizes, step.line)
+    return Box(text, str(step.shape), step.params, reshapes, step.line)
 
 
 def _holds_lines(step: Step) -> bool:
     return any(
-        (origin_of(child.layer) and child.line != step.line) or _holds_lines(child) for child in step.children.values()
+        (source_of(child.layer) and child.line != step.line) or _holds_lines(child) for child in step.children.values()
     )
 
 
 def _items(wiring: Wiring, steps: Mapping[str, Step]) -> tuple[Item, ...] | None:
-    """None where the branches cross in a way that one path cannot show."""
-    nodes = wiring.nodes
+    """The items of a block, or None if its branches cross in a way that one path cannot show."""
+    parts = wiring.parts
     path, point = [], wiring.output
     while point:
         path.append(point)
-        point = _inputs(nodes, point)[0]
+        point = _main_source_first(parts, point)[0]
     on_path = {0, *path}
-    branches = {end: _branch(nodes, end, on_path) for end in path if isinstance(nodes[end - 1], Sum)}
-    starts = {start for start, _ in branches.values()}
+    branches = {end: [_branch(parts, own, on_path) for own in _main_source_first(parts, end)[1:]] for end in path}
+    forks = {start for own in branches.values() for start, _ in own}
 
     items: list[Item] = []
     items_before = {0: 0}
     for point in reversed(path):
-        node = nodes[point - 1]
-        if isinstance(node, Sum):
-            start, branch = branches[point]
-            if any(isinstance(own, Sum) for own in branch):
-                return None
-            items.append(Join(len(items) - items_before[start], folded([_plain(own, steps) for own in branch])))
-        elif isinstance(node, Scale) and node.source in branches and node.source not in starts:
-            assert isinstance(items[-1], Join)
-            items[-1] = attrs.evolve(items[-1], scale=node.factor)
+        part = parts[point - 1]
+        item, source = _item(steps[part.name]), part.sources[0]
+        if branches[point] and isinstance(item, Junction):
+            for number, (start, branch) in enumerate(branches[point], 1):
+                if any(len(own.sources) > 1 for own in branch):
+                    return None
+                circle = item if number == len(branches[point]) else Junction(item.symbol, "", "", 0)
+                side = folded([_item(steps[own.name]) for own in branch])
+                items.append(attrs.evolve(circle, skipped=len(items) - items_before[start], branch=side))
+        elif branches.get(source) and source not in forks and (merged := _as_caption(item, items[-1])):
+            items[-1] = merged
         else:
-            items.append(_plain(node, steps))
+            items.append(item)
         items_before[point] = len(items)
     return folded(items)
 
 
-def _plain(node: Node, steps: Mapping[str, Step]) -> Item:
-    return _item(steps[node.name]) if isinstance(node, Part) else Join(0, (), getattr(node, "factor", 1))
+def _as_caption(item: Item, before: Item) -> Junction | None:
+    """The circle `before` with the caption of `item`, if that is all there is to show of it, as with a scale."""
+    if not (isinstance(item, Junction) and isinstance(before, Junction)) or before.caption or item.shape or item.params:
+        return None
+    return attrs.evolve(before, caption=item.caption) if item.caption else None
 
 
-def _inputs(nodes: list[Node], point: int) -> tuple[int, int]:
-    """The point before this one on the main path, and the end of the branch that joins here."""
-    node = nodes[point - 1]
-    if not isinstance(node, Sum):
-        return node.source, node.source
-    earlier = node.other
-    while earlier > node.source:
-        earlier = nodes[earlier - 1].source
-    # In `x + f(x)` the main path is the second term.
-    return (node.other, node.source) if earlier == node.source else (node.source, node.other)
+def _main_source_first(parts: list[Part], point: int) -> list[int]:
+    """The sources of the part that gives `point`. The first is on the main path, and the others end branches."""
+    main, *others = parts[point - 1].sources
+    for index, other in enumerate(others):
+        earlier = other
+        while earlier > main:
+            earlier = parts[earlier - 1].sources[0]
+        # In `x + f(x)` the main path is the second term.
+        if earlier == main:
+            main, others[index] = other, main
+    return [main, *others]
 
 
-def _branch(nodes: list[Node], end: int, on_path: set[int]) -> tuple[int, list[Node]]:
-    """The point at which the branch into `end` left the main path, and its nodes."""
-    point, branch = _inputs(nodes, end)[1], []
+def _branch(parts: list[Part], end: int, on_path: set[int]) -> tuple[int, list[Part]]:
+    """The point at which the branch that gives `end` left the main path, and its parts."""
+    point, branch = end, []
     while point not in on_path:
-        branch.append(nodes[point - 1])
-        point = branch[-1].source
+        branch.append(parts[point - 1])
+        point = branch[-1].sources[0]
     return point, branch[::-1]

@@ -4,8 +4,9 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ..analysis.report import Report
+from ..contract.join import Add, Multiply
 from ..text import counted, printable, shortened
-from .items import Box, Join
+from .items import Box, Junction
 from .layout import BOX_HEIGHT, GAP, JOIN_HEIGHT, Layout, Placed
 from .outline import outline
 
@@ -51,7 +52,7 @@ class _Picture:
         self._counts = self._right + _LANE * (max(layout.lanes.values(), default=-1) + 1) + 4
         self._count_width = _widest(*(_times(frame.times) for frame in layout.frames)) + 10
         self._shapes = self._counts + self._count_width * levels + 10
-        shapes = _widest("output", str(report.input), *(box.shape for box, _ in boxes))
+        shapes = _widest("output", str(report.input), *(placed.item.shape for placed in layout.placed))
         params = _widest("parameters", f"{report.params:,}")
         self._end = max(self._shapes + shapes + 16 + params, _MARGIN + _widest(title, figures))
 
@@ -112,13 +113,20 @@ class _Picture:
         if box.params:
             self._text(f"{box.params:,}", self._end, at.y, "right")
 
-    def _join(self, join: Join, at: Placed) -> None:
-        x, adds = self._stem(at.depth), join.skipped or join.branch
+    def _join(self, join: Junction, at: Placed) -> None:
+        x = self._stem(at.depth)
         self._add("circle", "join", cx=x, cy=at.y, r=JOIN_HEIGHT // 2)
-        sign = f"M{x - 4} {at.y}h8m-4 -4v8" if adds else f"M{x - 3} {at.y - 3}l6 6m0 -6l-6 6"
-        self._add("path", "skip", d=sign)
-        if join.scale != 1:
-            self._text(f"scale {join.scale:g}", x + _INDENT + 6, at.y - 9 * bool(adds), "quiet")
+        strokes = {Add.symbol: f"M{x - 4} {at.y}h8m-4 -4v8", Multiply.symbol: f"M{x - 3} {at.y - 3}l6 6m0 -6l-6 6"}
+        if join.symbol in strokes:
+            self._add("path", "skip", d=strokes[join.symbol])
+        else:
+            self._text(join.symbol[:1], x - 4, at.y, "head")
+        if join.caption:
+            self._text(shortened(join.caption, 16), x + _INDENT + 6, at.y - 9 * join.has_skip, "quiet")
+        if join.shape:
+            self._text(join.shape, self._shapes, at.y)
+        if join.params:
+            self._text(f"{join.params:,}", self._end, at.y, "right")
 
     def _stem(self, depth: int) -> int:
         return self._left + 12 + _INDENT * depth

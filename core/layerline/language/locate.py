@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 from ..contract.faults import LayerError, LayerWarning
 from ..contract.grammar import arguments_of
-from ..contract.layer import Layer, origin_of
+from ..contract.layer import Layer, source_of
 from ..diagnostics import Diagnostic, Edit, Place, Severity
 
 
 def on_same_line(layer: Layer) -> list[Layer]:
     """The layer and those that it wraps on its own line, innermost first."""
-    if origin_of(layer) is None:
+    if source_of(layer) is None:
         return [layer]
     wrapped = [getattr(layer, argument.field.name) for argument in arguments_of(type(layer)) if argument.takes_rest]
     return [inner for held in wrapped if held is not None for inner in on_same_line(held)] + [layer]
@@ -19,8 +19,8 @@ def on_same_line(layer: Layer) -> list[Layer]:
 def find_argument(layer: Layer, wanted: Callable[[str, object], bool]) -> Place | None:
     """Where the first argument on the layer's line whose field name and value are `wanted` was written."""
     for owner in on_same_line(layer):
-        origin = origin_of(owner)
-        for name, place in origin.arguments.items() if origin else ():
+        source = source_of(owner)
+        for name, place in source.arguments.items() if source else ():
             if wanted(name, getattr(owner, name)):
                 return place
     return None
@@ -28,7 +28,7 @@ def find_argument(layer: Layer, wanted: Callable[[str, object], bool]) -> Place 
 
 def diagnose(fault: LayerError, line: Place, argument: Place | None, notes: tuple[str, ...] = ()) -> Diagnostic:
     """Point at `argument` if there is one, and otherwise at the keyword `line`."""
-    blamed = origin_of(fault.layer) if fault.layer else None
+    blamed = source_of(fault.layer) if fault.layer else None
     if blamed:
         line, argument = blamed.keyword, blamed.arguments.get(fault.argument or "")
     fix = Edit(argument, str(fault.suggest)) if argument and fault.suggest is not None else None

@@ -8,7 +8,7 @@ import attrs
 from ..contract.arguments import AXIS_RANGE, Lines, NameIn
 from ..contract.faults import LayerError
 from ..contract.grammar import Argument, arguments_of
-from ..contract.layer import Layer, Origin, Pointwise, set_origin
+from ..contract.layer import Layer, LayerSource, Pointwise, set_source
 from ..diagnostics import Diagnostic, Place
 from ..errors import ArchitectureError, Error, PluginError, UnknownNameError, describe
 from ..limits import MAX_ERRORS, MAX_LAYERS, MAX_NESTING, MAX_TEXT_BYTES
@@ -109,7 +109,7 @@ class _Parser:
             lacks_axis = len(binding.missing) == 1 and AXIS_RANGE in binding.missing[0].marks
             return _unread(keyword, Unread(issubclass(kind, Pointwise), bool(binding.missing), lacks_axis))
 
-        origin = Origin(keyword, {a.field.name: spanning(places[0], places[-1]) for a, places in binding.given})
+        source = LayerSource(keyword, {a.field.name: spanning(places[0], places[-1]) for a, places in binding.given})
         shortfall, holds_unread = None, False
         for argument in arguments_of(kind):
             if lines := argument.mark(Lines):
@@ -127,9 +127,9 @@ class _Parser:
                 raise LayerError(shortfall)
         except LayerError as fault:
             if not holds_unread:
-                self.errors.append(diagnose(fault, keyword, origin.arguments.get(fault.argument or "")))
+                self.errors.append(diagnose(fault, keyword, source.arguments.get(fault.argument or "")))
             return _unread(keyword)
-        set_origin(layer, origin)
+        set_source(layer, source)
         return layer
 
     def _value(self, place: Place, argument: Argument) -> Any:
@@ -177,5 +177,5 @@ def _construct(kind: type[Layer], values: dict[str, Any]) -> Layer:
 
 def _unread(keyword: Place, layer: Unread | None = None) -> Unread:
     layer = layer or Unread()
-    set_origin(layer, Origin(keyword))
+    set_source(layer, LayerSource(keyword))
     return layer

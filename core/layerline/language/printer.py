@@ -1,18 +1,18 @@
 """Layers back to text."""
 
 from ..contract.grammar import arguments_of
-from ..contract.layer import Layer, origin_of, token_of
+from ..contract.layer import Layer, source_of, token_of
 
 
 def lines_of(layer: Layer) -> list[str]:
     """The layer's own line, then the lines that it takes. Arguments left to their defaults stay out."""
-    origin = origin_of(layer)
-    qualifier, colon, _ = origin.keyword.word.rpartition(":") if origin else ("", "", "")
+    source = source_of(layer)
+    qualifier, colon, _ = source.keyword.word.rpartition(":") if source else ("", "", "")
     positional, named, rest, following = [qualifier + colon + token_of(layer)], [], [], []
     in_order = True
     for argument in arguments_of(type(layer)):
         value = getattr(layer, argument.field.name)
-        written = origin.arguments.get(argument.field.name) if origin else None
+        written = source.arguments.get(argument.field.name) if source else None
         if argument.takes_lines:
             following += [f"  {line}" for held in value for line in lines_of(held)]
         elif argument.takes_rest:

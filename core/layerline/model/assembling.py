@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from ..analysis.checker import Checker, oversize
-from ..analysis.report import stated_walk
+from ..analysis.checker import Checker, too_many_parameters
 from ..errors import ArchitectureError
 from ..language.architecture import Architecture
 from .probe import ModuleProbe
@@ -17,14 +16,13 @@ if TYPE_CHECKING:
 
 def assemble(architecture: Architecture, weights: "Mapping[str, torch.Tensor] | None" = None) -> "Model":
     checker = Checker(architecture, ModuleProbe())
-    report = checker.report()
+    report = checker.report
     report.raise_errors()
-    walk = stated_walk(report)
-    if too_large := oversize(walk):
+    walk = report.walk
+    if too_large := too_many_parameters(walk):
         raise ArchitectureError([too_large])
 
     from .builder import fresh_graph, loaded_graph
-    from .door import Door
     from .model import Model
 
-    return Model(Door(checker, report), fresh_graph(walk) if weights is None else loaded_graph(walk, weights))
+    return Model(checker, fresh_graph(walk) if weights is None else loaded_graph(walk, weights))

@@ -4,10 +4,8 @@ from typing import TYPE_CHECKING
 
 import attrs
 
-from ..contract.faults import LayerError
 from ..contract.shape import Shape
-from ..contract.sizes import same_size
-from ..contract.wiring import Sum, Wired, Wiring
+from ..contract.wiring import Wired, Wiring
 
 if TYPE_CHECKING:
     import torch
@@ -21,19 +19,14 @@ class Block(Wired):
     """
 
     def build(self) -> "torch.nn.Module":
-        from .graph import Graph
+        from .graph import Graph, module_of
 
         wiring = Wiring(self.wire)
-        return Graph(wiring, {part.name: part.layer.build() for part in wiring.parts}, {})
+        return Graph(wiring, {part.name: module_of(part.layer) for part in wiring.parts}, {})
 
     def output(self, x: Shape) -> Shape:
-        def add(_: Sum, a: Shape, b: Shape) -> Shape:
-            if not all(map(same_size, a, b)):
-                raise LayerError(f"the block adds {b} to {a}")
-            return a
-
         self.expect(x)
-        return Wiring(self.wire).run(x, lambda part, x: part.layer.output(x), add, lambda x, _: x)
+        return Wiring(self.wire).run(x, lambda part, inputs: part.layer.output(*inputs))
 
     def parameter_count(self) -> int:
         return sum(part.layer.parameter_count() for part in Wiring(self.wire).parts)

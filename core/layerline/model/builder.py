@@ -12,7 +12,7 @@ from ..contract.layer import Layer, token_of
 from ..contract.wiring import Wiring
 from ..errors import ArchitectureError, Error, describe
 from ..text import shortened
-from .graph import Graph
+from .graph import Graph, module_of
 
 _PREFIX = "layers."
 _RANDOM_FILLS = {"uniform_", "normal_", "kaiming_uniform_", "kaiming_normal_"}
@@ -22,9 +22,9 @@ class WeightsError(Error):
     """The weights are not those of the architecture."""
 
 
-def built(layer: Layer) -> torch.nn.Module:
+def build_module(layer: Layer) -> torch.nn.Module:
     try:
-        module = layer.build()
+        module = module_of(layer)
     except LayerError:
         raise
     except Exception as error:
@@ -56,7 +56,7 @@ def _graph(wiring: Wiring, steps: Mapping[str, Step]) -> Graph:
     children: dict[str, torch.nn.Module] = {}
     for name, step in steps.items():
         try:
-            children[name] = _graph(step.wiring, step.children) if step.wiring else built(step.layer)
+            children[name] = _graph(step.wiring, step.children) if step.wiring else build_module(step.layer)
         except LayerError as fault:
             raise ArchitectureError.single(step.place, fault.message) from fault
     return Graph(wiring, children, {name: step.place for name, step in steps.items()})
@@ -86,19 +86,15 @@ def _assign(graph: torch.nn.Module, steps: Mapping[str, Step], prefix: str, unus
 
 
 class _NoInitialWeights(torch.overrides.TorchFunctionMode):
-    """Skips the random filling of parameters, whose memory then stays untouched until it is replaced."""
+    """Skips the calls that only fill a parameter, whose memory then stays untouched until it is replaced."""
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         kwargs = kwargs or {}
+        target = kwargs.get("out")
         if getattr(func, "__name__", "") in _RANDOM_FILLS:
             target = args[0] if args else kwargs.get("tensor")
-            if isinstance(target, torch.nn.Parameter):
-                return target
-        if func is torch.linalg.vector_norm and kwargs.get("keepdim") and isinstance(dims := kwargs.get("dim"), tuple):
-            # Weight norm starts its gains from the weights, and reading those would bring in every page.
-            weight = args[0]
-            if isinstance(weight, torch.nn.Parameter) and min(dims, default=-1) >= 0:
-                return weight.new_empty([1 if dim in dims else size for dim, size in enumerate(weight.shape)])
+        if isinstance(target, torch.nn.Parameter):
+            return target
         return func(*args, **kwargs)

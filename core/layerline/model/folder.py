@@ -2,7 +2,8 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from types import NoneType
+from typing import Any
 
 import safetensors
 import safetensors.torch
@@ -17,27 +18,30 @@ from ..registry.plugins import Plugins
 from ..text import listed, shortened
 from .saved import Saved
 
-if TYPE_CHECKING:
-    from .model import Model
-
 FORMAT = 1
 NETWORK, WEIGHTS, MANIFEST, TOKENS = "network.arch", "weights.safetensors", "model.json", "tokens.txt"
 _EXTRA = "extras."
-_NOTHING = type(None)
 
 
-def write_folder(model: "Model", folder: StrPath, *, overwrite: bool) -> None:
-    architecture = model.architecture
+def write_folder(
+    folder: StrPath,
+    architecture: Architecture,
+    weights: dict[str, torch.Tensor],
+    settings: dict[str, Any],
+    tokens: list[str] | None,
+    extras: dict[str, torch.Tensor],
+    overwrite: bool,
+) -> None:
     manifest = {
         "format": FORMAT,
         "variables": dict(architecture.variables),
         "dialect": architecture.dialect,
         "input": architecture.input,
         "plugins": _plugins_needed(architecture),
-        "tokens": model.tokens is not None,
-        "settings": model.settings,
+        "tokens": tokens is not None,
+        "settings": settings,
     }
-    tensors = model.state_dict() | {_EXTRA + name: tensor for name, tensor in model.extras.items()}
+    tensors = weights | {_EXTRA + name: tensor for name, tensor in extras.items()}
     with writing_folder(folder, overwrite=overwrite) as staging:
         (staging / NETWORK).write_text(architecture.text, encoding="utf-8", newline="")
         try:
@@ -47,8 +51,8 @@ def write_folder(model: "Model", folder: StrPath, *, overwrite: bool) -> None:
             raise Error(f"cannot write it: {describe(error)}", place=folder) from error
         # safetensors makes its file private, whatever the umask.
         (staging / WEIGHTS).chmod((staging / NETWORK).stat().st_mode)
-        if model.tokens is not None:
-            (staging / TOKENS).write_text("".join(f"{token}\n" for token in model.tokens), encoding="utf-8")
+        if tokens is not None:
+            (staging / TOKENS).write_text("".join(f"{token}\n" for token in tokens), encoding="utf-8")
 
 
 def read_folder(folder: Path, plugins: Plugins) -> Saved:
@@ -62,7 +66,7 @@ def read_folder(folder: Path, plugins: Plugins) -> Saved:
         tensors = safetensors.torch.load_file(folder / WEIGHTS)
     except (OSError, RuntimeError, ValueError, safetensors.SafetensorError) as error:
         raise Error(f"the weights cannot be read: {describe(error)}", place=folder / WEIGHTS) from None
-    declared = manifest.get("input", list, _NOTHING)
+    declared = manifest.get("input", list, NoneType)
     return Saved(
         text=read_text(folder / NETWORK, max_bytes=MAX_TEXT_BYTES),
         dialect=manifest.get("dialect", str),
@@ -121,13 +125,13 @@ def _providers(manifest: _Manifest, plugins: Plugins) -> dict[tuple[str, str], s
     providers: dict[tuple[str, str], str] = {}
     for needed in manifest.get("plugins", list):
         name = manifest.get("name", str, within=needed or {})
-        distribution = manifest.get("distribution", str, _NOTHING, within=needed)
+        distribution = manifest.get("distribution", str, NoneType, within=needed)
         provides = manifest.get("provides", dict, within=needed)
         for kind in provides:
             for word in map(str, manifest.get(kind, list, within=provides)):
                 providers.setdefault((kind, word.casefold()), distribution or name)
                 entries = plugins.table(kind, manifest.get("dialect", str)).get(word.casefold(), [])
-                if not any(distribution is None or entry.plugin.answers_to(distribution) for entry in entries):
+                if not any(distribution is None or entry.plugin.is_named(distribution) for entry in entries):
                     raise _missing_plugin(manifest.path.parent, needed, kind, word, plugins)
     return providers
 
@@ -137,7 +141,7 @@ def _missing_plugin(folder: Path, needed: dict[str, Any], kind: str, word: str, 
     hints = plugins.ask("install_hint", registry=kind, name=word) or ["install it" if package else "register it first"]
     provider = f"the plugin {needed['name']}{package}"
     message = f"the model needs {shortened(word)} from {provider}, which is not available"
-    return Error(message, place=folder, notes=plugins.troubles(), help=hints[0])
+    return Error(message, place=folder, notes=plugins.problems(), help=hints[0])
 
 
 def _unshared(tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:

@@ -5,12 +5,14 @@ from collections.abc import Callable, Mapping
 import torch
 
 from ..contract.faults import LayerError
+from ..contract.join import Join, has_module
+from ..contract.layer import Layer
 from ..contract.wiring import Part, Wiring
 from ..diagnostics import Place
 from ..errors import DtypeError, Error, InputError
 
 Forward = Callable[..., torch.Tensor]
-Call = Callable[[str, Forward, torch.Tensor], torch.Tensor]
+Call = Callable[[str, Forward, list[torch.Tensor]], torch.Tensor]
 
 
 class Graph(torch.nn.Module):
@@ -24,10 +26,10 @@ class Graph(torch.nn.Module):
             self.add_module(name, child)
 
     def forward(self, x: torch.Tensor, call: Call | None = None) -> torch.Tensor:
-        def apply(part: Part, x: torch.Tensor) -> torch.Tensor:
+        def apply(part: Part, inputs: list[torch.Tensor]) -> torch.Tensor:
             child: torch.nn.Module = getattr(self, part.name)
             try:
-                y: torch.Tensor = call(part.name, child, x) if call else child(x)
+                y: torch.Tensor = call(part.name, child, inputs) if call else child(*inputs)
             except (LayerError, DtypeError) as fault:
                 if part.name not in self._places or isinstance(child, Graph):
                     raise
@@ -41,4 +43,24 @@ class Graph(torch.nn.Module):
                 raise
             return y
 
-        return self.wiring.run(x, apply, lambda _, a, b: a + b, lambda x, factor: x * factor)
+        return self.wiring.run(x, apply)
+
+
+class JoinModule(torch.nn.Module):
+    """The module of a join that has no weights."""
+
+    def __init__(self, join: Join) -> None:
+        super().__init__()
+        self.join = join
+
+    def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
+        y: torch.Tensor = self.join.combine(*inputs)
+        return y
+
+    def extra_repr(self) -> str:
+        return repr(self.join)
+
+
+def module_of(layer: Layer) -> torch.nn.Module:
+    """A new module with fresh weights."""
+    return JoinModule(layer) if isinstance(layer, Join) and not has_module(layer) else layer.build()

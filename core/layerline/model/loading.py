@@ -49,7 +49,7 @@ def read_saved(path: Path, dialect: str | None, plugins: Plugins) -> Saved:
         raise Error(f"cannot read it: {error.strerror or error}", place=path) from None
     formats = ", ".join(importers) or "none is installed"
     message = f"reading stopped at byte 0: this is no checkpoint of a known format ({formats})"
-    raise Error(message, place=path, notes=[f"it seems to be {_guess_format(path, head)}", *plugins.troubles()])
+    raise Error(message, place=path, notes=[f"it seems to be {_guess_format(path, head)}", *plugins.problems()])
 
 
 def restore(

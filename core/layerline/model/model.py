@@ -2,19 +2,34 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 
+import attrs
 import torch
 
-from ..analysis.report import Report, free_walk
+from ..analysis import layouts
+from ..analysis.checker import Checker
+from ..analysis.report import Report
+from ..analysis.walk import Walk
+from ..contract.shape import Shape
 from ..errors import InputError
 from ..files import StrPath
 from ..language.architecture import Architecture
-from .door import Door
 from .folder import write_folder
 from .graph import Graph
-from .layout import from_rows, to_rows
 from .padded import PaddedBatch
+from .rows import from_rows, to_rows
+from .validator import InputValidator
+
+
+@attrs.frozen
+class BatchLayout:
+    """How rows of frames enter a network: laid out as `input`, and `together` or one at a time."""
+
+    input: Shape
+    walk: Walk
+    together: bool
 
 
 class Model(torch.nn.Module):
@@ -24,9 +39,10 @@ class Model(torch.nn.Module):
     network, such as ASG transitions) are saved and loaded with it.
     """
 
-    def __init__(self, door: Door, layers: Graph) -> None:
+    def __init__(self, checker: Checker, layers: Graph) -> None:
         super().__init__()
-        self._door = door
+        self.checker = checker
+        self.validator = InputValidator(checker)
         self.layers = layers
         self.settings: dict[str, Any] = {}
         self.tokens: list[str] | None = None
@@ -34,11 +50,11 @@ class Model(torch.nn.Module):
 
     @property
     def architecture(self) -> Architecture:
-        return self._door.checker.architecture
+        return self.checker.architecture
 
     @property
     def report(self) -> Report:
-        return self._door.report
+        return self.checker.report
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         """Four dimensions in and out, in the reverse of axis order: `(B, 1, NFEAT, T)` for a speech network."""
@@ -49,7 +65,7 @@ class Model(torch.nn.Module):
                 "for (batch, time, features), call model.encode"
             )
         if not torch.compiler.is_compiling() and isinstance(x.shape[0], int):
-            self._door.admit(tuple(x.shape)[::-1], x.dtype)
+            self.validator.validate(tuple(x.shape)[::-1], x.dtype)
         y: torch.Tensor = self.layers(x)
         return y
 
@@ -65,12 +81,13 @@ class Model(torch.nn.Module):
         if not isinstance(features, torch.Tensor) or features.dim() != 3 or 0 in features.shape:
             raise InputError(f"encode takes a tensor of (batch, time, features), and got {_described(features)}")
         own_lengths = _checked_lengths(lengths, features)
-        walk = self._door.for_batch(features.shape[2], own_lengths, features.dtype)
+        layout = self.batch_layout(features.shape[2], own_lengths, features.dtype)
+        walk = layout.walk
         if walk.input.time is None:
-            y = self.layers(from_rows(features[:, : own_lengths[0]], free_walk(self.report).input))
+            y = self.layers(from_rows(features[:, : own_lengths[0]], layout.input))
             rows = to_rows(y, walk.output)
             new_lengths = [rows.shape[1]] * len(rows)
-        elif walk.separable and (not walk.probed or all(self._door.foresees(walk, n) for n in set(own_lengths))):
+        elif layout.together:
             batch = PaddedBatch(walk, own_lengths)
             y = batch.run(self.layers, from_rows(features[:, : max(own_lengths)], walk.input))
             rows, new_lengths = to_rows(y, walk.output), batch.lengths(walk.output)
@@ -80,13 +97,25 @@ class Model(torch.nn.Module):
             rows, new_lengths = torch.nn.utils.rnn.pad_sequence(alone, batch_first=True), [len(y) for y in alone]
         return rows, torch.tensor(new_lengths, device=lengths.device if isinstance(lengths, torch.Tensor) else None)
 
+    def batch_layout(self, features: int, lengths: Sequence[int], dtype: torch.dtype) -> BatchLayout:
+        """The layout of rows with these lengths. Raises `InputError` if the network does not take one of them."""
+        fixed = layouts.needs_fixed_length(self.report, features)
+        walk = (self.report if fixed else layouts.report_for_frames(self.checker, features)).symbolic_walk
+        probed = {n: self.validator.validate(walk.input.at(n, 1), dtype) for n in sorted(set(lengths))}
+        if fixed:
+            return BatchLayout(walk.input, layouts.walk_for_fixed_length(self.checker, lengths), together=True)
+        # A shape that was probed at a few lengths may be wrong at others, and the masks would be too.
+        as_predicted = all(sizes == walk.probed_sizes(length) for length, sizes in probed.items())
+        return BatchLayout(walk.input, walk, together=walk.separable and as_predicted)
+
     def save(self, folder: StrPath, *, overwrite: bool = False) -> None:
         """Write a model folder. One that exists is replaced only with `overwrite`, and never left half written."""
-        write_folder(self, folder, overwrite=overwrite)
+        write_folder(folder, self.architecture, self.state_dict(), self.settings, self.tokens, self.extras, overwrite)
 
 
-def door_of(model: Model) -> Door:
-    return model._door
+def device_of(module: torch.nn.Module) -> torch.device:
+    """The device of the module's first parameter or buffer, or the CPU if it has none."""
+    return next((tensor.device for tensor in chain(module.parameters(), module.buffers())), torch.device("cpu"))
 
 
 @contextmanager

@@ -4,7 +4,7 @@ Each layer gets the cheapest treatment that its reach allows: nothing, a mask, o
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from functools import partial
 
 import torch
@@ -15,7 +15,7 @@ from ..contract.shape import Shape
 from ..contract.sizes import Size, T
 from .frames import Frames, accepts
 from .graph import Forward, Graph
-from .layout import frames_axis
+from .rows import frames_axis
 
 
 class PaddedBatch:
@@ -57,54 +57,55 @@ class PaddedBatch:
             )
         return self._frames[key]
 
-    def _call(self, steps: Mapping[str, Step], name: str, module: Forward, x: torch.Tensor) -> torch.Tensor:
+    def _call(self, steps: Mapping[str, Step], name: str, module: Forward, inputs: list[torch.Tensor]) -> torch.Tensor:
         step = steps[name]
         if step.wiring:
-            return module(x, partial(self._call, step.children))
+            return module(*inputs, partial(self._call, step.children))
         reach, window = step.reach, step.reach.window
-        if reach.extent == "unknown":
-            return self._in_groups(step, module, x, lambda row, _: row)
+        if reach.kind == "unknown":
+            return self._in_groups(step, module, inputs, range(len(self._lengths)))
         takes_frames = accepts(module, "frames")
-        if not takes_frames and reach.extent != "utterance" and window.idle:
-            return module(x)
-        frames = self._frames_of(step.input, x.device)
-        if frames is None:
-            return module(x)
+        if not takes_frames and reach.kind != "utterance" and window.is_identity:
+            return module(*inputs)
+        masks = [self._frames_of(shape, x.device) for x, shape in zip(inputs, step.inputs, strict=True)]
+        if not any(masks):
+            return module(*inputs)
         if takes_frames:
-            return module(x, frames=frames)
+            return module(*inputs, frames=next(filter(None, masks)))
         reads_padding = any(after > 0 for _, after in window.all_pads)
-        if reach.extent == "utterance" or (reads_padding and window.fill is None):
-            return self._in_groups(step, module, x, lambda _, length: length)
+        if reach.kind == "utterance" or (reads_padding and window.fill is None):
+            return self._in_groups(step, module, inputs, zip(*map(self.lengths, step.inputs), strict=True))
         if reads_padding and window.fill is not None:
-            x = frames.filled(x, window.fill)
-        alike = len(window.all_pads) == 1
-        y = module(x) if alike else self._in_groups(step, module, x, lambda _, length: window.pads(length))
+            inputs = [mask.filled(x, window.fill) if mask else x for x, mask in zip(inputs, masks, strict=True)]
+        if len(window.all_pads) == 1:
+            y = module(*inputs)
+        else:
+            y = self._in_groups(step, module, inputs, map(window.pads, self.lengths(step.input)))
         # Infinities left in the padding would turn a later layer's gradients into NaN.
         return self._zeroed(y, step.shape) if reads_padding and math.isinf(window.fill or 0) else y
 
     def _in_groups(
-        self, step: Step, module: Forward, x: torch.Tensor, key: Callable[[int, int], object]
+        self, step: Step, module: Forward, inputs: list[torch.Tensor], keys: Iterable[Hashable]
     ) -> torch.Tensor:
-        """Run together the rows with the same `key(row, length)`, each group cut to its longest."""
-        before, after = step.input, step.shape
-        assert before.batch is not None and after.batch is not None
-        lengths = self.lengths(before)
-        groups: dict[object, list[int]] = {}
-        for row, length in enumerate(lengths):
-            groups.setdefault(key(row, length), []).append(row)
+        """Run the module once for each group of rows that have the same key. `keys` has one for each row."""
+        groups: dict[Hashable, list[int]] = {}
+        for row, key in enumerate(keys):
+            groups.setdefault(key, []).append(row)
         if len(groups) == 1:
-            return module(x)
-        outputs = []
-        for rows in groups.values():
-            group = x.index_select(3 - before.batch, torch.tensor(rows, device=x.device))
-            if before.time is not None:
-                group = group.narrow(3 - before.time, 0, max(lengths[row] for row in rows)).contiguous()
-            outputs.append(module(group))
-        order = torch.tensor([row for rows in groups.values() for row in rows], device=x.device).argsort()
-        return _joined(outputs, after.time, after.batch).index_select(3 - after.batch, order)
+            return module(*inputs)
+        outputs = [module(*map(partial(self._select, rows), inputs, step.inputs)) for rows in groups.values()]
+        order = torch.tensor([row for rows in groups.values() for row in rows], device=inputs[0].device).argsort()
+        assert step.shape.batch is not None
+        return _padded(outputs, step.shape.time, step.shape.batch).index_select(3 - step.shape.batch, order)
+
+    def _select(self, rows: list[int], x: torch.Tensor, shape: Shape) -> torch.Tensor:
+        """Some rows of `x`, cut to the longest of them."""
+        assert shape.batch is not None
+        x, lengths = x.index_select(3 - shape.batch, torch.tensor(rows, device=x.device)), self.lengths(shape)
+        return x if shape.time is None else x.narrow(3 - shape.time, 0, max(lengths[row] for row in rows)).contiguous()
 
 
-def _joined(outputs: list[torch.Tensor], time: int | None, batch: int) -> torch.Tensor:
+def _padded(outputs: list[torch.Tensor], time: int | None, batch: int) -> torch.Tensor:
     """Tensors of several lengths as one padded batch. `time` and `batch` are axes."""
     if time is not None:
         longest = max(y.shape[3 - time] for y in outputs)

@@ -55,11 +55,11 @@ class ModuleProbe:
     def _module(self, layer: Layer, device: str) -> "torch.nn.Module":
         import torch
 
-        from .builder import built
+        from .builder import build_module
 
         if (id(layer), device) not in self._modules:
             with torch.random.fork_rng([]), torch.device(device):
-                self._modules[id(layer), device] = layer, built(layer).eval()
+                self._modules[id(layer), device] = layer, build_module(layer).eval()
         return self._modules[id(layer), device][1]
 
     def _run(self, layer: Layer, x: Shape) -> Shape:

@@ -27,7 +27,7 @@ class Plugin:
         if error not in self.errors:
             self.errors.append(error)
 
-    def answers_to(self, name: str) -> bool:
+    def is_named(self, name: str) -> bool:
         """Whether `name` is the plugin's or its distribution's, compared as pip compares names."""
         return _normalised(name) in {_normalised(own) for own in (self.name, self.distribution) if own}
 

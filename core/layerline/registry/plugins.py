@@ -3,8 +3,8 @@
 import os
 import sys
 import threading
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 from functools import cache
 from typing import Any
 
@@ -14,7 +14,7 @@ import pluggy
 
 from ..contract.grammar import summary_of, validate_layer_class
 from ..contract.layer import Layer
-from ..errors import PluginError, UnknownNameError, describe
+from ..errors import Error, PluginError, UnknownNameError, describe
 from ..text import closest, listed, shortened
 from .entry import Entry, Plugin
 from .hooks import Hooks
@@ -48,7 +48,7 @@ class Plugins:
         self._discover()
         record = Plugin(name)
         self._records.append(record)
-        self._admit([(record, plugin)])
+        self._register_all([(record, plugin)])
         return record
 
     def register(self, item: type[Layer] | Entry, kind: str = "layers") -> None:
@@ -68,7 +68,7 @@ class Plugins:
                 self.table(name.removeprefix("layerline_"))
         return list(self._records)
 
-    def troubles(self) -> tuple[str, ...]:
+    def problems(self) -> tuple[str, ...]:
         """A note on each plugin that might have provided a missing name."""
         return tuple(
             f"the plugin {plugin} "
@@ -87,7 +87,7 @@ class Plugins:
             return name.casefold()
         hint = next(iter(self.ask("install_hint", registry="dialects", name=name)), None)
         message = f"no installed plugin has the dialect {shortened(name)}; there are {listed(self.dialects())}"
-        raise UnknownNameError(message, closest(name, self.dialects()), self.troubles(), hint)
+        raise UnknownNameError(message, closest(name, self.dialects()), self.problems(), hint)
 
     def table(self, kind: str, dialect: str = DEFAULT_DIALECT) -> dict[str, list[Entry]]:
         """The providers of each name, in lower case, that are in force in `dialect`."""
@@ -100,8 +100,12 @@ class Plugins:
         return self._tables[kind, dialect]
 
     def ask(self, hook: str, /, **arguments: object) -> list[Any]:
-        """Each plugin's answer to the hook `layerline_<hook>`, leaving out None."""
-        return [answer for _, answer in self._call(hook, arguments) if answer is not None]
+        """As `call`, for answers that can be done without: a plugin that raises is recorded as faulty, and skipped."""
+        return [answer for _, answer in self._answers(hook, arguments, _recording) if answer is not None]
+
+    def call(self, hook: str, /, **arguments: object) -> list[Any]:
+        """Each plugin's answer to the hook `layerline_<hook>`, leaving out None. An `Error` in one is raised."""
+        return [answer for _, answer in self._answers(hook, arguments, _raising) if answer is not None]
 
     def __deepcopy__(self, memo: object) -> "Plugins":
         return self
@@ -112,7 +116,7 @@ class Plugins:
     def _all(self, kind: str) -> dict[str, list[Entry]]:
         if (kind, None) not in self._tables:
             entries = [entry for (own, _, _), entry in self._local.items() if own == kind]
-            for plugin, items in self._call(kind, {}):
+            for plugin, items in self._answers(kind, {}, _recording):
                 with _recording(plugin, f"layerline_{kind} must return a list"):
                     for item in items or ():
                         with _recording(plugin, f"layerline_{kind}"):
@@ -123,14 +127,16 @@ class Plugins:
             self._tables[kind, None] = table
         return self._tables[kind, None]
 
-    def _call(self, hook: str, arguments: dict[str, object]) -> Iterator[tuple[Plugin, Any]]:
+    def _answers(
+        self, hook: str, arguments: dict[str, object], guard: Callable[[Plugin, str], AbstractContextManager[None]]
+    ) -> Iterator[tuple[Plugin, Any]]:
         # Calling through pluggy would let the first exception lose every other plugin's answer.
         self._discover()
         caller = getattr(self._manager.hook, f"layerline_{hook}", None)
         for implementation in caller.get_hookimpls() if caller else ():
             plugin = self._records[int(implementation.plugin_name)]
             answer = None
-            with _recording(plugin, f"layerline_{hook} raised"):
+            with guard(plugin, f"layerline_{hook} raised"):
                 answer = implementation.function(*(arguments[name] for name in implementation.argnames))
             yield plugin, answer
 
@@ -142,15 +148,15 @@ class Plugins:
             found = []
             points = importlib_metadata.entry_points(group="layerline")
             for point, record in sorted(((point, _record(point)) for point in points), key=lambda pair: str(pair[1])):
-                record.disabled = any(map(record.answers_to, self._disable))
+                record.disabled = any(map(record.is_named, self._disable))
                 self._records.append(record)
                 if not record.disabled:
                     # Whatever a plugin prints must not end up in a command's JSON.
                     with _recording(record, "importing it raised"), redirect_stdout(sys.stderr):
                         found.append((record, point.load()))
-            self._admit(found)
+            self._register_all(found)
 
-    def _admit(self, found: list[tuple[Plugin, object]]) -> None:
+    def _register_all(self, found: list[tuple[Plugin, object]]) -> None:
         # One plugin may implement a hook that another declares, so all declarations come first.
         for record, plugin in found:
             with _recording(record, "layerline_hookspecs raised"):
@@ -177,7 +183,19 @@ def default_plugins() -> Plugins:
 
 
 @contextmanager
+def _raising(plugin: Plugin, doing: str) -> Iterator[None]:
+    """Let an `Error` through, and raise any other exception as a fault of the plugin."""
+    try:
+        yield
+    except Error:
+        raise
+    except Exception as error:
+        raise PluginError(f"in the plugin {plugin}, {doing} {describe(error)}") from error
+
+
+@contextmanager
 def _recording(plugin: Plugin, doing: str) -> Iterator[None]:
+    """Keep any exception among the plugin's errors, and go on."""
     try:
         yield
     except PluginError as error:

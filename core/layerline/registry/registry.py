@@ -1,19 +1,28 @@
 """One table of names, for layers, activations, readers, backends and whatever else plugins provide."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from ..errors import PluginError, UnknownNameError
 from ..text import closest, listed, shortened
 from .entry import Entry
 
-if TYPE_CHECKING:
-    from .plugins import Plugins
-
 V = TypeVar("V")
 
 DEFAULT_DIALECT = "flashlight"
 DISABLE_VARIABLE = "LAYERLINE_DISABLE"
+
+
+class EntrySource(Protocol):
+    """What a registry needs from `Plugins`."""
+
+    def table(self, kind: str, dialect: str) -> Mapping[str, list[Entry]]: ...
+
+    def dialects(self) -> list[str]: ...
+
+    def problems(self) -> tuple[str, ...]: ...
+
+    def ask(self, hook: str, /, **arguments: object) -> list[Any]: ...
 
 
 class Registry(Mapping[str, V]):
@@ -22,7 +31,7 @@ class Registry(Mapping[str, V]):
     Looking up a callable gives it back unchanged. Nothing is discovered or imported before it is asked for.
     """
 
-    def __init__(self, kind: str, plugins: "Callable[[], Plugins]", dialect: str = DEFAULT_DIALECT) -> None:
+    def __init__(self, kind: str, plugins: Callable[[], EntrySource], dialect: str = DEFAULT_DIALECT) -> None:
         self.kind = kind
         self._plugins = plugins
         self._dialect = dialect
@@ -38,9 +47,9 @@ class Registry(Mapping[str, V]):
         """The entry for `name`, without importing it. Among several providers, the plugin `prefer` wins."""
         qualifier, _, bare = name.rpartition(":")
         providers = [entry for entry in self._table().get(bare.casefold(), []) if any_case or entry.name == bare]
-        chosen = [entry for entry in providers if not qualifier or entry.plugin.answers_to(qualifier)]
+        chosen = [entry for entry in providers if not qualifier or entry.plugin.is_named(qualifier)]
         if prefer:
-            chosen = [entry for entry in chosen if entry.plugin.answers_to(prefer)] or chosen
+            chosen = [entry for entry in chosen if entry.plugin.is_named(prefer)] or chosen
         if len(chosen) > 1:
             raise self._conflict(chosen)
         if chosen:
@@ -48,7 +57,7 @@ class Registry(Mapping[str, V]):
         if providers:
             others = listed(entry.plugin for entry in providers)
             message = f"no plugin called {shortened(qualifier)} has {bare}; it comes from {others}"
-            raise UnknownNameError(message, notes=self._plugins().troubles())
+            raise UnknownNameError(message, notes=self._plugins().problems())
         raise self._unknown(bare)
 
     def __getitem__(self, name: str | V) -> V:
@@ -80,7 +89,7 @@ class Registry(Mapping[str, V]):
         message = f"no installed plugin has {shortened(name)} among its {self.kind.replace('_', ' ')}"
         if close and not hints:
             message += f"; the closest {'is' if len(close) == 1 else 'are'} {listed(close)}"
-        return UnknownNameError(message, close, (*plugins.troubles(), *hints[:-1]), hints[-1] if hints else None)
+        return UnknownNameError(message, close, (*plugins.problems(), *hints[:-1]), hints[-1] if hints else None)
 
     def _conflict(self, entries: list[Entry]) -> PluginError:
         plugins = [entry.plugin for entry in entries]

@@ -1,1 +1,1 @@
-"""Ways to run a model other than calling it: as a stream, or on another backend."""
+"""What a backend is, and `compile`, which puts a model on one."""

@@ -1,12 +1,16 @@
 """What a backend is."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, ClassVar, Self
 
 from numpy.typing import NDArray
 
+from ..capturing.program import Program
 from ..model.model import Model
-from .program import Program
+from ..registry.plugins import Plugins
+
+DEFAULT_BACKEND = "torch"
 
 Function = Callable[[NDArray[Any]], NDArray[Any]]
 
@@ -23,6 +27,14 @@ class Backend:
     precisions: ClassVar[tuple[str, ...]] = ("fp32",)
     operations: Mapping[str, Callable[..., Any]] = {}
 
+    @classmethod
+    def with_plugins(cls, plugins: Plugins) -> Self:
+        """An instance whose `operations` include those that the plugins add to this backend."""
+        backend, registry, prefix = cls(), plugins.registry("operations"), f"{cls.name}/"
+        added = {name.removeprefix(prefix): registry[name] for name in registry if name.startswith(prefix)}
+        backend.operations = {**backend.operations, **added}
+        return backend
+
     def prepare(self, program: Program, precision: str) -> Function:
         """A function from the program's input to its output, as NumPy arrays, for any free sizes."""
         raise NotImplementedError
@@ -30,3 +42,7 @@ class Backend:
     def adopt(self, model: Model, precision: str) -> Function | None:
         """A function that runs the PyTorch module as it is, for a backend that needs no program."""
         return None
+
+    def stream_kernels(self, model: Model) -> AbstractContextManager[object]:
+        """A reusable context that speeds the PyTorch module up on a few frames. Streams ask the backend "torch"."""
+        return nullcontext()

@@ -9,21 +9,20 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 
-from ..analysis.report import free_walk
+from ..capturing.capture import capture, capture_at, input_dtype, states_input
+from ..capturing.program import Program, same_operations
 from ..errors import DtypeError, Error, InputError, PluginError
-from ..model.layout import from_rows, to_rows
-from ..model.model import Model, door_of
+from ..model.model import Model
+from ..model.rows import from_rows, to_rows
 from ..registry.plugins import Plugins
 from ..text import listed, shortened
-from .backend import Backend, Function
-from .capturing import capture, capture_at, input_dtype, states_input
+from .backend import DEFAULT_BACKEND, Backend, Function
 from .ids import check_ids
-from .program import Program, alike
 
 _MOST_PROGRAMS = 16
 
 
-def compile(model: Model, backend: str | type[Backend] = "torch", precision: str = "fp32") -> "Runner":
+def compile(model: Model, backend: str | type[Backend] = DEFAULT_BACKEND, precision: str = "fp32") -> "Runner":
     """A function from NumPy array to NumPy array that runs `model` in evaluation mode, for any length and batch size.
 
     The runner may share the model's weights, so compile again after changing them.
@@ -41,11 +40,7 @@ def compile(model: Model, backend: str | type[Backend] = "torch", precision: str
 def backend_from(kind: Any, plugins: Plugins) -> Backend:
     if not (isinstance(kind, type) and issubclass(kind, Backend) and kind.name):
         raise PluginError(f"a backend must be a subclass of layerline.Backend with a name, and {kind!r} is not")
-    backend = kind()
-    registry, prefix = plugins.registry("operations"), f"{backend.name}/"
-    added = {name.removeprefix(prefix): registry[name] for name in registry if name.startswith(prefix)}
-    backend.operations = {**backend.operations, **added}
-    return backend
+    return kind.with_plugins(plugins)
 
 
 class Runner:
@@ -68,7 +63,7 @@ class Runner:
                 f"the model takes an array of four dimensions, and got the shape {tuple(given.shape)}; "
                 "for (time, features), call the runner's rows"
             )
-        door_of(self._model).admit(tuple(given.shape)[::-1], given.dtype)
+        self._model.validator.validate(tuple(given.shape)[::-1], given.dtype)
         usual = input_dtype(self._model)
         given = (given.to(usual) if given.is_floating_point() == usual.is_floating_point else given).contiguous()
         if self._adopted:
@@ -82,10 +77,9 @@ class Runner:
         given = given[:, None] if given.dim() == 1 and not given.is_floating_point() else given
         if given.dim() != 2 or 0 in given.shape:
             raise InputError(f"rows takes an array of (time, features), and got the shape {tuple(given.shape)}")
-        walk = door_of(self._model).for_batch(given.shape[1], [len(given)], given.dtype)
-        layout = free_walk(self._model.report).input if walk.input.time is None else walk.input
-        y = torch.from_numpy(self(from_rows(given[None], layout)))
-        return to_rows(y, walk.output).flatten(0, 1).numpy()
+        layout = self._model.batch_layout(given.shape[1], [len(given)], given.dtype)
+        y = torch.from_numpy(self(from_rows(given[None], layout.input)))
+        return to_rows(y, layout.walk.output).flatten(0, 1).numpy()
 
     def _function_for(self, shape: tuple[int, ...], dtype: torch.dtype) -> Function:
         with self._lock:
@@ -99,7 +93,7 @@ class Runner:
             return self._prepare(capture_at(self._model, shape, dtype, keep))
 
     def _prepare(self, program: Program) -> Function:
-        twin = next(((own, function) for own, function in self._prepared if alike(own, program)), None)
+        twin = next(((own, function) for own, function in self._prepared if same_operations(own, program)), None)
         if twin:
             program, function = attrs.evolve(twin[0], conditions=program.conditions), twin[1]
         else:

@@ -6,29 +6,28 @@ from functools import partial
 
 import torch
 
-from ..analysis.report import stated_walk
 from ..analysis.steps import Step
 from ..model.graph import Forward
-from ..model.model import Model, evaluating
+from ..model.model import Model, device_of, evaluating
 
 
 class _Passed(Exception):
-    pass
+    """Stops the model once its last lookup has accepted the ids."""
 
 
 def check_ids(model: Model, x: torch.Tensor) -> None:
     """Run the module as far as its last layer that takes ids, which is nearly always its first."""
-    walk = stated_walk(model.report)
+    walk = model.report.walk
     lookups = [step for step in walk.leaves if step.layer.takes == "ids"]
     if not lookups:
         return
 
-    def call(steps: Mapping[str, Step], name: str, module: Forward, x: torch.Tensor) -> torch.Tensor:
+    def call(steps: Mapping[str, Step], name: str, module: Forward, inputs: list[torch.Tensor]) -> torch.Tensor:
         step = steps[name]
-        y = module(x, partial(call, step.children)) if step.wiring else module(x)
+        y = module(*inputs, partial(call, step.children)) if step.wiring else module(*inputs)
         if step is lookups[-1]:
             raise _Passed
         return y
 
     with contextlib.suppress(_Passed), evaluating(model), torch.no_grad():
-        model.layers(x.to(next((weight.device for weight in model.parameters()), None)), partial(call, walk.steps))
+        model.layers(x.to(device_of(model)), partial(call, walk.steps))

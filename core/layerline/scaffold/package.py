@@ -7,6 +7,7 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
+from ..analysis.examples import line_using
 from ..errors import Error
 from ..files import writing_folder
 from ..registry.hooks import INTERFACE_VERSION
@@ -39,7 +40,7 @@ def write_package(folder: Path, parts: Sequence[str]) -> dict[str, str]:
         "pyproject.toml": _filled("pyproject.toml", names),
         "README.md": _filled("README.md", names),
         f"{package}/__init__.py": "\n\n".join(
-            [_filled("plugin.py", names | {"entry": "Entry, " * bool(parts)}), *hooks]
+            [_filled("plugin.py", names | {"entry": "Entry, " if parts else ""}), *hooks]
         ),
         f"{package}/layer.py": _filled("layer.py", names),
         f"{package}/modules.py": _filled("modules.py", names),
@@ -69,6 +70,7 @@ def _names(folder: Path, parts: Sequence[str]) -> dict[str, str]:
         "token": "".join(words).upper(),
         "package": "_".join(["layerline", *words]),
         "distribution": "-".join(["layerline", *words]),
+        "activation_line": line_using("_".join(words), "activations", default_plugins()) or "",
         "interface": str(INTERFACE_VERSION),
     }
 
@@ -79,7 +81,7 @@ def _taken(words: list[str], parts: Sequence[str]) -> bool:
     entries = [*plugins.table("layers").get("".join(words), [])]
     entries += [entry for part in parts for entry in plugins.table(_PARTS[part][0]).get(name, [])]
     others = [entry.plugin for entry in entries] + [record for record in plugins.records() if record.name == name]
-    return any(not plugin.answers_to(f"layerline-{name}") for plugin in others)
+    return any(not plugin.is_named(f"layerline-{name}") for plugin in others)
 
 
 def _filled(template: str, names: dict[str, str]) -> str:

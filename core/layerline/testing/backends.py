@@ -11,14 +11,14 @@ import attrs
 import numpy as np
 import torch
 
+from ..arrays.backend import ArrayBackend
+from ..capturing.program import MissingOperationError, Owner, Program, needed_for
+from ..capturing.program_builder import ProgramBuilder
 from ..errors import Error, describe
 from ..registry.entry import Entry
 from ..registry.plugins import default_plugins
-from ..runner.arrays import ArrayBackend
 from ..runner.backend import Backend, Function
 from ..runner.compiling import backend_from, refuse_missing
-from ..runner.program import MissingOperationError, Origin, Program, needed_for
-from ..runner.splicing import Splicer
 from .layer_cases import FAMILIES, Family
 from .operation_cases import CASES, ORACLES, Arguments
 
@@ -130,8 +130,8 @@ def _check_draws(ops: ArrayBackend, x: Any, a: float, b: float) -> None:
 def _captured(name: str, keep: frozenset[str]) -> tuple[Family, Program]:
     torch.manual_seed(0)
     family = FAMILIES[name]().eval()
-    splicer = Splicer(_SHAPES[0], torch.float32, (0, 2), 0, keep)
-    return family, splicer.finish(splicer.apply(family, splicer.input, Origin(f"the test of {name}")))
+    builder = ProgramBuilder(_SHAPES[0], torch.float32, (0, 2), 0, keep)
+    return family, builder.finish(builder.apply(family, [builder.input], Owner(f"the test of {name}")))
 
 
 def _check_family(backend: Backend, name: str) -> None:

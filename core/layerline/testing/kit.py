@@ -8,7 +8,7 @@ from typing import Literal
 import attrs
 import torch
 
-from ..analysis.examples import VARIABLES, examples_of
+from ..analysis.examples import VARIABLES, examples_of, line_using
 from ..contract.grammar import summary_of, usage_of
 from ..contract.layer import Layer
 from ..data.reader import ReaderSpec
@@ -61,7 +61,7 @@ def check_plugin(
 ) -> Iterator[Finding]:
     """Check all that a plugin provides. `name` is that of its entry point or of its distribution."""
     plugins = plugins or default_plugins()
-    records = [record for record in plugins.records() if record.answers_to(name)]
+    records = [record for record in plugins.records() if record.is_named(name)]
     if not records:
         names = [record.name for record in plugins.records()]
         raise UnknownNameError(f"no plugin called {name} is installed; there are {listed(names)}", closest(name, names))
@@ -91,8 +91,8 @@ def _plugin_findings(plugin: Plugin, plugins: Plugins, backends: list[str]) -> I
         yield from _layer_findings(entry, plugins, backends)
     for entry in _entries(plugins, "activations", plugin):
         yield _finding(entry.name, "summary", partial(_check_summary, entry))
-        if "act" in plugins.table("layers"):
-            yield from _example_findings(f"ACT {entry.name}", entry, "activations", plugins, backends)
+        if line := line_using(entry.name, "activations", plugins):
+            yield from _example_findings(line, entry, "activations", plugins, backends)
     for entry in _entries(plugins, "readers", plugin):
         yield _finding(entry.name, "summary", partial(_check_summary, entry))
         yield _finding(entry.name, "reader", partial(_check_reader, entry))

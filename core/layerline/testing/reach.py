@@ -10,7 +10,7 @@ _MOST_FRAMES = 48
 
 def check_reach(trial: Trial) -> None:
     walk = trial.walk
-    extents = {step.reach.extent for step in walk.leaves}
+    extents = {step.reach.kind for step in walk.leaves}
     if "unknown" in extents or walk.span is None:
         raise Skipped("no reach is stated, so batches run one utterance at a time and the layer cannot stream")
     if walk.output.time is None:

@@ -3,12 +3,12 @@
 import torch
 
 from ..analysis.examples import numbers_in, reports_for
-from ..analysis.report import Report, stated_walk
+from ..analysis.report import Report
 from ..errors import describe
 from ..language.architecture import Architecture
 from ..model.assembling import assemble
-from ..model.layout import feature_count, from_rows, to_rows
 from ..model.probe import ModuleProbe
+from ..model.rows import from_rows, to_rows
 
 
 class Failure(Exception):
@@ -23,7 +23,7 @@ class Trial:
     """The example's model in evaluation mode. Its weights are shaken, since zeros and ones hide faults."""
 
     def __init__(self, report: Report) -> None:
-        self.report, self.walk = report, stated_walk(report)
+        self.report, self.walk = report, report.walk
         self.model = assemble(report.architecture).eval()
         with torch.no_grad():
             for parameter in self.model.parameters():
@@ -57,7 +57,7 @@ class Trial:
 
     def rows(self, length: int, batch: int = 1) -> torch.Tensor:
         """A random input, as `(batch, time, features)`."""
-        shape = batch, length, feature_count(self.walk.input)
+        shape = batch, length, self.walk.input.frame_size
         if self.walk.input.values == "integers":
             return torch.randint(self._ids, shape)
         return torch.randn(shape).abs() + 0.1 if self._positive else torch.randn(shape)

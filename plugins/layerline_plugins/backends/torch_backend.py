@@ -9,8 +9,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from layerline import ArrayBackend, Model, evaluating
+from layerline import ArrayBackend, Model, device_of, evaluating
 
+from .few_rows import few_row_products
 from .packed import PackedProducts, packer_for
 
 
@@ -55,12 +56,15 @@ class TorchBackend(ArrayBackend):
         return torch.sigmoid(x)
 
     def adopt(self, model: Model, precision: str) -> Callable[[NDArray[Any]], NDArray[Any]]:
-        device = next((weight.device for weight in model.parameters()), torch.device("cpu"))
+        device = device_of(model)
         packer = packer_for(precision, device)
-        products = PackedProducts(packer) if packer else contextlib.nullcontext()
+        products = PackedProducts(packer) if packer else few_row_products(model)
 
         def function(x: NDArray[Any]) -> NDArray[Any]:
             with evaluating(model), torch.no_grad(), products:
                 return self.to_numpy(model(torch.from_numpy(x).to(device)).contiguous())
 
         return function
+
+    def stream_kernels(self, model: Model) -> contextlib.AbstractContextManager[object]:
+        return few_row_products(model)

@@ -67,7 +67,7 @@ class Activation(Layer):
 
         from ..modules.locality import keeps_frames_apart
 
-        return Reach.frame() if keeps_frames_apart(self.build, x) else Reach.unknown("mixes frames")
+        return Reach.frame() if keeps_frames_apart(self.build, x) else Reach.unknown("mixes frames", "frames")
 
     def build(self) -> "torch.nn.Module":
         module: torch.nn.Module = self.name.load()(*(int(n) if n % 1 == 0 else n for n in self.arguments))

@@ -49,11 +49,11 @@ class View(Weightless):
     def reach(self, x: Shape) -> Reach:
         y = self.output(x)
         if x.batch is not None and not (x.separable and y.separable):
-            return Reach.unknown("merges the batch with another axis")
+            return Reach.unknown("merges the batch with another axis", "rows")
         if x.time is None or y.time is None:
-            return Reach.frame() if _keeps_rows(x, y) else Reach.unknown("mixes the rows of the batch")
+            return Reach.frame() if _keeps_rows(x, y) else Reach.unknown("mixes the rows of the batch", "rows")
         if x.count(range(x.time + 1, 4)) != y.count(range(y.time + 1, 4)) or not _keeps_rows(x, y):
-            return Reach.unknown("mixes time with another axis")
+            return Reach.unknown("mixes time with another axis", "time")
         before, after = (shape.count(range(time)) for shape, time in ((x, x.time), (y, y.time)))
         if before == after:
             return Reach.frame()
@@ -65,7 +65,7 @@ class View(Weightless):
         if not x.known or x.time is None:
             return
         reach = self.reach(x)
-        if reach.reason == "mixes time with another axis":
+        if reach.mixes == "time":
             message = f"V turns {x} into {self.output(x)}, which mixes time with another axis"
             yield LayerWarning(message, help="V keeps the values in their order; to swap axes, use RO")
         elif reach.window.stride > 1:

@@ -26,8 +26,9 @@ class Weighted(torch.nn.Module):
         direction = self.weight
         del self.weight
         self.weight_v = direction
+        self.weight_g = torch.nn.Parameter(direction.new_empty(len(direction), *[1] * (direction.dim() - 1)))
         with torch.no_grad():
-            self.weight_g = torch.nn.Parameter(_lengths(direction))
+            _lengths(direction, out=self.weight_g)
         self.normalised = True
 
     def weights_for(self, x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor | None]:
@@ -40,18 +41,9 @@ def like(weight: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
     return weight if weight.dtype == x.dtype else weight.to(x.dtype)
 
 
-def _lengths(weight: torch.Tensor) -> torch.Tensor:
-    lengths: torch.Tensor = torch.linalg.vector_norm(weight, dim=tuple(range(1, weight.dim())), keepdim=True)
+def _lengths(weight: torch.Tensor, out: torch.Tensor | None = None) -> torch.Tensor:
+    lengths: torch.Tensor = torch.linalg.vector_norm(weight, dim=tuple(range(1, weight.dim())), keepdim=True, out=out)
     return lengths
-
-
-def _is_small_chunk(x: torch.Tensor, weight: torch.Tensor) -> bool:
-    """Few rows and many weights, as in a stream. oneDNN with the weights as the left factor is then twice as fast."""
-    if torch.is_grad_enabled() or torch.compiler.is_compiling() or not isinstance(x.shape[0], int):
-        return False
-    plain = x.is_cpu and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-    suits = weight.numel() >= 2**20 and x.shape[-1] == weight.shape[1] and 3 <= x.numel() // weight.shape[1] <= 32
-    return plain and suits and torch.backends.mkldnn.is_available() and not torch.overrides.has_torch_function((x,))
 
 
 class Linear(Weighted):
@@ -65,12 +57,7 @@ class Linear(Weighted):
         self.draw(math.sqrt(gain / inputs), math.sqrt(1 / inputs))
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        weight, bias = self.weights_for(x)
-        if not _is_small_chunk(x, weight):
-            return functional.linear(x, weight, bias)
-        rows = x.reshape(-1, self.inputs).contiguous()
-        y: torch.Tensor = torch.ops.mkldnn._linear_pointwise(weight, rows, None, "none", [], "").T
-        return (y if bias is None else y + bias).contiguous().view(*x.shape[:-1], self.outputs)
+        return functional.linear(x, *self.weights_for(x))
 
     def extra_repr(self) -> str:
         return f"{self.inputs}, {self.outputs}, bias={self.bias is not None}"

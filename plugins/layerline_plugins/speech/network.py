@@ -16,7 +16,7 @@ _BATCH_FRAMES = 4000
 class Network:
     def __init__(self, model: Model, backend: str, precision: str, batch_size: int) -> None:
         self.model = model
-        self.device = next((weight.device for weight in model.parameters()), torch.device("cpu"))
+        self.device = layerline.device_of(model)
         self.plain = backend in ("auto", "torch") and precision == "fp32"
         """Whether the module itself gives what was asked for."""
         self._batch_size = batch_size

@@ -121,9 +121,14 @@ def test_stacking_frames_is_a_window():
 
 
 @pytest.mark.parametrize("line", ["L 1024 1030", "L 1024 1030 0", "WN 0 L 1024 1030"])
-@pytest.mark.parametrize("frames", [1, 3, 16, 17])
-def test_a_large_linear_map_gives_the_same_for_the_few_rows_of_a_chunk(line, frames):
-    model, rows = built(line, "1024,T,B,1"), torch.randn(2, 1024, frames).mT
-    with torch.no_grad():
-        quick = model.encode(rows)[0]
-    assert_matches(quick, model.encode(rows)[0])
+@pytest.mark.parametrize(("frames", "few"), [(2, False), (3, True), (32, True), (33, False)])
+def test_a_stream_runs_a_large_linear_map_on_few_rows_through_onednn(line, frames, few):
+    model, rows = built(line, "1024,T,B,1"), torch.randn(1024, frames).T
+    stream = layerline.stream(model)
+    with torch.profiler.profile() as streaming:
+        streamed = stream.push(rows)
+    with torch.profiler.profile() as plain, torch.no_grad():
+        whole = model.encode(rows[None])[0][0]
+    assert_matches(streamed, whole)
+    used = ["mkldnn::_linear_pointwise" in {event.name for event in run.events()} for run in (streaming, plain)]
+    assert used == [few and torch.backends.mkldnn.is_available(), False]

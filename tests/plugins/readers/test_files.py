@@ -3,8 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import layerline
-from layerline_plugins.readers import ScalarReader, read_rows
-from layerline_plugins.readers.lists import read_list
+from layerline_plugins.readers import AudioReader, ScalarReader, read_rows
 
 ROWS = [{"path": "a b.wav", "text": "oui, café"}, {"path": "c.wav", "text": "non"}]
 TABLES = {
@@ -92,20 +91,22 @@ def test_faults_give_line_and_cause(tmp_path, name, text, message):
 def test_lists_as_people_save_them(tmp_path, text):
     (tmp_path / "é 1").mkdir()
     (tmp_path / "é 1" / "x.wav").touch()
-    found = [(u.id, u.path, u.duration, u.transcript) for u in read_list(written(tmp_path, "a.lst", text))]
+    rows = read_rows(written(tmp_path, "a.lst", text))
+    found = [(row["id"], AudioReader("audio").path(row), row["duration"], row["text"]) for row in rows]
     assert found == [("a", tmp_path / "é 1" / "x.wav", 1.5, "one 2"), ("b", tmp_path / "y.flac", 20, "")]
 
 
 def test_a_transcript_may_look_like_a_path(tmp_path):
-    (utterance,) = read_list(written(tmp_path, "a.lst", "a x.wav 10 open y.wav 3 times\n"))
-    assert (utterance.path.name, utterance.transcript) == ("x.wav", "open y.wav 3 times")
+    (row,) = read_rows(written(tmp_path, "a.lst", "a x.wav 10 open y.wav 3 times\n"))
+    assert (row["audio"], row["text"]) == ("x.wav", "open y.wav 3 times")
 
 
 def test_audio_is_also_sought_in_the_working_folder(tmp_path, monkeypatch):
     (tmp_path / "lists").mkdir()
     (tmp_path / "x.wav").touch()
     monkeypatch.chdir(tmp_path)
-    assert read_list(written(tmp_path / "lists", "a.lst", "a x.wav 1\n"))[0].path.exists()
+    (row,) = read_rows(written(tmp_path / "lists", "a.lst", "a x.wav 1\n"))
+    assert AudioReader("audio").path(row).exists()
 
 
 @settings(derandomize=True, max_examples=300, deadline=None, database=None)

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from layerline_plugins.readers.lists import read_list
+from layerline_plugins.readers import read_rows
 from support import ROOT, core_here
 
 DEMO = ROOT / "docs" / "examples" / "demo"
@@ -30,6 +30,6 @@ def test_the_example_loss_learns_the_demo(tmp_path, monkeypatch):
 
 def test_the_demo_is_small_and_holds_its_test_sentences_out():
     assert sum(path.stat().st_size for path in DEMO.rglob("*") if path.is_file()) <= 2_000_000
-    train, test = ({row.transcript for row in read_list(DEMO / name)} for name in ("train.lst", "test.lst"))
+    train, test = ({row["text"] for row in read_rows(DEMO / name)} for name in ("train.lst", "test.lst"))
     assert test
     assert not train & test

@@ -10,8 +10,8 @@ import torch
 from rapidfuzz.distance import Levenshtein
 
 import layerline
+from layerline_plugins.readers import read_rows
 from layerline_plugins.readers.audio import read_audio
-from layerline_plugins.readers.lists import read_list
 from layerline_plugins.speech import transcribe
 from layerline_plugins.speech.features import Features
 from layerline_plugins.speech.recipe import feature_settings_of
@@ -66,7 +66,7 @@ def test_every_backend_gives_the_same_transcripts(name, backend):
     if not importlib.util.find_spec(backend):
         pytest.skip(f"{backend} is not installed")
     every = 75 if backend == "jax" and not os.environ.get("LAYERLINE_EXHAUSTIVE") else 1
-    files = [row.path for row in read_list(DIGITS / "test.lst")[::every]]
+    files = [DIGITS / row["audio"] for row in read_rows(DIGITS / "test.lst")[::every]]
     result = core_here("transcribe", checkpoint(name), *files, "--tokens", DIGITS / "tokens.txt", "--backend", backend)
     assert result.stdout.splitlines() == expected(name, "greedy").splitlines()[::every]
 
@@ -82,11 +82,11 @@ def test_streaming_from_audio_gives_the_same_transcripts():
 
 @pytest.mark.parametrize("noise", [0, 3e-5])
 def test_a_long_recording_is_cut_at_its_pauses(noise):
-    rows = read_list(DIGITS / "test.lst")[::3]
-    samples = np.concatenate([np.pad(read_audio(row.path), (0, 4000)) for row in rows])
+    rows = read_rows(DIGITS / "test.lst")[::3]
+    samples = np.concatenate([np.pad(read_audio(DIGITS / row["audio"]), (0, 4000)) for row in rows])
     samples += np.random.default_rng(0).normal(0, noise, len(samples))
     (transcript,) = transcribe(checkpoint("conformer_ctc"), (samples, 8000), tokens=DIGITS / "tokens.txt")
-    assert Levenshtein.distance(transcript.text.split(), [row.transcript for row in rows]) <= 10
+    assert Levenshtein.distance(transcript.text.split(), [row["text"] for row in rows]) <= 10
 
 
 def test_an_imported_folder_needs_no_tokens_and_a_checkpoint_asks_for_them(tmp_path):

@@ -1,6 +1,6 @@
 """A model to an ONNX file that has been compared with PyTorch."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -58,7 +58,7 @@ def export_model(
     with ExitStack() as stack:
         staged = stack.enter_context(writing_file(path, overwrite=overwrite))
         metadata = metadata_of(model, tokens, precision)
-        operations = _operations(model)
+        operations = OnnxRuntimeBackend.with_plugins(model.architecture.plugins).operations
         program, reference, length_for = (_from_samples if features else _from_frames)(model, operations)
         name = "samples" if features else "input"
         graph = lowered(program, operations, precision, name)
@@ -92,11 +92,11 @@ def export_model(
 Captured = tuple[Program, Callable[[torch.Tensor], torch.Tensor], Callable[[int], int]]
 
 
-def _from_frames(model: Model, operations: dict[str, Entry]) -> Captured:
+def _from_frames(model: Model, operations: Mapping[str, Entry]) -> Captured:
     return layerline.capture(model, keep=operations), model, lambda frames: frames
 
 
-def _from_samples(model: Model, operations: dict[str, Entry]) -> Captured:
+def _from_samples(model: Model, operations: Mapping[str, Entry]) -> Captured:
     settings, timing = feature_settings_of(model), model.report.timing
     front = Front(Features(settings), model.report.input)
     roomy = max(200, 4 * (timing.shortest or 1), 8 * round(timing.stride or 1))
@@ -107,12 +107,6 @@ def _from_samples(model: Model, operations: dict[str, Entry]) -> Captured:
         torch.nn.Sequential(front, model),
         lambda frames: settings.samples(frames) + 7 * frames % settings.hop,
     )
-
-
-def _operations(model: Model) -> dict[str, Entry]:
-    added, prefix = model.architecture.plugins.registry("operations"), f"{OnnxRuntimeBackend.name}/"
-    own = {name.removeprefix(prefix): added[name] for name in added if name.startswith(prefix)}
-    return {**OnnxRuntimeBackend.operations, **own}
 
 
 def _write(graph: Graph, metadata: dict[str, str], path: Path, weights: Path | None) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .graph import Array, Graph, Node
+from .graph import Array, Graph, OnnxNode
 
 _AFFINE = ("Gemm", "LayerNormalization", "Conv")
 
@@ -27,7 +27,7 @@ def fold_scales_and_shifts(graph: Graph) -> None:
     graph.prune()
 
 
-def _fold(graph: Graph, node: Node, divisor: Node | None, op: str, amount: Array) -> bool:
+def _fold(graph: Graph, node: OnnxNode, divisor: OnnxNode | None, op: str, amount: Array) -> bool:
     if amount.dtype != np.float32 or not np.isfinite(amount).all() or (op == "Div" and not amount.all()):
         return False
     amount = 1 / amount if op == "Div" else amount

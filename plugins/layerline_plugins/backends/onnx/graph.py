@@ -22,7 +22,7 @@ class Unsupported(Exception):
 
 
 @attrs.define(eq=False)
-class Node:
+class OnnxNode:
     op: str
     inputs: list[str]
     outputs: list[str]
@@ -56,7 +56,7 @@ class Graph:
         self.input = input
         self.line: int | None = None
         """The line of the nodes that are added next."""
-        self.nodes: list[Node] = []
+        self.nodes: list[OnnxNode] = []
         self.constants: dict[str, Array] = {}
         self._known: dict[Hashable, list[str]] = {}
         self._numbers = itertools.count()
@@ -83,12 +83,12 @@ class Graph:
         key = op, count, inputs, repr(attributes)
         if key not in self._known:
             self._known[key] = [self.fresh(op) for _ in range(count)]
-            self.nodes.append(Node(op, list(inputs), list(self._known[key]), attributes, self.line))
+            self.nodes.append(OnnxNode(op, list(inputs), list(self._known[key]), attributes, self.line))
         return self._known[key]
 
     def finish(self, name: str, output: Port) -> None:
         self.output = output
-        self.nodes.append(Node("Identity", [name], [output.name]))
+        self.nodes.append(OnnxNode("Identity", [name], [output.name]))
         self.prune()
 
     def prune(self) -> None:
@@ -102,7 +102,7 @@ class Graph:
         self.constants = {name: array for name, array in self.constants.items() if name in needed}
         self._known.clear()
 
-    def producers(self) -> dict[str, Node]:
+    def producers(self) -> dict[str, OnnxNode]:
         return {name: node for node in self.nodes for name in node.outputs}
 
     def uses(self) -> Counter[str]:

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import torch
 
-from .graph import Graph, Node, is_large
+from .graph import Graph, OnnxNode, is_large
 
 # Without VNNI, the processor adds pairs of byte products in 16 bits. With weights up to 64 that cannot overflow, so
 # one file gives the same results everywhere.
@@ -34,12 +34,12 @@ def quantise_products(graph: Graph) -> None:
         steps = graph.add("Mul", x_step, graph.constant((step * node.attributes.get("alpha", 1)).numpy()))
         y = graph.add("Mul", graph.add("Cast", y, to=onnx.TensorProto.FLOAT), steps)
         graph.nodes.append(
-            Node("Add" if node.inputs[2:] else "Identity", [y, *node.inputs[2:]], node.outputs, line=node.line)
+            OnnxNode("Add" if node.inputs[2:] else "Identity", [y, *node.inputs[2:]], node.outputs, line=node.line)
         )
     graph.prune()
 
 
-def _quantised(graph: Graph, name: str, producers: dict[str, Node]) -> list[str]:
+def _quantised(graph: Graph, name: str, producers: dict[str, OnnxNode]) -> list[str]:
     """A convolution's input is quantised before it is copied into windows, which then move a quarter of the bytes."""
     reshape = producers.get(name)
     gather = producers.get(reshape.inputs[0]) if reshape and reshape.op == "Reshape" else None
@@ -59,7 +59,7 @@ def halve_weights(graph: Graph) -> None:
     for name, array in list(graph.constants.items()):
         if name in weights and array.dtype == np.float32:
             halved = torch.from_numpy(graph.constants.pop(name)).bfloat16().view(torch.int16).numpy().view(bfloat16)
-            casts.append(Node("Cast", [graph.constant(halved)], [name], {"to": onnx.TensorProto.FLOAT}))
+            casts.append(OnnxNode("Cast", [graph.constant(halved)], [name], {"to": onnx.TensorProto.FLOAT}))
     graph.nodes[:0] = casts
 
 

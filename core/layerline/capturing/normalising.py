@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import torch
 
-from .program import Node, Origin, mapped
+from .program import Node, Owner, mapped
 
 CAST = "aten._to_copy.default"
 VIEW = "aten.view.default"
@@ -55,28 +55,28 @@ def normalised(node: Node, target: Any, add: Add) -> Any:
     if name in _COPIES or (name in _DROPOUTS and not (node.args[1] and node.args[2])):
         return x
     if name in _CASTS:
-        return cast(x, node.dtype, node.origin, add)
+        return cast(x, node.dtype, node.owner, add)
     if name in _VIEWS and isinstance(x, Node):
-        return x if x.shape == node.shape else add(_respelt(node, VIEW, x, list(node.shape)))
+        return x if x.shape == node.shape else add(_replaced_by(node, VIEW, x, list(node.shape)))
     if name in _PERMUTES and isinstance(x, Node):
         marked = torch.empty(tuple(range(2, 2 + len(x.shape))), device="meta")
         order = [size - 2 for size in target(marked, *node.args[1:]).shape]
-        return x if order == sorted(order) else add(_respelt(node, PERMUTE, x, order))
+        return x if order == sorted(order) else add(_replaced_by(node, PERMUTE, x, order))
     if node.dtype and (torch.Tag.pointwise in target.tags or name in _JOINS | _ELEMENTWISE):
         node.args = _promoted(node, [argument.name for argument in target._schema.arguments], add)
     return add(node)
 
 
-def _respelt(node: Node, operation: str, *args: Any) -> Node:
+def _replaced_by(node: Node, operation: str, *args: Any) -> Node:
     return attrs.evolve(node, operation=operation, args=args, kwargs={})
 
 
-def cast(x: Any, dtype: torch.dtype | None, origin: Origin, add: Add) -> Any:
+def cast(x: Any, dtype: torch.dtype | None, owner: Owner, add: Add) -> Any:
     if not isinstance(x, Node | torch.Tensor) or x.dtype == dtype:
         return x
     if isinstance(x, torch.Tensor):
         return x.to(dtype)
-    return add(Node(CAST, (x,), {"dtype": dtype}, x.shape, dtype, origin))
+    return add(Node(CAST, (x,), {"dtype": dtype}, x.shape, dtype, owner))
 
 
 def _promoted(node: Node, names: list[str], add: Add) -> tuple[Any, ...]:
@@ -86,7 +86,7 @@ def _promoted(node: Node, names: list[str], add: Add) -> tuple[Any, ...]:
     if dtype == torch.bool and node.operation not in _JOINS:
         compared = [x for name, x in zip(names, node.args, strict=False) if name not in _MASKS]
         dtype = torch.bool if "logical" in node.operation else _common_dtype(compared)
-    promote = functools.partial(cast, dtype=dtype, origin=node.origin, add=add)
+    promote = functools.partial(cast, dtype=dtype, owner=node.owner, add=add)
     return tuple(x if name in _MASKS else mapped(promote, x) for name, x in zip(names, node.args, strict=False))
 
 

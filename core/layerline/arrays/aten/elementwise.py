@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from .table import Array, Ops, along, enter_all, implements, like, lying
+from .table import Array, Ops, as_array_like, broadcastable, implement_all, implements, index_on
 
 
 def _unary(name: str) -> Callable[..., Array]:
@@ -15,7 +15,7 @@ def _unary(name: str) -> Callable[..., Array]:
 
 
 def _binary(name: str) -> Callable[..., Array]:
-    return lambda ops, a, b: getattr(ops.xp, name)(like(ops, a, b), like(ops, b, a))
+    return lambda ops, a, b: getattr(ops.xp, name)(as_array_like(ops, a, b), as_array_like(ops, b, a))
 
 
 def _operator(function: Callable[[Any, Any], Any]) -> Callable[..., Array]:
@@ -24,10 +24,10 @@ def _operator(function: Callable[[Any, Any], Any]) -> Callable[..., Array]:
 
 _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 _UNARY = "abs ceil cos cosh exp expm1 floor isinf isnan log log1p logical_not round sign sin sinh sqrt tan tanh"
-enter_all({name: _unary(name) for name in _UNARY.split()})
-enter_all({f"a{name}": _unary(f"arc{name}") for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")})
-enter_all({name: _binary(name) for name in ("logical_and", "logical_or", "logical_xor", "maximum", "minimum")})
-enter_all({f"{name}.Tensor {name}.Scalar": _operator(getattr(operator, name)) for name in (*_COMPARISONS, "mul")})
+implement_all({name: _unary(name) for name in _UNARY.split()})
+implement_all({f"a{name}": _unary(f"arc{name}") for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")})
+implement_all({name: _binary(name) for name in ("logical_and", "logical_or", "logical_xor", "maximum", "minimum")})
+implement_all({f"{name}.Tensor {name}.Scalar": _operator(getattr(operator, name)) for name in (*_COMPARISONS, "mul")})
 
 
 def _scaled(x: Array, factor: float) -> Array:
@@ -36,14 +36,14 @@ def _scaled(x: Array, factor: float) -> Array:
 
 @implements("where.self where.ScalarSelf where.ScalarOther")
 def where(ops: Ops, condition: Array, a: Any, b: Any) -> Array:
-    return ops.xp.where(condition, like(ops, a, b), like(ops, b, a))
+    return ops.xp.where(condition, as_array_like(ops, a, b), as_array_like(ops, b, a))
 
 
 @implements("div.Tensor div.Scalar div.Tensor_mode div.Scalar_mode")
 def divide(ops: Ops, a: Array, b: Any, rounding_mode: str | None = None) -> Array:
     if rounding_mode is None:
         return a / b
-    b = like(ops, b, a)
+    b = as_array_like(ops, b, a)
     if rounding_mode == "floor":
         return ops.xp.floor_divide(a, b)
     return ops.xp.floor_divide(ops.xp.abs(a), ops.xp.abs(b)) * ops.xp.sign(a) * ops.xp.sign(b)
@@ -53,7 +53,7 @@ def divide(ops: Ops, a: Array, b: Any, rounding_mode: str | None = None) -> Arra
 def power(ops: Ops, base: Any, exponent: Any) -> Array:
     if isinstance(exponent, int | float) and exponent == 2:
         return base * base
-    return ops.xp.power(like(ops, base, exponent), like(ops, exponent, base))
+    return ops.xp.power(as_array_like(ops, base, exponent), as_array_like(ops, exponent, base))
 
 
 @implements("_to_copy")
@@ -69,13 +69,13 @@ def _complex(ops: Ops, real: Array, imaginary: Array) -> Array:
 def _bitwise(name: str) -> Callable[..., Array]:
     def function(ops: Ops, a: Array, *others: Any) -> Array:
         kind = "logical" if ops.dtype_of(a) == torch.bool else "bitwise"
-        spelt = "invert" if (kind, name) == ("bitwise", "not") else f"{kind}_{name}"
-        return getattr(ops.xp, spelt)(a, *(like(ops, b, a) for b in others))
+        function_name = "invert" if (kind, name) == ("bitwise", "not") else f"{kind}_{name}"
+        return getattr(ops.xp, function_name)(a, *(as_array_like(ops, b, a) for b in others))
 
     return function
 
 
-enter_all({f"bitwise_{n}.Tensor bitwise_{n}.Scalar __{n}__.Tensor": _bitwise(n) for n in ("and", "or", "xor")})
+implement_all({f"bitwise_{n}.Tensor bitwise_{n}.Scalar __{n}__.Tensor": _bitwise(n) for n in ("and", "or", "xor")})
 
 
 @implements("elu")
@@ -98,7 +98,7 @@ def softplus(ops: Ops, x: Array, beta: float = 1, threshold: float = 20) -> Arra
 @implements("prelu")
 def prelu(ops: Ops, x: Array, slopes: Array) -> Array:
     rank = len(x.shape)
-    return where(ops, x > 0, x, x * lying(ops, ops.view(slopes, -1), min(1, rank - 1), rank))
+    return where(ops, x > 0, x, x * broadcastable(ops, ops.view(slopes, -1), min(1, rank - 1), rank))
 
 
 @implements("nan_to_num")
@@ -109,7 +109,7 @@ def nan_to_num(ops: Ops, x: Array, nan: float | None, high: float | None, low: f
     return where(ops, ops.xp.isnan(x), nan or 0, x)
 
 
-enter_all(
+implement_all(
     {
         "add.Tensor add.Scalar": lambda ops, a, b, alpha=1: a + _scaled(b, alpha),
         "sub.Tensor sub.Scalar": lambda ops, a, b, alpha=1: a - _scaled(b, alpha),
@@ -121,7 +121,7 @@ enter_all(
         "hypot": lambda ops, a, b: ops.xp.sqrt(a * a + b * b),
         "complex": _complex,
         "polar": lambda ops, size, angle: _complex(ops, size * ops.xp.cos(angle), size * ops.xp.sin(angle)),
-        "view_as_complex": lambda ops, x: _complex(ops, along(x, -1, 0), along(x, -1, 1)),
+        "view_as_complex": lambda ops, x: _complex(ops, index_on(x, -1, 0), index_on(x, -1, 1)),
         "view_as_real": lambda ops, x: ops.xp.stack([ops.xp.real(x), ops.xp.imag(x)], len(x.shape)),
         "neg": lambda ops, x: -x,
         "square": lambda ops, x: x * x,

@@ -16,8 +16,8 @@ class MissingOperationError(Error):
 
 
 @attrs.frozen
-class Origin:
-    """The layer that an operation belongs to. A module in front of the network has no place."""
+class Owner:
+    """The keyword and line that an operation belongs to. A module in front of the network has no place."""
 
     token: str
     place: Place | None = None
@@ -41,15 +41,15 @@ class Node:
     kwargs: dict[str, Any]
     shape: tuple[int | Formula, ...]
     dtype: torch.dtype | None
-    origin: Origin
+    owner: Owner
 
     @property
     def token(self) -> str:
-        return self.origin.token
+        return self.owner.token
 
     @property
     def line(self) -> int | None:
-        return self.origin.place.line if self.origin.place else None
+        return self.owner.place.line if self.owner.place else None
 
     def operands(self) -> Iterator[Any]:
         """Every argument, with lists opened up."""
@@ -58,7 +58,7 @@ class Node:
     def unsupported(self, backend: str, detail: str = "") -> Error:
         """The error for a backend that lacks this operation, or the form of it that `detail` names."""
         operation = f"{self.operation} {detail}".strip()
-        return self.origin.error(
+        return self.owner.error(
             f"{self.token} needs the operation {operation}, which the backend {backend} does not have",
             f'a plugin can add it: return Entry("{backend}/{self.operation}", function) from layerline_operations',
             MissingOperationError,
@@ -113,7 +113,7 @@ def needed_for(output: Node, nodes: Sequence[Node]) -> tuple[Node, ...]:
     return tuple(node for node in nodes if node in needed)
 
 
-def alike(first: Program, second: Program) -> bool:
+def same_operations(first: Program, second: Program) -> bool:
     """Whether two programs differ in their conditions only."""
     twins = dict(zip((first.input, *first.nodes), (second.input, *second.nodes), strict=False))
 

@@ -9,22 +9,22 @@ from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind, OutputKind
 
 from ..errors import Error, describe
-from .exporting import Exporter, Wrapper
+from .exporting import Example, Exporter, Wrapper
 from .formulas import Formula, NoFormula, translated
 from .normalising import by_schema, normalised
-from .program import Node, Origin, Program, leaves, mapped, needed_for
+from .program import Node, Owner, Program, leaves, mapped, needed_for
 
 _SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 
 
-class Splicer:
+class ProgramBuilder:
     """Builds a program for inputs like one of `sizes`, in which the dimensions `free` may have any size."""
 
     def __init__(
         self, sizes: Sequence[int], dtype: torch.dtype, free: Collection[int], batch: int | None, keep: Collection[str]
     ) -> None:
         shape = tuple(Formula("input", dim) if dim in free else size for dim, size in enumerate(sizes))
-        self.input = Node("input", (), {}, shape, dtype, Origin("the input"))
+        self.input = Node("input", (), {}, shape, dtype, Owner("the input"))
         self._sizes = sizes
         self._known: dict[Formula, Any] = {}
         self._batch_dim = batch
@@ -44,53 +44,65 @@ class Splicer:
         conditions = tuple(dict.fromkeys(self._conditions))
         return Program(self.input, needed_for(output, self._nodes), output, self._batch_dim, conditions)
 
-    def apply(self, module: torch.nn.Module, x: Node, origin: Origin) -> Node:
-        """The result of `module` for `x`."""
-        assert x.dtype is not None
-        wrapper, free = Wrapper(module), [dim for dim, size in enumerate(x.shape) if isinstance(size, Formula)]
+    def apply(self, module: torch.nn.Module, inputs: Sequence[Node], owner: Owner) -> Node:
+        """Append the operations of `module`, and give the node of its result."""
+        wrapper, examples = Wrapper(module), [self._example(x) for x in inputs]
         try:
-            y = self._spliced(self._exporter.export(wrapper, self.sizes_of(x), free, x.dtype), wrapper, x, origin)
+            y = self._append(self._exporter.export(wrapper, examples), wrapper, inputs, owner)
         except NoFormula as error:
-            message = (
-                f"{origin.token} cannot be captured: a size in it does not follow from the input's shape ({error})"
-            )
-            raise origin.error(message, "keep shapes independent of values, as with torch.where") from None
+            message = f"{owner.token} cannot be captured: a size in it does not follow from the input's shape ({error})"
+            raise owner.error(message, "keep shapes independent of values, as with torch.where") from None
         except Exception as error:
             if isinstance(error, Error) and error.diagnostic.place:
                 raise
-            message = f"{origin.token} cannot be captured by torch.export: {describe(error)}"
-            raise origin.error(message, "its forward must not branch on values, or leave PyTorch") from error
-        return y if isinstance(y, Node) else self.add(Node("aten.alias.default", (y,), {}, y.shape, y.dtype, origin))
+            message = f"{owner.token} cannot be captured by torch.export: {describe(error)}"
+            raise owner.error(message, "its forward must not branch on values, or leave PyTorch") from error
+        return y if isinstance(y, Node) else self.add(Node("aten.alias.default", (y,), {}, y.shape, y.dtype, owner))
 
-    def _spliced(self, exported: ExportedProgram, module: Wrapper, x: Node, origin: Origin) -> Any:
+    def _example(self, x: Node) -> Example:
+        assert x.dtype is not None
+        free = tuple(dim for dim, size in enumerate(x.shape) if isinstance(size, Formula))
+        return Example(tuple(self.sizes_of(x)), free, x.dtype)
+
+    def _append(self, exported: ExportedProgram, module: Wrapper, inputs: Sequence[Node], owner: Owner) -> Any:
         signature, nodes = exported.graph_signature, list(exported.graph.nodes)
         if any(spec.kind == OutputKind.BUFFER_MUTATION for spec in signature.output_specs):
-            raise origin.error(f"{origin.token} cannot be captured: it changes its own state in evaluation mode")
+            raise owner.error(f"{owner.token} cannot be captured: it changes its own state in evaluation mode")
         values: dict[torch.fx.Node, Any] = {}
-        symbols: dict[Any, Formula] = {}
+        traced: list[Any] = []
         for spec, node in zip(signature.input_specs, nodes, strict=False):
             if spec.kind == InputKind.USER_INPUT:
-                values[node], symbols = x, self._bound(node.meta["val"], x)
+                values[node] = inputs[len(traced)]
+                traced.append(node.meta["val"])
             elif spec.kind == InputKind.CONSTANT_TENSOR:
                 values[node] = torch.as_tensor(exported.constants[str(spec.target)]).detach().cpu()
             else:
                 values[node] = operator.attrgetter(str(spec.target))(module).detach().cpu()
+        symbols = self._bind_symbols(traced, inputs)
         for node in nodes[len(values) : -1]:
-            values[node] = self._value(node, values, symbols, origin)
+            values[node] = self._value(node, values, symbols, owner)
         outputs = zip(signature.output_specs, nodes[-1].args[0], strict=True)
         return next(values[node] for spec, node in outputs if spec.kind == OutputKind.USER_OUTPUT)
 
-    def _bound(self, traced: Any, x: Node) -> dict[Any, Formula]:
+    def _bind_symbols(self, traced: Sequence[Any], inputs: Sequence[Node]) -> dict[Any, Formula]:
         """The formula for each of the exporter's symbols. What the exporter assumed of them joins the conditions."""
-        pairs = [(own, size) for own, size in zip(traced.shape, x.shape, strict=True) if isinstance(size, Formula)]
+        pairs = [
+            (own, size)
+            for tensor, x in zip(traced, inputs, strict=True)
+            for own, size in zip(tensor.shape, x.shape, strict=True)
+            if isinstance(size, Formula)
+        ]
+        # Where two inputs share a symbol, the first input's formula stands for it.
         symbols = {
-            own.node.expr: size for own, size in pairs if isinstance(own, torch.SymInt) and own.node.expr.is_Symbol
+            own.node.expr: size
+            for own, size in reversed(pairs)
+            if isinstance(own, torch.SymInt) and own.node.expr.is_Symbol
         }
         self._conditions += [Formula("eq", size, n) for own, size in pairs if (n := _size(own, symbols)) is not size]
         # The exporter takes every symbol to be 2 or more. Nothing but the layout in memory differs for a single row.
         self._conditions += [Formula("ge", size, 2) for size in symbols.values() if size is not self._batch]
-        assumed = {own: Formula("max", size, 2) if size is self._batch else size for own, size in symbols.items()}
-        environment = traced.fake_mode.shape_env
+        assumed = {own: Formula("max", size, 2) if size == self._batch else size for own, size in symbols.items()}
+        environment = traced[0].fake_mode.shape_env
         for guard in environment.guards:
             expression = environment.replace(guard.expr)
             if expression.free_symbols <= assumed.keys() and isinstance(
@@ -99,7 +111,7 @@ class Splicer:
                 self._conditions.append(held)
         return symbols
 
-    def _value(self, node: torch.fx.Node, values: dict[Any, Any], symbols: dict[Any, Formula], origin: Origin) -> Any:
+    def _value(self, node: torch.fx.Node, values: dict[Any, Any], symbols: dict[Any, Formula], owner: Owner) -> Any:
         target: Any = node.target
         traced = node.meta.get("val")
         if node.op != "call_function" or traced is None:
@@ -119,8 +131,8 @@ class Splicer:
         shape = tuple(_size(size, symbols) for size in traced.shape) if is_tensor else ()
         dtype = traced.dtype if is_tensor else None
         if not is_aten:
-            return self.add(Node(target.__name__, args, kwargs, shape, dtype, origin))
-        return normalised(Node(str(target), *by_schema(target, args, kwargs), shape, dtype, origin), target, self.add)
+            return self.add(Node(target.__name__, args, kwargs, shape, dtype, owner))
+        return normalised(Node(str(target), *by_schema(target, args, kwargs), shape, dtype, owner), target, self.add)
 
 
 def _size(size: Any, symbols: dict[Any, Formula]) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from .elementwise import power, where
-from .table import Array, Ops, along, enter_all, implements
+from .table import Array, Ops, implement_all, implements, index_on
 
 Dims = int | Sequence[int] | None
 
@@ -107,11 +107,11 @@ def sort(ops: Ops, x: Array, dim: int, descending: bool, stable: bool | None = N
 @implements("median.dim")
 def median(ops: Ops, x: Array, dim: int, keepdim: bool) -> list[Array]:
     middle = (x.shape[dim] - 1) // 2
-    values, places = (along(part, dim, slice(middle, middle + 1)) for part in sort(ops, x, dim, False))
+    values, places = (index_on(part, dim, slice(middle, middle + 1)) for part in sort(ops, x, dim, False))
     top = ops.max(x, dim, True)
     is_nan = ops.xp.isnan(top.values)
     found = [where(ops, is_nan, top.values, values), where(ops, is_nan, top.indices, ops.cast(places, torch.int64))]
-    return found if keepdim else [along(part, dim, 0) for part in found]
+    return found if keepdim else [index_on(part, dim, 0) for part in found]
 
 
 @implements("bucketize.Tensor")
@@ -122,10 +122,10 @@ def bucketize(ops: Ops, x: Array, edges: Array, out_int32: bool, right: bool) ->
 
 @implements("topk")
 def topk(ops: Ops, x: Array, count: int, dim: int, descending: bool, _sorted: bool) -> list[Array]:
-    return [along(part, dim, slice(count)) for part in sort(ops, x, dim, descending)]
+    return [index_on(part, dim, slice(count)) for part in sort(ops, x, dim, descending)]
 
 
-enter_all(
+implement_all(
     {
         "max.dim": lambda ops, x, dim, keepdim: ops.max(x, dim, keepdim),
         "min.dim": lambda ops, x, dim, keep: (smallest(ops, x, dim, keep), argmax(ops, _negated(ops, x), dim, keep)),

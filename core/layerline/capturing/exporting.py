@@ -6,25 +6,36 @@ import logging
 import operator
 import warnings
 from collections.abc import Collection, Hashable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch.export import ExportedProgram
 
+from ..model.model import device_of
 from .normalising import REWRITTEN
 from .recurrence import WholeRecurrence
 
 _CONTAINERS = ("_parameters", "_buffers", "_modules")
 
 
+class Example(NamedTuple):
+    """One input to export with. The dimensions in `free` may have any size."""
+
+    sizes: tuple[int, ...]
+    free: tuple[int, ...]
+    dtype: torch.dtype
+
+
 class Wrapper(torch.nn.Module):
+    """Calls a module with its recurrent layers kept whole."""
+
     def __init__(self, inner: torch.nn.Module) -> None:
         super().__init__()
         self.inner = inner
 
-    def forward(self, x: torch.Tensor) -> Any:
+    def forward(self, inputs: Sequence[torch.Tensor]) -> Any:
         with WholeRecurrence():
-            return self.inner(x)
+            return self.inner(*inputs)
 
 
 class Exporter:
@@ -36,19 +47,17 @@ class Exporter:
 
     def __init__(self, keep: Collection[str]) -> None:
         self._keep = keep
-        self._done: dict[Hashable, ExportedProgram] = {}
+        self._cache: dict[Hashable, ExportedProgram] = {}
 
-    def export(self, module: Wrapper, sizes: Sequence[int], free: Sequence[int], dtype: torch.dtype) -> ExportedProgram:
-        key = _fingerprint(module), tuple(sizes), tuple(free), dtype
-        if key not in self._done:
-            device = next((weight.device for weight in module.parameters()), None)
-            example = torch.empty(sizes, dtype=dtype, device=device)
+    def export(self, module: Wrapper, examples: Sequence[Example]) -> ExportedProgram:
+        key = _fingerprint(module), *examples
+        if key not in self._cache:
+            inputs = [torch.empty(own.sizes, dtype=own.dtype, device=device_of(module)) for own in examples]
+            shapes = [dict.fromkeys(own.free, torch.export.Dim.AUTO) for own in examples]
             with _quiet(), torch.no_grad():
-                shapes = (dict.fromkeys(free, torch.export.Dim.AUTO),)
-                self._done[key] = self._lowered(
-                    torch.export.export(module, (example,), dynamic_shapes=shapes, strict=False)
-                )
-        return self._done[key]
+                exported = torch.export.export(module, (inputs,), dynamic_shapes=(shapes,), strict=False)
+                self._cache[key] = self._lowered(exported)
+        return self._cache[key]
 
     def _lowered(self, exported: ExportedProgram) -> ExportedProgram:
         # What depends on weights alone is worked out by PyTorch, and so may be any operation.
@@ -56,14 +65,14 @@ class Exporter:
         for node in exported.graph.nodes:
             if node.op == "get_attr" or _mutates(node) or not varying.isdisjoint(node.all_input_nodes):
                 varying.add(node)
-        if all(self._stays(node) for node in varying if node.op == "call_function"):
+        if all(self._needs_no_lowering(node) for node in varying if node.op == "call_function"):
             return exported
         table = torch.export.default_decompositions().materialize()
         rules = {op: rule for op, rule in table.items() if str(op) not in self._keep}
         lowered: ExportedProgram = exported.run_decompositions(rules)
         return lowered
 
-    def _stays(self, node: torch.fx.Node) -> bool:
+    def _needs_no_lowering(self, node: torch.fx.Node) -> bool:
         if _mutates(node):
             return False
         gives_tensors = isinstance(node.meta.get("val"), torch.Tensor | list | tuple)
@@ -80,17 +89,17 @@ def _fingerprint(module: torch.nn.Module) -> Hashable:
     """Equal for two modules only if they are the same in all but the values of their parameters and buffers."""
     weights = [(name, own.shape, own.dtype) for name, own in (*module.named_parameters(), *module.named_buffers())]
     parts = [
-        (name, type(part), _key({key: value for key, value in vars(part).items() if key not in _CONTAINERS}))
+        (name, type(part), _hashable({key: value for key, value in vars(part).items() if key not in _CONTAINERS}))
         for name, part in module.named_modules(remove_duplicate=False)
     ]
-    return _key([weights, parts])
+    return _hashable([weights, parts])
 
 
-def _key(value: object) -> Hashable:
+def _hashable(value: object) -> Hashable:
     if isinstance(value, dict):
-        return tuple((name, _key(item)) for name, item in value.items())
+        return tuple((name, _hashable(item)) for name, item in value.items())
     if isinstance(value, list | tuple | set):
-        return type(value), *map(_key, value)
+        return type(value), *map(_hashable, value)
     try:
         hash(value)
     except TypeError:

@@ -1,19 +1,15 @@
-"""A backend on an array library: a few primitives, the tensor operations, and the ATen table that builds on both."""
+"""The few primitives of an array library on which the ATen table builds."""
 
 import contextlib
 import functools
 import itertools
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from .aten import OPERATIONS
-from .backend import Backend, Function
-from .interpreter import Interpreter
-from .program import Program
 from .tensor_operations import TensorOperations, dtype_named
 
 Array = Any
@@ -22,15 +18,11 @@ State = tuple[Array, ...]
 _DTYPES = "bool uint8 uint16 uint32 uint64 int8 int16 int32 int64 float16 float32 float64 complex64 complex128"
 
 
-class ArrayBackend(TensorOperations, Backend):
-    """A subclass needs only `name` and `xp`, a namespace like NumPy's. It overrides what its library does otherwise.
-
-    Each of the `operations` is called as `function(ops, *args, **kwargs)`, where `ops` is the backend.
-    """
+class ArrayPrimitives(TensorOperations):
+    """The defaults suit any `xp` that is like NumPy."""
 
     xp: Any
     dtypes: ClassVar[Collection[torch.dtype]] = frozenset(map(dtype_named, _DTYPES.split()))
-    operations: Mapping[str, Callable[..., Any]] = OPERATIONS
 
     def from_numpy(self, array: NDArray[Any]) -> Array:
         return self.xp.asarray(array)
@@ -86,13 +78,3 @@ class ArrayBackend(TensorOperations, Backend):
         t = 1 / (1 + 0.3275911 * self.xp.abs(x))
         terms = (1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592)
         return self.xp.sign(x) * (1 - functools.reduce(lambda y, a: (y + a) * t, terms, 0.0) * self.xp.exp(-x * x))
-
-    def prepare(self, program: Program, precision: str) -> Function:
-        interpreter = Interpreter(program, self)
-        run = self.jit(interpreter.run)
-
-        def function(x: NDArray[Any]) -> NDArray[Any]:
-            with self.computing():
-                return np.array(self.to_numpy(run(interpreter.weights, self.from_numpy(x))), order="C")
-
-        return function

@@ -10,7 +10,7 @@ import torch
 
 from .elementwise import where
 from .indexing import arange, cat, flip, gather, take
-from .table import Array, Ops, along, enter_all, implements, lying, moved, resized
+from .table import Array, Ops, broadcastable, implement_all, implements, index_on, move_dim, resized
 
 Sizes = Sequence[int]
 
@@ -25,7 +25,7 @@ def _padded(ops: Ops, x: Array, before: Sizes, after: Sizes, value: float = 0) -
 
 
 def _biased(ops: Ops, y: Array, bias: Array | None) -> Array:
-    return y if bias is None else y + lying(ops, bias, 1, len(y.shape))
+    return y if bias is None else y + broadcastable(ops, bias, 1, len(y.shape))
 
 
 @implements("conv1d conv2d conv3d")
@@ -46,8 +46,8 @@ def convolution(ops: Ops, x: Array, weight: Array, bias: Array | None, *settings
     stride, padding, dilation, extra = (_each(sizes, len(kernel)) for sizes in (stride, padding, dilation, extra))
     for dim, step in enumerate(stride, 2):
         spread = ops.xp.stack([x, *[ops.zeros(x)] * (step - 1)], dim + 1)
-        x = along(ops.view(spread, resized(x.shape, dim, -1)), dim, slice((x.shape[dim] - 1) * step + 1))
-    weight = moved(ops, ops.view(weight, groups, inputs // groups, outputs, *kernel), 2, 1)
+        x = index_on(ops.view(spread, resized(x.shape, dim, -1)), dim, slice((x.shape[dim] - 1) * step + 1))
+    weight = move_dim(ops, ops.view(weight, groups, inputs // groups, outputs, *kernel), 2, 1)
     weight = flip(ops, ops.view(weight, groups * outputs, inputs // groups, *kernel), range(2, 2 + len(kernel)))
     reach = [(k - 1) * d for k, d in zip(kernel, dilation, strict=True)]
     x = _padded(ops, x, reach, list(map(operator.add, reach, extra)))
@@ -104,7 +104,7 @@ def adaptive_average_pool(ops: Ops, x: Array, sizes: Sizes) -> Array:
         places, bins = ops.view(arange(ops, 0, length), length, 1), arange(ops, 0, size)
         inside = ops.xp.logical_and((places + 1) * size > bins * length, places * size < (bins + 1) * length)
         shares = ops.cast(inside, ops.dtype_of(x))
-        x = moved(ops, ops.xp.matmul(moved(ops, x, dim, -1), shares / ops.xp.sum(shares, axis=0)), -1, dim)
+        x = move_dim(ops, ops.xp.matmul(move_dim(ops, x, dim, -1), shares / ops.xp.sum(shares, axis=0)), -1, dim)
     return x
 
 
@@ -115,7 +115,7 @@ def adaptive_max_pool(ops: Ops, x: Array, sizes: Sizes) -> tuple[Array, Array]:
     for dim, size in enumerate(sizes[::-1], 1):
         length = x.shape[-dim]
         bins = [slice(n * length // size, -(-(n + 1) * length // size)) for n in range(size)]
-        best = cat(ops, [ops.max(along(x, -dim, own), -dim, True).indices + own.start for own in bins], -dim)
+        best = cat(ops, [ops.max(index_on(x, -dim, own), -dim, True).indices + own.start for own in bins], -dim)
         x, places = gather(ops, x, -dim, best), gather(ops, places, -dim, best)
     return x, places
 
@@ -134,7 +134,7 @@ def _resampled(
         below = ops.clamp(ops.cast(places, torch.int64), 0, length - 1)
         y = take(ops, x, dim, below)
         if linear:
-            share = lying(ops, places - ops.cast(below, torch.float32), dim, len(x.shape))
+            share = broadcastable(ops, places - ops.cast(below, torch.float32), dim, len(x.shape))
             y = y + (take(ops, x, dim, ops.clamp(below + 1, 0, length - 1)) - y) * share
         x = y
     return x
@@ -151,7 +151,7 @@ def upsample_linear(ops: Ops, x: Array, sizes: Sizes | None, corners: bool, scal
 
 
 for _count in (1, 2, 3):
-    enter_all(
+    implement_all(
         {
             f"max_pool{_count}d": functools.partial(_max_pool, _count, False),
             f"max_pool{_count}d_with_indices": functools.partial(_max_pool, _count, True),

@@ -66,7 +66,7 @@ class NoFormula(Exception):
 
 
 class Formula:
-    """`function` of one or two `operands`, with Python's meaning. Formulas that read alike are the same object.
+    """`function` of one or two `operands`, with Python's meaning. Equal formulas are the same object.
 
     The function "input" is the size of the input's dimension `operands[0]`.
     """

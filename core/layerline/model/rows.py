@@ -1,7 +1,5 @@
 """Between the four axes of a network and rows of frames, `(B, T, features)`."""
 
-import math
-
 import torch
 
 from ..contract.shape import Shape
@@ -25,7 +23,3 @@ def to_rows(y: torch.Tensor, shape: Shape) -> torch.Tensor:
 def frames_axis(shape: Shape) -> int | None:
     """Time or, in an output `(NLABEL, frames, B, 1)` whose frames do not depend on the length, axis 1."""
     return 1 if shape.time is None and shape.batch == 2 else shape.time
-
-
-def feature_count(shape: Shape) -> int:
-    return math.prod(size for size in shape if isinstance(size, int))

@@ -6,17 +6,17 @@ from typing import Any
 
 import torch
 
-from ..recurrence import RECURRENT
+from ...capturing.recurrence import RECURRENT
 from .elementwise import where
 from .indexing import above_diagonal, split
 from .reductions import largest, mean, softmax
-from .table import OPERATIONS, Array, Ops, enter_all, implements, lying, moved, resized
+from .table import OPERATIONS, Array, Ops, broadcastable, implement_all, implements, move_dim, resized
 
 
 @implements("linear")
 def linear(ops: Ops, x: Array, weight: Array, bias: Array | None = None) -> Array:
     # One product of matrices is far quicker than a stack of small ones.
-    y = ops.xp.matmul(ops.view(x, math.prod(x.shape[:-1]), x.shape[-1]), moved(ops, weight, 0, -1))
+    y = ops.xp.matmul(ops.view(x, math.prod(x.shape[:-1]), x.shape[-1]), move_dim(ops, weight, 0, -1))
     return ops.view(y if bias is None else y + bias, (*x.shape[:-1], *weight.shape[:-1]))
 
 
@@ -45,7 +45,7 @@ def _affine(x: Array, gain: Array | None, bias: Array | None) -> Array:
 
 
 def _per_channel(ops: Ops, x: Array, *vectors: Array | None) -> list[Any]:
-    return [None if vector is None else lying(ops, vector, 1, len(x.shape)) for vector in vectors]
+    return [None if vector is None else broadcastable(ops, vector, 1, len(x.shape)) for vector in vectors]
 
 
 @implements("native_layer_norm")
@@ -76,7 +76,7 @@ def attention(
     if options.get("enable_gqa"):
         k, v = (_each_head_repeated(ops, x, q.shape[-3] // x.shape[-3]) for x in (k, v))
     scale = q.shape[-1] ** -0.5 if options.get("scale") is None else options["scale"]
-    scores = ops.xp.matmul(q * scale, moved(ops, k, -2, -1))
+    scores = ops.xp.matmul(q * scale, move_dim(ops, k, -2, -1))
     if causal:
         scores = where(ops, above_diagonal(ops, *scores.shape[-2:]) <= 0, scores, -math.inf)
     if mask is None:
@@ -118,7 +118,7 @@ def recurrent(ops: Ops, x: Array, h: Array, c: Array, *weights_and_settings: Any
 
 
 OPERATIONS[RECURRENT] = recurrent
-enter_all(
+implement_all(
     {
         "matmul mm bmm mv dot": lambda ops, a, b: ops.xp.matmul(a, b),
         "layer_norm": lambda ops, x, *arguments: layer_norm(ops, x, *arguments[:4])[0],

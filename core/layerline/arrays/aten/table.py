@@ -1,15 +1,13 @@
-"""The table itself, and what its entries share."""
+"""The table of ATen operations, and the helpers that its functions share."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
-from ..normalising import aten_names
-
-if TYPE_CHECKING:
-    from ..arrays import ArrayBackend
+from ...capturing.normalising import aten_names
+from ..primitives import ArrayPrimitives
 
 Array = Any
-Ops: TypeAlias = "ArrayBackend"
+Ops = ArrayPrimitives
 F = TypeVar("F", bound=Callable[..., Any])
 
 OPERATIONS: dict[str, Callable[..., Any]] = {}
@@ -23,17 +21,19 @@ def implements(names: str) -> Callable[[F], F]:
     return enter
 
 
-def enter_all(functions: dict[str, Callable[..., Any]]) -> None:
+def implement_all(functions: dict[str, Callable[..., Any]]) -> None:
+    """Add functions to the table. Each key holds the names of ATen operations, with spaces between them."""
     for names, function in functions.items():
         implements(names)(function)
 
 
-def like(ops: Ops, value: Any, x: Array) -> Array:
+def as_array_like(ops: Ops, value: Any, x: Array) -> Array:
     """A number as an array of `x`'s dtype. An array stays as it is."""
     return ops.full((), value, ops.dtype_of(x)) if isinstance(value, int | float) else value
 
 
-def along(x: Array, dim: int, index: Any) -> Array:
+def index_on(x: Array, dim: int, index: Any) -> Array:
+    """`x` indexed by a number or a slice on one dimension."""
     return x[(*[slice(None)] * (dim % len(x.shape)), index)]
 
 
@@ -43,12 +43,12 @@ def resized(shape: Sequence[int], dim: int, *sizes: int) -> tuple[int, ...]:
     return *shape[:dim], *sizes, *shape[dim + 1 :]
 
 
-def lying(ops: Ops, vector: Array, dim: int, rank: int) -> Array:
-    """`vector` along one of `rank` dimensions, so that it broadcasts."""
+def broadcastable(ops: Ops, vector: Array, dim: int, rank: int) -> Array:
+    """`vector` reshaped to `rank` dimensions, all of size 1 but `dim`, so that it broadcasts."""
     return ops.xp.reshape(vector, resized((1,) * rank, dim, vector.shape[0]))
 
 
-def moved(ops: Ops, x: Array, source: int, destination: int) -> Array:
+def move_dim(ops: Ops, x: Array, source: int, destination: int) -> Array:
     order = list(range(len(x.shape)))
     order.insert(destination % len(order), order.pop(source))
     return ops.xp.transpose(x, tuple(order))

@@ -9,7 +9,7 @@ import torch
 
 from .elementwise import where
 from .reductions import total
-from .table import Array, Ops, along, enter_all, implements, lying, moved, resized
+from .table import Array, Ops, broadcastable, implement_all, implements, index_on, move_dim, resized
 
 
 def _full(ops: Ops, shape: Sequence[int], value: Any, dtype: torch.dtype | None) -> Array:
@@ -26,18 +26,18 @@ def arange(ops: Ops, start: float, end: float, step: float = 1, dtype: torch.dty
 
 @implements("slice.Tensor")
 def sliced(ops: Ops, x: Array, dim: int, start: int | None, end: int | None, step: int) -> Array:
-    return along(x, dim, slice(*slice(start, end, step).indices(x.shape[dim])))
+    return index_on(x, dim, slice(*slice(start, end, step).indices(x.shape[dim])))
 
 
 @implements("narrow")
 def narrow(ops: Ops, x: Array, dim: int, start: int, length: int) -> Array:
     start += x.shape[dim] if start < 0 else 0
-    return along(x, dim, slice(start, start + length))
+    return index_on(x, dim, slice(start, start + length))
 
 
 @implements("split_with_sizes")
 def split_with_sizes(ops: Ops, x: Array, sizes: Sequence[int], dim: int) -> list[Array]:
-    return [along(x, dim, slice(*ends)) for ends in itertools.pairwise([0, *itertools.accumulate(sizes)])]
+    return [index_on(x, dim, slice(*ends)) for ends in itertools.pairwise([0, *itertools.accumulate(sizes)])]
 
 
 @implements("split.Tensor")
@@ -73,7 +73,7 @@ def gather(ops: Ops, x: Array, dim: int, index: Array, sparse_grad: bool = False
 @implements("unfold")
 def unfold(ops: Ops, x: Array, dim: int, size: int, step: int) -> Array:
     starts = arange(ops, 0, x.shape[dim] - size + 1, step)
-    return moved(ops, take(ops, x, dim, ops.view(starts, -1, 1) + arange(ops, 0, size)), dim % len(x.shape) + 1, -1)
+    return move_dim(ops, take(ops, x, dim, ops.view(starts, -1, 1) + arange(ops, 0, size)), dim % len(x.shape) + 1, -1)
 
 
 @implements("diagonal")
@@ -114,7 +114,7 @@ def index_put(ops: Ops, x: Array, indices: Sequence[Array | None], values: Array
         mask = ops.view(places, *places.shape, *[1] * (len(x.shape) - dim - len(places.shape)))
         value = ops.cast(ops.view(values, ()), ops.dtype_of(x))
         return where(ops, mask, x + value if accumulate else value, x)
-    places = lying(ops, ops.view(where(ops, places < 0, places + x.shape[dim], places), -1), dim, len(x.shape))
+    places = broadcastable(ops, ops.view(where(ops, places < 0, places + x.shape[dim], places), -1), dim, len(x.shape))
     shape = resized(x.shape, dim, places.shape[dim])
     return _scattered(ops, x, dim, ops.expand(places, shape), ops.expand(values, shape), accumulate)
 
@@ -129,11 +129,11 @@ def _scattered(ops: Ops, x: Array, dim: int, places: Array, source: Any, adds: b
     spare = [n for own in reversed(range(rank)) for n in (0, 0 if own == dim else x.shape[own] - places.shape[own])]
     places, source = ops.pad(places, spare, value=-1), ops.pad(source, spare)
     apart = resized(places.shape, dim, 1, places.shape[dim])
-    hits = ops.view(places, apart) == lying(ops, arange(ops, 0, x.shape[dim]), dim, rank + 1)
+    hits = ops.view(places, apart) == broadcastable(ops, arange(ops, 0, x.shape[dim]), dim, rank + 1)
     if adds:
         return x + total(ops, where(ops, hits, ops.view(source, apart), 0), dim + 1)
     last = ops.max(
-        where(ops, hits, lying(ops, arange(ops, 0, places.shape[dim]), dim + 1, rank + 1), -1), dim + 1
+        where(ops, hits, broadcastable(ops, arange(ops, 0, places.shape[dim]), dim + 1, rank + 1), -1), dim + 1
     ).values
     return where(ops, last >= 0, gather(ops, source, dim, ops.clamp(last, 0)), x)
 
@@ -160,7 +160,7 @@ def _filled_like(ops: Ops, x: Array, shape: Sequence[int] | None, value: Any, dt
     return ops.full(x.shape if shape is None else shape, value, dtype or ops.dtype_of(x))
 
 
-enter_all(
+implement_all(
     {
         "alias": lambda ops, x: x,
         "view": lambda ops, x, shape: ops.view(x, shape),
@@ -169,7 +169,7 @@ enter_all(
         "expand_as": lambda ops, x, other: ops.expand(x, tuple(other.shape)),
         "copy": lambda ops, x, source, non_blocking=False: ops.expand(source, tuple(x.shape)),
         "repeat": lambda ops, x, counts: ops.repeat(x, counts),
-        "select.int": lambda ops, x, dim, place: along(x, dim, range(x.shape[dim])[place]),
+        "select.int": lambda ops, x, dim, place: index_on(x, dim, range(x.shape[dim])[place]),
         "chunk": lambda ops, x, count, dim: split(ops, x, -(-x.shape[dim] // count), dim),
         "stack": lambda ops, parts, dim: ops.xp.stack(parts, dim % (len(parts[0].shape) + 1)),
         "embedding": lambda ops, table, ids, *_: ops.xp.take(table, ids, axis=0),
