@@ -11,14 +11,14 @@ import click
 
 import layerline
 from layerline.cli.main import core
-from layerline_plugins.speech.training.known_flags import SUPPORTED
+from layerline_plugins.flashlight.flags.known_flags import SUPPORTED
 from support import ROOT, core_here
 
 PINNED = Path(__file__).with_name("surface.txt")
 MODULES = [
     "layerline",
     *(f"layerline.{name}" for name in ("checks", "files", "testing", "text")),
-    *(f"layerline_plugins.{name}" for name in ("blocks", "flashlight", "readers", "speech")),
+    *(f"layerline_plugins.{name}" for name in ("blocks", "flashlight", "readers", "speech", "training")),
 ]
 # Each row of the manual's page names a class, and then its public members.
 PAGE = (ROOT / "docs" / "public-names.md").read_text(encoding="utf-8")
@@ -27,7 +27,10 @@ DECLARED = {
     for module, section in re.findall(r"^## `(.+?)`\n(.*?)(?=^## |\Z)", PAGE, re.MULTILINE | re.DOTALL)
     for name, row in re.findall(r"^\| `(\w+)` \|(.*)", section, re.MULTILINE)
 }
-HOOKS = ["layerline.registry.hooks", "layerline_plugins.flashlight.plugin", "layerline_plugins.speech.plugin"]
+HOOKS = [
+    "layerline.registry.hooks",
+    *(f"layerline_plugins.{name}.plugin" for name in ("backends", "flashlight", "speech", "training")),
+]
 
 
 def parameters(name, function):
@@ -75,7 +78,7 @@ def surface():
         yield f"core {name}"
         yield from (f"core {name} {word}" for own in core.get_command(context, name).params for word in own.opts)
     yield from (f"core train --{flag}" for flag in SUPPORTED)
-    for kind in ("activations", "readers", "backends", "losses"):
+    for kind in ("activations", "readers", "backends", "losses", "front_ends", "decoders"):
         yield from (f"{kind} {name}" for name in layerline.default_plugins().registry(kind))
     for keyword in layerline.layers:
         arguments = json.loads(core_here("explain", keyword, "--json").stdout)["arguments"]

@@ -12,13 +12,10 @@ if TYPE_CHECKING:
 
 __all__ = ["AttentionLayer", "Convolution", "LayerDrop", "LayerNorm", "Linear", "SelfAttention", "like"]
 
-_HOMES = {
-    "Convolution": "modules.weighted",
-    "LayerDrop": "modules.attention",
-    "LayerNorm": "modules.normalisation",
-    "Linear": "modules.weighted",
-    "SelfAttention": "modules.attention",
-    "like": "modules.weighted",
+_MODULES = {
+    "modules.attention": "LayerDrop SelfAttention",
+    "modules.normalisation": "LayerNorm",
+    "modules.weighted": "Convolution Linear like",
 }
 
-__getattr__ = lazy_names(__package__, _HOMES)
+__getattr__ = lazy_names(__package__, _MODULES)

@@ -18,10 +18,11 @@ from pathlib import Path
 import torch
 import torch.nn.functional as F
 
-from layerline_plugins.speech.training.flagsfile import read_flags
-from layerline_plugins.speech.training.preparation import prepare
-from layerline_plugins.speech.training.processes import Processes
-from layerline_plugins.speech.training.rundir import RunFolder
+from layerline_plugins.flashlight.flags.job import job_from
+from layerline_plugins.flashlight.flags.reading import read_flags
+from layerline_plugins.training.preparation import prepare
+from layerline_plugins.training.processes import Processes
+from layerline_plugins.training.run_folder import RunFolder
 
 SHARED = Path(__file__).resolve().parents[3] / "shared"
 RECIPES = ("glu_asg", "conformer_ctc", "tds_ctc")
@@ -65,8 +66,10 @@ def hand_written(trainer, batches, **adam):
 def compare(recipe, epochs, folder):
     flags = read_flags([f"--flagsfile=../trained/{recipe}/train.cfg"])
     with contextlib.redirect_stderr(io.StringIO()):
-        trainer = prepare(flags, RunFolder(folder), Processes())
-        batches = [batch for epoch in range(1, epochs + 1) for batch in trainer.training.shuffled(trainer.seed, epoch)]
+        trainer = prepare(job_from(flags, None), RunFolder(folder), Processes())
+        batches = [
+            batch for epoch in range(1, epochs + 1) for batch in trainer.training.shuffled(trainer.settings.seed, epoch)
+        ]
         loops = [trainer.updates(), hand_written(trainer, batches), hand_written(trainer, batches, fused=True)]
         times = [[], [], []]
         # Whichever loop first meets a shape pays for oneDNN's choice of kernels, so each is first equally often.

@@ -89,6 +89,8 @@ class Registry(Mapping[str, V]):
         message = f"no installed plugin has {shortened(name)} among its {self.kind.replace('_', ' ')}"
         if close and not hints:
             message += f"; the closest {'is' if len(close) == 1 else 'are'} {listed(close)}"
+        elif not hints and 0 < len(self) <= 8:
+            message += f"; there {'is' if len(self) == 1 else 'are'} {listed(self)}"
         return UnknownNameError(message, close, (*plugins.problems(), *hints[:-1]), hints[-1] if hints else None)
 
     def _conflict(self, entries: list[Entry]) -> PluginError:

@@ -1,8 +1,31 @@
 """The entry point. It names the backends without importing them."""
 
-from layerline import Entry, hookimpl
+from typing import TYPE_CHECKING, Any
+
+from layerline import Entry, hookimpl, hookspec
+
+if TYPE_CHECKING:
+    from layerline import Model
 
 _HERE = "layerline_plugins.backends"
+
+
+class Hooks:
+    @hookspec
+    def layerline_export_metadata(self, model: "Model", tokens: str | None) -> dict[str, object] | None:
+        """Return JSON data for the metadata of an exported file. `tokens` is the file that `--tokens` names."""
+
+    @hookspec
+    def layerline_export_front_end(self, model: "Model") -> Any:
+        """Return the module that turns samples `(B, N)` into the model's frames `(B, T, NFEAT)`, or None.
+
+        It has `nfeat`, `hop`, and `samples(frames)`, the fewest samples that give so many frames.
+        """
+
+
+@hookimpl
+def layerline_hookspecs() -> list[type]:
+    return [Hooks]
 
 
 @hookimpl

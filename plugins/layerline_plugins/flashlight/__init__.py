@@ -13,5 +13,5 @@ if TYPE_CHECKING:
 __all__ = ["Archive", "Array", "Line", "attention_weights"]
 
 __getattr__ = lazy_names(
-    __package__, {"Archive": "archive", "Array": "arrays", "Line": "lines", "attention_weights": "attention"}
+    __package__, {"archive": "Archive", "arrays": "Array", "lines": "Line", "attention": "attention_weights"}
 )

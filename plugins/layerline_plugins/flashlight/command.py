@@ -8,7 +8,7 @@ import layerline
 from layerline import Error
 from layerline.text import counted, printable
 
-from ..speech.tokens import read_tokens
+from ..speech import Tokens, read_tokens
 
 
 @click.command("import")
@@ -25,7 +25,7 @@ def import_checkpoint(
     lines = None if tokens is None else read_tokens(tokens)
     model = layerline.load(checkpoint, dialect, input=input)
     if lines is not None:
-        if complaint := _misfit(lines, model):
+        if complaint := _why_not_its_tokens(lines, model):
             raise Error(complaint, place=tokens, help="give the tokens file that the model was trained with")
         model.tokens = lines
     model.save(folder, overwrite=overwrite)
@@ -36,20 +36,21 @@ def import_checkpoint(
         warnings.warn(f"to transcribe, import it with --tokens; the run used {named}", stacklevel=1)
 
 
-def _misfit(tokens: list[str], model: "layerline.Model") -> str | None:
+def _why_not_its_tokens(tokens: list[str], model: "layerline.Model") -> str | None:
     """Why these cannot be the model's tokens."""
     classes, criterion = model.report.output[0], _setting(model, "criterion", "name")
     if not isinstance(classes, int) or criterion not in ("ctc", "asg", ""):
         return None
     repeats = int(text) if (text := _setting(model, "flags", "replabel")).isdecimal() and len(text) < 4 else 0
-    # A file may have been saved with the classes that training adds already at its end.
-    at_end = tokens[-repeats - 1 :]
-    repeats = sum(f"<{count}>" not in at_end for count in range(1, repeats + 1))
-    blank = criterion == "ctc" and tokens[-1] != "#"
-    needed = len(tokens) + repeats + blank
+    all_tokens = Tokens(
+        tokens, replabel=repeats, blank=criterion == "ctc", blank_token=_setting(model, "flags", "blank")
+    )
+    needed = len(all_tokens)
     if needed == classes or (not criterion and needed + 1 == classes):
         return None
-    added = [*([counted(repeats, "replabel")] if repeats else []), *(["the blank"] if blank else [])]
+    new = [index for index in range(len(all_tokens.lines), needed) if all_tokens.names[index] not in tokens]
+    repeats = sum(index != all_tokens.blank for index in new)
+    added = [*([counted(repeats, "replabel")] if repeats else []), *(["the blank"] if all_tokens.blank in new else [])]
     total = f", which with {' and '.join(added)} make {needed:,} classes" if added else ""
     return f"the file has {counted(len(tokens), 'token')}{total}, and the network has {counted(classes, 'output')}"
 

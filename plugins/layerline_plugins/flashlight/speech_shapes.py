@@ -3,11 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 
 import attrs
+import torch
 
 import layerline
 from layerline import Error, Plugins, Report, Saved
 
-from ..speech.settings import FeatureSettings
+from ..speech import Features
+from .flags.speech_settings import feature_settings
+from .flags.values import FlagValues
 from .lines import Holder, Line
 from .writing import text_of
 
@@ -50,7 +53,8 @@ def with_speech_shapes(saved: Saved, lines: Sequence[Line], plugins: Plugins) ->
 def _feature_count(flags: Mapping[str, str]) -> int:
     """0 where the flags do not tell."""
     try:
-        return FeatureSettings.from_flags(flags).nfeat if flags else 0
+        with torch.device("meta"):
+            return Features(feature_settings(FlagValues(flags))).nfeat if flags else 0
     except Error:
         return 0
 

@@ -11,7 +11,7 @@ import numpy as np
 from layerline import ReaderSpec
 from layerline.text import shortened
 
-from .rows import Row, SettingError, applied, cell, cell_error
+from .rows import Row, SettingError, apply_reader, cell, cell_error
 
 Reader = Callable[[Mapping[str, Any]], Any]
 
@@ -149,7 +149,7 @@ class ReaderCompose(ReaderSpec):
 
 
 def _values(part: Reader, row: Mapping[str, Any], position: str) -> Mapping[str, Any]:
-    values = applied(part, row)
+    values = apply_reader(part, row)
     if not isinstance(values, Mapping):
         name = getattr(part, "__name__", type(part).__name__)
         raise cell_error(

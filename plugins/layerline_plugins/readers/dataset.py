@@ -10,7 +10,7 @@ import torch
 from layerline.files import StrPath
 
 from .basic import Reader, ReaderCompose
-from .rows import Row, RowError, applied
+from .rows import Row, RowError, apply_reader
 from .tables import read_rows
 
 
@@ -29,7 +29,7 @@ class Dataset(torch.utils.data.Dataset[Any]):
     def __getitem__(self, index: int) -> Any:
         row = self.rows[index]
         try:
-            return applied(self.reader, row)
+            return apply_reader(self.reader, row)
         except RowError as error:
             place = row.place if isinstance(row, Row) else f"row {index}"
             raise error.at(place) from error.__cause__

@@ -46,7 +46,7 @@ def list_lines(path: StrPath) -> Iterator[tuple[int, str, str, float, str]]:
         first = False
 
 
-def located(written: str, *roots: StrPath) -> Path:
+def find_file(written: str, *roots: StrPath) -> Path:
     """The file that a row names, under the first of `roots` that has it, also if another system wrote the name."""
     forward = written.replace("\\", "/").replace("\N{NO-BREAK SPACE}", " ")
     spellings = dict.fromkeys([written, forward, *(unicodedata.normalize(form, forward) for form in ("NFC", "NFD"))])

@@ -12,7 +12,7 @@ from layerline.files import StrPath
 from layerline.text import shortened
 
 from .audio import AudioError, audio_seconds, read_audio
-from .lists import located
+from .lists import find_file
 from .rows import Row, SettingError, cell, cell_error, file_error
 
 
@@ -29,8 +29,8 @@ class _FileReader(ReaderSpec):
         if re.match(r"\w{2,}://", str(written)):
             raise cell_error(self.input_key, f"{shortened(str(written), 80)} is not a local file; download it first")
         if self.root is not None:
-            return located(str(written), self.root)
-        return located(str(written), Path(row.file).parent if isinstance(row, Row) else "", "")
+            return find_file(str(written), self.root)
+        return find_file(str(written), Path(row.file).parent if isinstance(row, Row) else "", "")
 
 
 class AudioReader(_FileReader):

@@ -36,14 +36,18 @@ class Header:
 
     def __attrs_post_init__(self) -> None:
         named = [(name, position) for position, name in enumerate(self.names) if name]
-        object.__setattr__(self, "positions", {folded(name): position for name, position in named} | dict(named))
+        object.__setattr__(
+            self, "positions", {normalised_name(name): position for name, position in named} | dict(named)
+        )
 
     def position(self, name: object) -> int | None:
+        """The index of the column called `name`, in any letter case."""
         if not isinstance(name, str):
             return None
-        return self.positions[name] if name in self.positions else self.positions.get(folded(name))
+        return self.positions[name] if name in self.positions else self.positions.get(normalised_name(name))
 
     def add_alias(self, alias: str, name: str) -> None:
+        """Let the column called `name` be found as `alias` too."""
         if (position := self.position(name)) is not None:
             self.positions[alias] = position
 
@@ -82,11 +86,12 @@ class Row(Mapping[str, Any]):
         return f"<Row {self.file}:{self.line} {dict(self)}>"
 
 
-def folded(name: str) -> str:
+def normalised_name(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
 def cell_error(column: object, reason: str) -> RowError:
+    """The error for a bad cell. Whoever reads the rows adds the file and the line."""
     return RowError(reason if column is None else f"column {column!r}: {reason}")
 
 
@@ -101,15 +106,16 @@ def cell(row: Mapping[str, Any], column: Any) -> Any:
     try:
         return row[column]
     except KeyError:
-        raise cell_error(column, f"the row has no such column; it has {shown_names(row)}") from None
+        raise cell_error(column, f"the row has no such column; it has {quoted_names(row)}") from None
 
 
-def shown_names(names: Iterable[object]) -> str:
+def quoted_names(names: Iterable[object]) -> str:
+    """Up to twelve names in quotes, as a list for a message."""
     shown = [repr(shortened(str(name))) for name in names]
     return listed([*shown[:12], "more"] if len(shown) > 12 else shown) if shown else "none"
 
 
-def applied(reader: Callable[[Mapping[str, Any]], Any], row: Mapping[str, Any]) -> Any:
+def apply_reader(reader: Callable[[Mapping[str, Any]], Any], row: Mapping[str, Any]) -> Any:
     """`reader(row)`, with whatever it raises as a `RowError` that names the column."""
     try:
         return reader(row)

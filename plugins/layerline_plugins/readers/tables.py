@@ -15,12 +15,9 @@ from layerline.files import StrPath, read_text
 from layerline.text import counted, shortened
 
 from .lists import list_lines
-from .rows import Header, Row, RowError, folded
+from .rows import Header, Row, RowError, normalised_name
 
 LIST_COLUMNS = ("id", "audio", "duration", "text")
-AUDIO_COLUMNS = ("audio", "path", "audio_filepath", "wav_filename", "file_name", "filename", "file", "wav")
-TEXT_COLUMNS = ("text", "transcript", "sentence", "transcription", "label")
-"""What speech corpora call their columns."""
 _SEPARATORS = {".csv": ",;\t|", ".tsv": "\t,;|"}
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
 _SPREADSHEETS = (".xls", ".xlsx", ".ods", ".numbers")
@@ -48,6 +45,7 @@ def read_rows(path: StrPath, columns: Collection[str] = ()) -> list[Row]:
 
 
 def is_list(path: StrPath) -> bool:
+    """Whether `read_rows` takes the file as a list, and not as a table or JSON Lines."""
     return Path(path).suffix.lower() not in (*_SEPARATORS, *_JSON_LINES)
 
 
@@ -100,7 +98,7 @@ def _table_rows(file: str, separators: str, columns: Collection[str]) -> Iterato
 
 def _layout(file: str, text: str, separators: str, columns: Collection[str]) -> tuple[str, int]:
     """The separator, and how many records stand above the header."""
-    wanted = set(map(folded, columns))
+    wanted = set(map(normalised_name, columns))
     candidates = []
     for preference, separator in enumerate(separators):
         sample: list[list[str]] = []
@@ -108,7 +106,7 @@ def _layout(file: str, text: str, separators: str, columns: Collection[str]) -> 
             sample.extend(cells for _, cells in islice(_records(file, text, separator), _RECORDS_TO_JUDGE))
         first_wide = next((start for start, cells in enumerate(sample) if sum(map(bool, cells)) > 1), None)
         for start, cells in enumerate(sample[: _RECORDS_TO_JUDGE // 2]):
-            names, below = set(map(folded, filter(None, cells))), sample[start + 1 :]
+            names, below = set(map(normalised_name, filter(None, cells))), sample[start + 1 :]
             width = max(position for position, cell in enumerate(cells, 1) if cell)
             fitting = sum(len(row) >= width and not any(row[width:]) for row in below)
             plausible = start == first_wide and 2 * fitting >= len(below) and (below or not start)

@@ -39,7 +39,7 @@ class TextReader(ReaderSpec):
         lines = filter(str.strip, read_text(tokens).split("\n")) if isinstance(tokens, str | os.PathLike) else tokens
         self._ids: dict[str, int] = {}
         for index, line in enumerate(lines):
-            for token in pieces(line, "label" if unit == "label" else "words") or [line]:
+            for token in split_text(line, "label" if unit == "label" else "words") or [line]:
                 if self._ids.setdefault(token, index) != index:
                     raise SettingError(f"the token {shortened(token)!r} is listed twice")
         if not self._ids:
@@ -49,7 +49,7 @@ class TextReader(ReaderSpec):
         written = cell(row, self.input_key)
         if not isinstance(written, str | int):
             raise cell_error(self.input_key, f"the cell must be text, and is {shortened(repr(written))}")
-        tokens = pieces(str(written), self.unit, " " if " " in self._ids else self.separator)
+        tokens = split_text(str(written), self.unit, " " if " " in self._ids else self.separator)
         if self.unit == "label" and not tokens:
             raise cell_error(self.input_key, "the cell has no label")
         for token in tokens:
@@ -59,7 +59,7 @@ class TextReader(ReaderSpec):
         return {self.output_key: np.array([self._ids[token] for token in tokens], np.int64)}
 
 
-def pieces(text: str, unit: str, separator: str = "|") -> list[str]:
+def split_text(text: str, unit: str, separator: str = "|") -> list[str]:
     """The tokens that `text` is made of, with accents composed."""
     words = unicodedata.normalize("NFC", text).split()
     if unit == "letters":

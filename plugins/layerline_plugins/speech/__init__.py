@@ -1,4 +1,4 @@
-"""Speech: audio to text, and the losses that plugins may add to. Each name is imported on first use."""
+"""Speech: audio to text, with front ends and decoders that plugins may add to. Each name is imported on first use."""
 
 from typing import TYPE_CHECKING
 
@@ -6,19 +6,35 @@ from ..lazy import lazy_names
 
 if TYPE_CHECKING:
     from .beam_settings import Beam
-    from .losses.loss import Loss
+    from .decoder import Decoder, Search, decoders
+    from .features import Features
+    from .front_end import FrontEnd, front_ends
+    from .losses import Loss
+    from .settings import FeatureSettings, SpecAugmentSettings, SpeechSettings, TargetSettings, speech_settings
+    from .task import SpeechTaskBuilder
+    from .tokens import Tokens, read_tokens
     from .transcriber import Transcriber, transcribe
     from .transcript import Transcript, Word
+    from .words import Segment
+
+__all__ = [
+    "Beam", "Decoder", "FeatureSettings", "Features", "FrontEnd", "Loss", "Search", "Segment", "SpecAugmentSettings",
+    "SpeechSettings", "SpeechTaskBuilder", "TargetSettings", "Tokens", "Transcriber", "Transcript", "Word", "decoders",
+    "front_ends", "read_tokens", "speech_settings", "transcribe",
+]  # fmt: skip
 
 _MODULES = {
-    "Beam": "beam_settings",
-    "Loss": "losses.loss",
-    "Transcriber": "transcriber",
-    "Transcript": "transcript",
-    "Word": "transcript",
-    "transcribe": "transcriber",
+    "beam_settings": "Beam",
+    "decoder": "Decoder Search decoders",
+    "features": "Features",
+    "front_end": "FrontEnd front_ends",
+    "losses": "Loss",
+    "settings": "FeatureSettings SpecAugmentSettings SpeechSettings TargetSettings speech_settings",
+    "task": "SpeechTaskBuilder",
+    "tokens": "Tokens read_tokens",
+    "transcriber": "Transcriber transcribe",
+    "transcript": "Transcript Word",
+    "words": "Segment",
 }
-
-__all__ = ["Beam", "Loss", "Transcriber", "Transcript", "Word", "transcribe"]
 
 __getattr__ = lazy_names(__package__, _MODULES)

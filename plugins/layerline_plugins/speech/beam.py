@@ -11,20 +11,21 @@ from layerline import Error, import_extra
 from layerline.text import shortened
 
 from .beam_settings import Beam
+from .decoder import Decoder, DecoderSetup, Search
 from .lexicon import UNKNOWN_WORD
-from .losses.asg import ASG
-from .losses.ctc import CTC
-from .losses.loss import Loss
-from .targets import Targets
 from .tokens import composed
-from .words import PathReader, Spoken
+from .words import PathReader, Segment
+
+_LOOK_BACK_SECONDS = 2
 
 
-class BeamDecoder:
+class BeamDecoder(Decoder):
     """Holds the language model and the lexicon's tree, which all utterances share."""
 
-    def __init__(self, beam: Beam, targets: Targets, loss: Loss) -> None:
-        if not isinstance(loss, ASG | CTC):
+    def __init__(self, setup: DecoderSetup) -> None:
+        super().__init__(setup)
+        beam, targets, transitions = setup.beam or Beam(), setup.targets, setup.loss.transition_scores()
+        if not targets.merges_repeats or (self.blank is None and transitions is None):
             raise Error("the beam search takes models that were trained with ctc or asg; leave out --lexicon and --lm")
         self._library = import_extra("flashlight.lib.text.decoder", "beam")
         self._beam, self.targets = beam, targets
@@ -32,13 +33,14 @@ class BeamDecoder:
         if silence is None:
             raise Error(f"the beam search needs the word separator {targets.settings.separator!r} among the tokens")
         self.silence = silence
-        self.blank = -1 if targets.tokens.blank is None else targets.tokens.blank
+        self.blank_index = -1 if self.blank is None else self.blank
         self.words = list(dict.fromkeys([*targets.lexicon, UNKNOWN_WORD])) if beam.needs_lexicon else None
-        self._transitions = loss.transitions.flatten().tolist() if isinstance(loss, ASG) else []
+        self._transitions = [] if transitions is None else transitions.flatten().tolist()
         self._lm = self._language_model()
-        self._new_decoder = self._lexicon_decoders(self.words) if self.words else self._free_decoders()
+        self._new_decoder = self._lexicon_factory(self.words) if self.words else self._lexicon_free_factory()
 
-    def start(self, look_back: int) -> "BeamSearch":
+    def start(self) -> "BeamSearch":
+        look_back = max(1, round(_LOOK_BACK_SECONDS * self.frames_per_second))
         return BeamSearch(self, self._new_decoder(), look_back)
 
     def _language_model(self) -> Any:
@@ -71,17 +73,19 @@ class BeamDecoder:
             "criterion_type": kinds.ASG if self._transitions else kinds.CTC,
         }
 
-    def _free_decoders(self) -> Callable[[], Any]:
+    def _lexicon_free_factory(self) -> Callable[[], Any]:
         options = self._library.LexiconFreeDecoderOptions(**self._options())
-        return lambda: self._library.LexiconFreeDecoder(options, self._lm, self.silence, self.blank, self._transitions)
+        return lambda: self._library.LexiconFreeDecoder(
+            options, self._lm, self.silence, self.blank_index, self._transitions
+        )
 
-    def _lexicon_decoders(self, words: list[str]) -> Callable[[], Any]:
+    def _lexicon_factory(self, words: list[str]) -> Callable[[], Any]:
         beam, by_words, unknown = self._beam, self._beam.decodertype == "wrd", words.index(UNKNOWN_WORD)
         start = self._lm.start(False)
         scores = [self._lm.score(start, index)[1] if by_words else -1 for index in range(len(words))]
-        if by_words and beam.lm and 2 * (strangers := scores.count(scores[unknown]) - 1) > len(words):
+        if by_words and beam.lm and 2 * (unknown_words := scores.count(scores[unknown]) - 1) > len(words):
             layerline.warn(
-                f"it lacks {strangers:,} of the lexicon's {len(words) - 1:,} words; "
+                f"it lacks {unknown_words:,} of the lexicon's {len(words) - 1:,} words; "
                 "are the two in the same letter case?",
                 place=beam.lm,
             )
@@ -94,11 +98,11 @@ class BeamDecoder:
             **self._options(), word_score=beam.wordscore, unk_score=beam.unkscore
         )
         return lambda: self._library.LexiconDecoder(
-            options, trie, self._lm, self.silence, self.blank, unknown, self._transitions, not by_words
+            options, trie, self._lm, self.silence, self.blank_index, unknown, self._transitions, not by_words
         )
 
 
-class BeamSearch:
+class BeamSearch(Search):
     """One utterance. Until its end, the words more than `look_back` frames ago are given out and forgotten."""
 
     def __init__(self, shared: BeamDecoder, decoder: Any, look_back: int) -> None:
@@ -108,7 +112,7 @@ class BeamSearch:
         self._span: tuple[int, int] | None = None
         decoder.decode_begin()
 
-    def push(self, emissions: torch.Tensor, *, last: bool = False) -> list[Spoken]:
+    def push(self, emissions: torch.Tensor, *, last: bool = False) -> list[Segment]:
         scores = emissions.detach().to("cpu", torch.float32).contiguous()
         if len(scores):
             self._decoder.decode_step(scores.data_ptr(), *scores.shape)
@@ -126,14 +130,14 @@ class BeamSearch:
         first, self._settled = self._settled, self._settled + len(tokens)
         if self._shared.words is None:
             return self._reader.words(tokens, last=last)
-        return self._found(self._shared.words, first, tokens, words)
+        return self._timed_words(self._shared.words, first, tokens, words)
 
-    def _found(self, names: list[str], first: int, tokens: list[int], words: list[int]) -> list[Spoken]:
+    def _timed_words(self, names: list[str], first: int, tokens: list[int], words: list[int]) -> list[Segment]:
         found = []
         for frame, (token, word) in enumerate(zip(tokens, words, strict=True), first):
             if token not in (self._shared.silence, self._shared.blank):
                 self._span = (self._span[0] if self._span else frame, frame + 1)
             if word >= 0:
-                found.append(Spoken(composed(names[word]), *(self._span or (frame, frame + 1))))
+                found.append(Segment(composed(names[word]), *(self._span or (frame, frame + 1))))
                 self._span = None
         return found

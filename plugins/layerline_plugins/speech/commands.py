@@ -13,7 +13,7 @@ from layerline import Error
 from layerline.text import counted, printable
 
 from .options import FlagsCommand, model_options, options_from
-from .transcript import Transcript, Word, letters_of
+from .transcript import Transcript, Word
 
 if TYPE_CHECKING:
     from .pipeline import Pipeline
@@ -40,23 +40,22 @@ def transcribe(model: str, inputs: tuple[str, ...], timestamps: bool, stream: bo
     if stream and (as_json or options["segment"] or options["pause"]):
         raise click.UsageError("--stream does not go with --json, --segment or --pause")
 
-    from .recipe import column_names_of
     from .recordings import recordings_in
     from .transcriber import check_streams, pipeline_for
 
     pipeline = pipeline_for(model, options)
     if stream:
         check_streams(pipeline)
-    recordings = recordings_in(inputs, column_names_of(pipeline.network.model))
+    recordings = recordings_in(inputs, pipeline.column_names)
     if stream:
         errors = [_print_live(pipeline, recording, timestamps) for recording in recordings]
     elif as_json:
-        transcripts = list(_reported(pipeline.transcripts(recordings)))
+        transcripts = list(_printing_errors(pipeline.transcripts(recordings)))
         click.echo(json.dumps([_as_json(transcript) for transcript in transcripts], indent=2))
         errors = [transcript.error for transcript in transcripts]
     else:
-        errors = [_print(transcript, timestamps) for transcript in _reported(pipeline.transcripts(recordings))]
-    _exit_for(sum(map(bool, errors)), len(recordings))
+        errors = [_print(transcript, timestamps) for transcript in _printing_errors(pipeline.transcripts(recordings))]
+    _exit_if_failed(sum(map(bool, errors)), len(recordings))
 
 
 @click.command(cls=FlagsCommand)
@@ -75,15 +74,14 @@ def test(model: str, path: str, show: bool, as_json: bool, **rest: Any) -> None:
         _test_on_columns(loaded, path, as_json)
         return
 
-    from .recipe import column_names_of
     from .recordings import listed_in
     from .transcriber import pipeline_for
 
     pipeline = pipeline_for(loaded, options, model)
-    recordings = listed_in(path, column_names_of(loaded), with_text=True)
+    recordings = listed_in(path, pipeline.column_names, with_text=True)
     if not any(recording.reference for recording in recordings):
         raise Error("it has no transcripts to compare with; core transcribe needs none", place=path)
-    rates, wrong = _scored(pipeline, recordings)
+    rates, wrong = _score(pipeline, recordings)
     failed = len(recordings) - rates.utterances
     if as_json:
         counts = attrs.asdict(rates, recurse=False, filter=lambda field, _: field.type is int)
@@ -96,19 +94,19 @@ def test(model: str, path: str, show: bool, as_json: bool, **rest: Any) -> None:
         click.echo(
             f"TER {rates.ter:.2f}%  ({counted(rates.token_errors, 'error')} in {counted(rates.tokens, 'token')})"
         )
-    _exit_for(failed, len(recordings))
+    _exit_if_failed(failed, len(recordings))
 
 
-def _scored(pipeline: "Pipeline", recordings: "list[Recording]") -> "tuple[ErrorRates, list[dict[str, str]]]":
+def _score(pipeline: "Pipeline", recordings: "list[Recording]") -> "tuple[ErrorRates, list[dict[str, str]]]":
     from .scoring import ErrorRates
 
     rates, wrong = ErrorRates(pipeline.targets), []
     references = _references(pipeline, recordings)
-    transcripts = _reported(pipeline.transcripts(recordings))
+    transcripts = _printing_errors(pipeline.transcripts(recordings))
     with click.progressbar(transcripts, len(recordings), file=sys.stderr, hidden=not sys.stderr.isatty()) as progress:
         for reference, transcript in zip(references, progress, strict=True):
             if not transcript.error:
-                rates.add(reference, [word.text for word in transcript.words], letters_of(transcript))
+                rates.add(reference, [word.text for word in transcript.words], transcript.letters)
                 if transcript.text != reference:
                     wrong.append({"id": transcript.id, "reference": reference, "text": transcript.text})
     return rates, wrong
@@ -133,20 +131,22 @@ def _references(pipeline: "Pipeline", recordings: "list[Recording]") -> list[str
 
 
 def _test_on_columns(model: "layerline.Model", path: str, as_json: bool) -> None:
-    from .training.evaluation import test_model
+    from ..training import evaluate_file
+    from .settings import speech_settings
+    from .task import SpeechTaskBuilder
 
     context = click.get_current_context()
     for name in context.params.keys() - {"model", "path", "as_json", "dialect"}:
         if context.get_parameter_source(name) is not click.core.ParameterSource.DEFAULT:
             raise click.UsageError(f"--{name} is for speech models, and this one was trained on columns of a table")
-    figures = test_model(model, path)
+    figures = evaluate_file(model, SpeechTaskBuilder.of(speech_settings(model)), path)
     lines = (
         f"{name} {value:.4g}" if isinstance(value, float) else f"{name} {value}" for name, value in figures.items()
     )
     click.echo(json.dumps(figures, indent=2) if as_json else "\n".join(lines))
 
 
-def _reported(transcripts: Iterable[Transcript]) -> Iterator[Transcript]:
+def _printing_errors(transcripts: Iterable[Transcript]) -> Iterator[Transcript]:
     for transcript in transcripts:
         if transcript.error:
             _print_error(transcript.error)
@@ -209,7 +209,7 @@ def _as_json(transcript: Transcript) -> dict[str, object]:
     return {"id": transcript.id, "text": transcript.text, "words": words, "error": error}
 
 
-def _exit_for(failed: int, total: int) -> None:
+def _exit_if_failed(failed: int, total: int) -> None:
     if failed and total > 1:
         raise Error(f"{failed:,} of {counted(total, 'recording')} failed and {'is' if failed == 1 else 'are'} left out")
     if failed:

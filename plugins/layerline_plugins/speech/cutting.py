@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from ..readers.audio import Samples
+Samples = NDArray[np.float32]
 
 _STEP_SECONDS = 0.01
 _MARGIN_STEPS = 3
-_LULL_STEPS = 20
+_QUIET_STEPS = 20
 # Silence is both far below the loudest sound and close to the noise, so that a quiet speaker is never dropped.
 _BELOW_LOUDEST, _ABOVE_NOISE, _NOISE_PERCENTILE = 1e-3, 4, 5
 _INAUDIBLE = 2.0**-32
@@ -27,9 +27,9 @@ def pieces(blocks: Iterable[Samples], rate: int, longest: int, pause: float) -> 
         held = np.concatenate([held, block])
         while len(held) > longest:
             energies = _energies(held[: longest - longest % step], step)
-            spans = _sounds(energies, pause_steps)
+            spans = _sound_spans(energies, pause_steps)
             if spans == [(0, len(energies))]:
-                used = _lull(energies)
+                used = _quietest_step(energies)
                 spans = [(0, used)]
             else:
                 # The last sound may go on, and so may a silence that seems too short as yet.
@@ -37,11 +37,11 @@ def pieces(blocks: Iterable[Samples], rate: int, longest: int, pause: float) -> 
             yield from _cut(held, start, step, spans)
             held, start = held[used * step :], start + used * step
     if len(held):
-        yield from _cut(held, start, step, _sounds(_energies(held, step), pause_steps))
+        yield from _cut(held, start, step, _sound_spans(_energies(held, step), pause_steps))
 
 
 def _cut(samples: Samples, start: int, step: int, spans: list[tuple[int, int]]) -> Iterator[tuple[int, Samples]]:
-    """Zeros at either end go too: no microphone gives them, and they would skew the normalisation."""
+    """The samples of each span, without the zeros at its ends, which would skew the normalisation."""
     for first, end in spans:
         sounding = first * step + np.flatnonzero(samples[first * step : end * step])
         if len(sounding):
@@ -52,19 +52,23 @@ def _energies(samples: Samples, step: int) -> NDArray[np.float64]:
     return np.pad(samples, (0, -len(samples) % step), "edge").reshape(-1, step).var(axis=1, dtype=np.float64)  # type: ignore[no-any-return]
 
 
-def _sounds(energies: NDArray[np.float64], pause_steps: int) -> list[tuple[int, int]]:
-    """The spans of steps that pauses leave, with a margin. A shorter silence at either end is kept."""
+def _sound_spans(energies: NDArray[np.float64], pause_steps: int) -> list[tuple[int, int]]:
+    """The spans of steps between pauses, each with a margin. A shorter silence at either end is kept."""
     noise = float(np.percentile(energies, _NOISE_PERCENTILE))
     sounding = np.flatnonzero(energies > max(_INAUDIBLE, min(energies.max() * _BELOW_LOUDEST, noise * _ABOVE_NOISE)))
     edges = np.concatenate([[-1], sounding, [len(energies)]])
     spans, first = [], 0
     for gap in np.flatnonzero(np.diff(edges) > pause_steps) if len(sounding) else ():
-        spans += [(first, int(edges[gap]) + 1 + _MARGIN_STEPS)] * bool(gap)
+        if gap:
+            spans.append((first, int(edges[gap]) + 1 + _MARGIN_STEPS))
         first = int(edges[gap + 1]) - _MARGIN_STEPS
-    return spans + [(first, len(energies))] * bool(len(sounding) and first <= sounding[-1])
+    if len(sounding) and first <= sounding[-1]:
+        spans.append((first, len(energies)))
+    return spans
 
 
-def _lull(energies: NDArray[np.float64]) -> int:
+def _quietest_step(energies: NDArray[np.float64]) -> int:
+    """The middle of the quietest stretch between 50% and 90% of the steps."""
     first, end = len(energies) // 2, len(energies) * 9 // 10
-    width = max(1, min(_LULL_STEPS, len(energies) // 10))
+    width = max(1, min(_QUIET_STEPS, len(energies) // 10))
     return first + int(np.convolve(energies[first:end], np.ones(width), "valid").argmin()) + width // 2

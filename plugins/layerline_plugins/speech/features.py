@@ -1,11 +1,13 @@
-"""Flashlight's features. Nothing here branches on a length, so the module exports with time and batch free."""
+"""The front ends raw, pow, mfsc and mfcc. Nothing here branches on a length, so the module exports with free sizes."""
 
 import math
-from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
 
+from layerline import Error
+
+from .front_end import ContextStage, FeatureStream, FrontEnd
 from .settings import FeatureSettings
 
 _FULL_SCALE = 32768
@@ -13,16 +15,19 @@ _PRE_EMPHASIS = 0.97
 _LIFTER = 22
 
 
-class Features(torch.nn.Module):
-    """Samples `(B, N)` between -1 and 1 to normalised frames `(B, T, NFEAT)`. The rows of a batch are not padded."""
+class Features(FrontEnd):
+    """Samples, their magnitude spectrum, its log mel filters or their cepstrum, as Flashlight computes them."""
 
     basis: torch.Tensor
     filters: torch.Tensor
     cepstra: torch.Tensor
 
     def __init__(self, settings: FeatureSettings) -> None:
-        super().__init__()
-        self.settings = settings
+        super().__init__(settings)
+        sizes = {"raw": 1, "pow": _fft_size(settings) // 2 + 1, "mfsc": settings.filters, "mfcc": settings.coefficients}
+        self.nfeat = sizes.get(settings.kind, 0) * (3 if settings.delta_window else 1)
+        if not self.nfeat or (settings.filters and settings.high <= settings.low):
+            raise Error(f"the front end {settings.kind} needs its sizes, and the range of its filters: {settings}")
         if settings.kind != "raw":
             self.register_buffer("basis", _fourier_basis(settings).float(), persistent=False)
         if settings.filters:
@@ -31,12 +36,15 @@ class Features(torch.nn.Module):
             self.register_buffer("cepstra", _liftered_cosines(settings).float(), persistent=False)
 
     def forward(self, samples: torch.Tensor) -> torch.Tensor:
-        return self.normalised(self.with_deltas(self.spectra(samples)))
+        x = self.with_deltas(self.spectra(samples))
+        return self.normalised(x) if self.settings.normalise else x
 
-    def of(self, samples: object) -> torch.Tensor:
-        """One utterance, an array or tensor `(N,)`, to `(T, NFEAT)`. One shorter than a frame gives no frames."""
-        row = torch.as_tensor(samples, dtype=torch.float32)
-        return self(row[None])[0] if self.settings.frames(len(row)) else row.new_zeros(0, self.settings.nfeat)
+    def stream(self) -> FeatureStream | None:
+        own = self.settings
+        stages = [ContextStage(self.with_deltas, 2 * own.delta_window, 2 * own.delta_window)]
+        if own.normalise:
+            stages.append(ContextStage(self.normalised, own.left, own.right))
+        return FeatureStream(self, self.spectra, stages) if own.left or own.right or not own.normalise else None
 
     def spectra(self, samples: torch.Tensor) -> torch.Tensor:
         """The steps that read one frame at a time."""
@@ -52,8 +60,8 @@ class Features(torch.nn.Module):
     def with_deltas(self, x: torch.Tensor) -> torch.Tensor:
         if not self.settings.delta_window:
             return x
-        deltas = _slopes(x, self.settings.delta_window)
-        return torch.cat([x, deltas, _slopes(deltas, self.settings.delta_window)], dim=2)
+        deltas = _deltas(x, self.settings.delta_window)
+        return torch.cat([x, deltas, _deltas(deltas, self.settings.delta_window)], dim=2)
 
     def normalised(self, x: torch.Tensor) -> torch.Tensor:
         # A variance from running sums is the difference of large numbers, so the sums are in double precision.
@@ -61,7 +69,8 @@ class Features(torch.nn.Module):
         spread = ((x - frame_mean) * (x - frame_mean)).mean(dim=2, keepdim=True).double()
         level = frame_mean.double()
         moments = torch.cat([level, spread + level * level, torch.ones_like(level)], dim=2)
-        sums = self._window_sums(moments) if self.settings.local else moments.sum(dim=1, keepdim=True)
+        local = self.settings.left or self.settings.right
+        sums = self._window_sums(moments) if local else moments.sum(dim=1, keepdim=True)
         total, squares, count = sums.chunk(3, dim=2)
         mean, power = total / count, squares / count
         variance = power - mean * mean
@@ -75,54 +84,11 @@ class Features(torch.nn.Module):
         return running[:, width:] - running[:, :-width]
 
 
-class FeatureStream:
-    """`Features` with local normalisation, for samples that come in blocks of any size, in bounded memory."""
-
-    def __init__(self, features: Features) -> None:
-        assert features.settings.local
-        self._features = features
-        self._samples = torch.zeros(0)
-        self._skip = 0
-        settings = features.settings
-        self._stages = [
-            _Overlapped(features.with_deltas, 2 * settings.delta_window, 2 * settings.delta_window),
-            _Overlapped(features.normalised, settings.left, settings.right),
-        ]
-
-    def push(self, samples: object, *, last: bool = False) -> torch.Tensor:
-        """The frames `(t, NFEAT)` that these samples complete, and with `last` all that remain."""
-        settings = self._features.settings
-        block = torch.cat([self._samples, torch.as_tensor(samples, dtype=torch.float32)])
-        # Where the hop is longer than a frame, the next frame may start beyond the samples at hand.
-        frames = settings.frames(len(block) - self._skip)
-        x = self._features.spectra(block[None, self._skip :]) if frames else None
-        used = self._skip + frames * settings.hop
-        self._samples, self._skip = block[used:], max(0, used - len(block))
-        for stage in self._stages:
-            x = stage.push(x, last)
-        return torch.zeros(0, settings.nfeat) if x is None else x[0]
+def _fft_size(settings: FeatureSettings) -> int:
+    return 1 << (settings.window - 1).bit_length()
 
 
-class _Overlapped:
-    """Runs a function that reads `before` and `after` each frame on blocks, by keeping that much of its input."""
-
-    def __init__(self, function: Callable[[torch.Tensor], torch.Tensor], before: int, after: int) -> None:
-        self._function, self._before, self._after = function, before, after
-        self._held: torch.Tensor | None = None
-        self._done = 0
-
-    def push(self, x: torch.Tensor | None, last: bool) -> torch.Tensor | None:
-        if x is not None:
-            self._held = x if self._held is None else torch.cat([self._held, x], dim=1)
-        if self._held is None or (ready := self._held.shape[1] - (0 if last else self._after)) <= self._done:
-            return None
-        y = self._function(self._held)[:, self._done : ready]
-        dropped = max(0, ready - self._before)
-        self._held, self._done = self._held[:, dropped:], ready - dropped
-        return y
-
-
-def _slopes(x: torch.Tensor, reach: int) -> torch.Tensor:
+def _deltas(x: torch.Tensor, reach: int) -> torch.Tensor:
     padded = torch.cat([x[:, :1].expand(-1, reach, -1), x, x[:, -1:].expand(-1, reach, -1)], dim=1)
     steps = range(1, reach + 1)
     rises = [d * (padded.narrow(1, reach + d, x.shape[1]) - padded.narrow(1, reach - d, x.shape[1])) for d in steps]
@@ -131,8 +97,8 @@ def _slopes(x: torch.Tensor, reach: int) -> torch.Tensor:
 
 def _fourier_basis(settings: FeatureSettings) -> torch.Tensor:
     """Scaling, pre-emphasis, the window and the transform are all linear, so they make one convolution."""
-    bins, places = (torch.arange(n, dtype=torch.float64) for n in (settings.fft_size // 2 + 1, settings.window))
-    angles = 2 * math.pi / settings.fft_size * bins[:, None] * places
+    bins, places = (torch.arange(n, dtype=torch.float64) for n in (_fft_size(settings) // 2 + 1, settings.window))
+    angles = 2 * math.pi / _fft_size(settings) * bins[:, None] * places
     waves = torch.cat([angles.cos(), angles.sin()]) * torch.hamming_window(settings.window, False, dtype=torch.float64)
     basis = waves - _PRE_EMPHASIS * F.pad(waves[:, 1:], (0, 1))
     basis[:, 0] -= _PRE_EMPHASIS * waves[:, 0]
@@ -142,8 +108,8 @@ def _fourier_basis(settings: FeatureSettings) -> torch.Tensor:
 def _mel_filters(settings: FeatureSettings) -> torch.Tensor:
     low, high = (2595 * math.log10(1 + hertz / 700) for hertz in (settings.low, settings.high))
     mels = torch.linspace(low, high, settings.filters + 2, dtype=torch.float64)
-    corners = (700 * (10 ** (mels / 2595) - 1) * settings.fft_size / settings.rate)[:, None]
-    bins = torch.arange(settings.fft_size // 2 + 1)
+    corners = (700 * (10 ** (mels / 2595) - 1) * _fft_size(settings) / settings.rate)[:, None]
+    bins = torch.arange(_fft_size(settings) // 2 + 1)
     rising = (bins - corners[:-2]) / (corners[1:-1] - corners[:-2])
     falling = (corners[2:] - bins) / (corners[2:] - corners[1:-1])
     return torch.minimum(rising, falling).clamp(min=0)

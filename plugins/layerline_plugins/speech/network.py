@@ -17,13 +17,13 @@ class Network:
     def __init__(self, model: Model, backend: str, precision: str, batch_size: int) -> None:
         self.model = model
         self.device = layerline.device_of(model)
-        self.plain = backend in ("auto", "torch") and precision == "fp32"
-        """Whether the module itself gives what was asked for."""
+        self.runs_module = backend in ("auto", "torch") and precision == "fp32"
+        """Whether the backend and precision are those of the PyTorch module, so that nothing must be compiled."""
         self._batch_size = batch_size
         self._may_compile = backend == "auto" and self.device.type == "cpu"
-        self._runner = None if self.plain else layerline.compile(model, backend, precision)
+        self._runner = None if self.runs_module else layerline.compile(model, backend, precision)
 
-    def expect(self, frames: float) -> None:
+    def compile_if_worthwhile(self, frames: float) -> None:
         """Under `auto`, compile the model if that pays off for so many input frames."""
         outputs = frames / (self.model.report.stride or 1) - _START_UP_FRAMES
         if self._may_compile and not self._runner and 2 * self.model.report.params * outputs > _START_UP_OPERATIONS:

@@ -1,18 +1,15 @@
 """The options that `core transcribe` and `core test` share."""
 
-import warnings
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import attrs
 import click
 
+import layerline
 from layerline import Error
-from layerline.text import listed
 
 from .beam_settings import Beam
-from .training.flagsfile import read_flags
 
 if TYPE_CHECKING:
     from .transcriber import Options
@@ -20,7 +17,6 @@ if TYPE_CHECKING:
 F = TypeVar("F", bound=Callable[..., Any])
 
 _BEAM_FIELDS = attrs.fields_dict(Beam)
-_OLD_NAMES = {"silweight": "silscore", "unkweight": "unkscore", "beamscore": "beamthreshold"}
 
 
 class FlagsCommand(click.Command):
@@ -35,6 +31,7 @@ def model_options(command: F) -> F:
     decorators = [
         click.option("--tokens", metavar="FILE", help="The tokens file, which a bare checkpoint needs."),
         click.option("--dialect", metavar="NAME", help="A checkpoint's dialect, such as cpc or rasr."),
+        click.option("--decoder", metavar="NAME", help="greedy, beam or a plugin's.  [default: the model's own]"),
         click.option("--json", "as_json", is_flag=True, help="Print JSON."),
         click.option("--backend", metavar="NAME", default="auto", show_default=True, help="See core list-backends."),
         click.option("--precision", metavar="NAME", default="fp32", show_default=True, help="fp32, bf16 or int8."),
@@ -54,32 +51,16 @@ def model_options(command: F) -> F:
 def options_from(values: dict[str, Any]) -> "Options":
     """The options for Python. Any flag of the beam search turns it on."""
     if path := values.pop("flagsfile"):
-        values |= {name: value for name, value in _file_options(path).items() if values[name] is None}
+        answers = layerline.default_plugins().call("decoding_options", path=path)
+        if not answers:
+            raise Error("no installed plugin reads such a file of options", place=path)
+        values |= {name: value for name, value in answers[0].items() if values[name] is None}
     given = {name: value for name in _BEAM_FIELDS if (value := values.pop(name)) not in (None, "")}
     try:
         values["beam"] = Beam(**given) if given else None
     except Error as error:
         raise click.UsageError(str(error)) from None
     return values  # type: ignore[return-value]
-
-
-def _file_options(path: str) -> dict[str, Any]:
-    flags, context = read_flags([f"--flagsfile={path}"]), click.get_current_context()
-    kinds = {parameter.name: parameter.type for parameter in context.command.params}
-    options, unused = {}, []
-    for flag in flags.given.values():
-        name = _OLD_NAMES.get(flag.name, flag.name)
-        if name in _BEAM_FIELDS and flag.value:
-            try:
-                options[name] = kinds[name].convert(flag.value, None, context)
-            except click.BadParameter as error:
-                raise Error(flag.fault(f"--{flag.name}: {error.message}")) from None
-        elif name not in (*_BEAM_FIELDS, "tokens", "tokensdir"):
-            unused.append(f"--{name}")
-    if unused:
-        note = f"{path}: no use is made of {listed(unused)}; the model and the data are arguments here"
-        warnings.warn(note, stacklevel=2)
-    return options | ({"tokens": Path(flags.text("tokensdir"), flags.text("tokens"))} if flags.text("tokens") else {})
 
 
 def _beam_option(field: "attrs.Attribute[Any]") -> Callable[[F], F]:

@@ -1,15 +1,41 @@
-"""The entry point of the speech plugin: its commands, and the registry of losses that it opens to other plugins."""
+"""The entry point of the speech plugin, which opens the registries of front ends and decoders to other plugins."""
+
+from typing import TYPE_CHECKING, Any
 
 from layerline import Entry, hookimpl, hookspec
 
-_PACKAGE = "layerline_plugins.speech"
+if TYPE_CHECKING:
+    from layerline import Model
+
+    from .front_end import FrontEnd
+    from .settings import SpeechSettings
+
+_FEATURES = {
+    "raw": "The samples themselves.",
+    "pow": "The magnitude spectrum.",
+    "mfsc": "The logarithm of mel filters.",
+    "mfcc": "Mel cepstral coefficients.",
+}
 
 
 class Hooks:
     @hookspec
-    def layerline_losses(self) -> list[Entry]:
-        """Return entries whose targets are subclasses of `layerline_plugins.speech.Loss`. Each is a `--criterion`."""
+    def layerline_front_ends(self) -> list[Entry]:
+        """Return entries whose targets are subclasses of `layerline_plugins.speech.FrontEnd`."""
         raise NotImplementedError
+
+    @hookspec
+    def layerline_decoders(self) -> list[Entry]:
+        """Return entries whose targets are subclasses of `layerline_plugins.speech.Decoder`."""
+        raise NotImplementedError
+
+    @hookspec
+    def layerline_speech_settings(self, model: "Model") -> "SpeechSettings | None":
+        """Return the model's settings if `model.settings` is in a form that the plugin knows, or else None."""
+
+    @hookspec
+    def layerline_decoding_options(self, path: str) -> dict[str, Any] | None:
+        """Return the fields of `Beam`, and `tokens`, that the file of `--flagsfile` sets, or None."""
 
 
 @hookimpl
@@ -20,16 +46,43 @@ def layerline_hookspecs() -> list[type]:
 @hookimpl
 def layerline_commands() -> list[Entry]:
     return [
-        Entry("transcribe", f"{_PACKAGE}.commands:transcribe", "Turn audio into text."),
-        Entry("test", f"{_PACKAGE}.commands:test", "Measure a model's error rates on a list."),
-        Entry("train", f"{_PACKAGE}.training.command:train", "Train or fine-tune a model from Flashlight's flags."),
+        Entry("transcribe", f"{__package__}.commands:transcribe", "Turn audio into text."),
+        Entry("test", f"{__package__}.commands:test", "Measure a model's error rates on a list."),
     ]
 
 
 @hookimpl
+def layerline_front_ends() -> list[Entry]:
+    return [Entry(name, f"{__package__}.features:Features", summary) for name, summary in _FEATURES.items()]
+
+
+@hookimpl
+def layerline_decoders() -> list[Entry]:
+    return [
+        Entry("greedy", f"{__package__}.decoder:GreedyDecoder", "The single best path."),
+        Entry("beam", f"{__package__}.beam:BeamDecoder", "Beam search, with a lexicon or a language model."),
+    ]
+
+
+@hookimpl(optionalhook=True)
 def layerline_losses() -> list[Entry]:
     return [
-        Entry("ctc", f"{_PACKAGE}.losses.ctc:CTC", "Connectionist temporal classification, with the blank last."),
-        Entry("asg", f"{_PACKAGE}.losses.asg:ASG", "Auto segmentation, with learned transitions and no blank."),
-        Entry("ce", f"{_PACKAGE}.losses.ce:CrossEntropy", "Cross entropy, for a label per utterance or per frame."),
+        Entry("ctc", f"{__package__}.losses.ctc:CTC", "Connectionist temporal classification."),
+        Entry("asg", f"{__package__}.losses.asg:ASG", "Auto segmentation, with learned transitions and no blank."),
     ]
+
+
+@hookimpl(optionalhook=True)
+def layerline_export_metadata(model: "Model", tokens: str | None) -> dict[str, object]:
+    from .exporting import metadata_of
+
+    return metadata_of(model, tokens)
+
+
+@hookimpl(optionalhook=True)
+def layerline_export_front_end(model: "Model") -> "FrontEnd | None":
+    from .front_end import audio_front_end
+    from .settings import find_speech_settings
+
+    settings = find_speech_settings(model)
+    return audio_front_end(settings) if settings else None

@@ -14,15 +14,16 @@ from layerline import Error, Place
 from layerline.files import StrPath
 from layerline.text import listed
 
-from ..readers.audio import AudioError, Samples, audio_blocks, audio_seconds
-from ..readers.lists import located
-from ..readers.rows import Row, shown_names
-from ..readers.tables import AUDIO_COLUMNS, TEXT_COLUMNS, read_rows
+from ..readers import AudioError, Row, audio_blocks, audio_seconds, find_file, quoted_names, read_rows
+from .cutting import Samples
 
 Input = StrPath | tuple[ArrayLike, int]
 """A sound file, a list or table of them, "-" for standard input, or samples with their rate."""
 
 STANDARD_INPUT = "-"
+# What speech corpora call their columns.
+AUDIO_COLUMNS = ("audio", "path", "audio_filepath", "wav_filename", "file_name", "filename", "file", "wav")
+TEXT_COLUMNS = ("text", "transcript", "sentence", "transcription", "label")
 _LIST_SUFFIXES = (".lst", ".list", ".txt", ".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".xls", ".xlsx", ".ods")
 _SOUND_SUFFIXES = (".wav", ".flac", ".ogg", ".opus", ".mp3", ".sph")
 
@@ -57,7 +58,7 @@ class Recording:
             raise (Error(error.diagnostic.brief, place=self.row) if self.row else error) from None
 
     def seconds(self) -> float:
-        """The length, as far as it is known without using anything up."""
+        """The length, or 0 if finding it would consume a pipe or fails."""
         try:
             if isinstance(self.source, tuple):
                 return len(np.asarray(self.source[0])) / self.source[1]
@@ -100,7 +101,7 @@ def listed_in(path: StrPath, columns: Sequence[str], *, with_text: bool = False)
     recordings = []
     for row in rows:
         written = _cell(row, audio_names)
-        audio = located(written, Path(path).parent)
+        audio = find_file(written, Path(path).parent)
         reference = _cell(row, text_names) if with_text else None
         recordings.append(Recording(str(row.get("id", "")) or audio.stem, audio, reference, row.place))
     return recordings
@@ -124,7 +125,7 @@ def _cell(row: Row, names: tuple[str, ...]) -> str:
     name = next(filter(row.__contains__, names), None)
     if name is None:
         wanted = listed(map(repr, names[:3]), "or")
-        raise Error(f"the row has no column {wanted}; it has {shown_names(row)}", place=row.place)
+        raise Error(f"the row has no column {wanted}; it has {quoted_names(row)}", place=row.place)
     return "" if row[name] is None else str(row[name])
 
 

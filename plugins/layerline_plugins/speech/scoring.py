@@ -7,7 +7,7 @@ from rapidfuzz.distance import Levenshtein
 
 from .targets import SpellingError, Targets
 from .tokens import composed
-from .words import PathReader, pieces, separator_name
+from .words import PathReader, letters_of_class, separator_name
 
 
 @attrs.define
@@ -48,10 +48,12 @@ class ErrorRates:
 
     def _letters(self, words: Sequence[str]) -> list[str]:
         letters: list[str] = []
-        separator = [separator_name(self.targets)] * bool(self.targets.settings.separator)
+        separator = [separator_name(self.targets)] if self.targets.settings.separator else []
         for word in words:
             try:
-                letters += [piece for index in self.targets.spell(word) for piece in pieces(self.targets, index)]
+                letters += [
+                    piece for index in self.targets.spell(word) for piece in letters_of_class(self.targets, index)
+                ]
             except SpellingError:
                 own = self.targets.letters(word)
                 letters += separator + own if self.targets.settings.word_pieces else own + separator

@@ -3,20 +3,15 @@
 import itertools
 import random
 import unicodedata
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 from layerline import Error
 from layerline.files import StrPath
 from layerline.text import listed, shortened
 
-from .flags import FlagValues
 from .lexicon import read_lexicon
-from .settings import TargetSettings
+from .settings import SpeechSettings, TargetSettings
 from .tokens import Tokens, composed
-
-if TYPE_CHECKING:
-    from .losses.loss import Loss
 
 
 class SpellingError(Error):
@@ -37,31 +32,42 @@ class Targets:
     def __init__(
         self,
         lines: Sequence[str],
-        flags: Mapping[str, object],
-        loss: "type[Loss]",
+        speech: SpeechSettings,
         *,
         lexicon: StrPath | None = None,
         most_words: int | None = None,
         source: str = "the tokens file",
     ) -> None:
-        self.settings = TargetSettings.from_flags(flags) if loss.spells else TargetSettings(separator="")
+        loss, names = speech.criterion.loss_class, speech.names
+        own = self.settings = speech.targets if loss.spells else TargetSettings(separator="")
         self.tokens = Tokens(
-            lines, replabel=self.settings.replabel, blank=loss.has_blank, labels=not loss.spells, source=source
+            lines,
+            replabel=own.replabel,
+            blank=loss.has_blank,
+            blank_token=own.blank,
+            labels=not loss.spells,
+            source=source,
         )
+        if own.blank and not loss.has_blank:
+            raise names.error("blank", f"cannot be used, since the criterion {speech.criterion.name} has no blank")
+        if own.blank and self.tokens.blank is None:
+            raise names.error("blank", f"names a token that {source} lacks")
         self.lexicon = read_lexicon(lexicon, self.tokens, self.settings, most_words) if lexicon else {}
         self._spellings = {composed(word): spellings for word, spellings in reversed(self.lexicon.items())}
         self.separator = self.tokens.index(self.settings.separator)
         self.surround = self.tokens.index(self.settings.surround)
         self.merges_repeats = loss.merges_repeats
         if self.settings.surround and self.surround is None:
-            raise FlagValues(flags).refusal("surround", f"names a token that {source} lacks")
+            raise names.error("surround", f"names a token that {source} lacks")
 
     def encode(self, transcript: str, rng: random.Random | None = None) -> list[int]:
-        """The target. With `rng`, a word takes a random one of its spellings as often as `sampletarget` says."""
+        """The target. With `rng`, a word takes a random one of its spellings with the chance `sample_chance`."""
         classes = [index for word in transcript.split() for index in self.spell(word, rng)]
         if self.surround is not None:
-            classes += [self.surround] * (classes[-1:] != [self.surround])
-            classes[:0] = [self.surround] * (classes[0] != self.surround)
+            if classes[-1:] != [self.surround]:
+                classes.append(self.surround)
+            if classes[0] != self.surround:
+                classes.insert(0, self.surround)
         classes = self.tokens.packed(classes)
         # With no blank to part them, equal neighbours cannot be told from one long token.
         merged = self.merges_repeats and self.tokens.blank is None

@@ -24,7 +24,10 @@ def read_tokens(path: StrPath) -> list[str]:
 
 
 class Tokens:
-    """The classes: the file's lines, then `<1>` to `<replabel>`, then the blank if the loss has one."""
+    """The classes: the file's lines, then `<1>` to `<replabel>`, then the blank if the loss has one.
+
+    With `blank_token`, that token of the file is the blank, and none is added. With `labels`, a line is one name.
+    """
 
     def __init__(
         self,
@@ -32,11 +35,12 @@ class Tokens:
         *,
         replabel: int = 0,
         blank: bool = False,
+        blank_token: str = "",
         labels: bool = False,
         source: str = "tokens",
     ) -> None:
         own = list(lines) if labels else _class_lines(lines, source)
-        added = [f"<{count}>" for count in range(1, replabel + 1)] + [BLANK] * blank
+        added = [f"<{count}>" for count in range(1, replabel + 1)] + ([BLANK] if blank and not blank_token else [])
         # A file may have been saved with the added classes at its end.
         for name in reversed(added):
             own = own[:-1] if len(own) > 1 and own[-1] == name else own
@@ -49,6 +53,10 @@ class Tokens:
         self.blank = len(classes) - 1 if blank else None
         exact = {name: index for index, names in enumerate(classes[: len(own)]) for name in names}
         self._indices = {composed(name): index for name, index in reversed(exact.items())} | exact
+        if blank and blank_token:
+            self.blank = self.index(blank_token)
+            # No transcript may be spelled with the blank.
+            self._indices = {name: index for name, index in self._indices.items() if index != self.blank}
 
     def __len__(self) -> int:
         return len(self.names)
@@ -79,7 +87,7 @@ def _class_lines(lines: Sequence[str], source: str) -> list[str]:
         names = list(dict.fromkeys(line.removeprefix("\ufeff").split()))
         for name in names:
             if (first := seen.setdefault(name, number)) != number:
-                hint = "; a tokens file has one class a line, and no other columns" * (len(names) > 1)
+                hint = "; a tokens file has one class a line, and no other columns" if len(names) > 1 else ""
                 raise Error(f"the token {shortened(name)!r} is on line {first} too{hint}", place=Place(source, number))
         kept += [" ".join(names)] if names else []
     if not kept:

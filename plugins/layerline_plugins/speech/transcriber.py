@@ -11,14 +11,14 @@ import layerline
 from layerline import Diagnostic, Error, Model, Place
 from layerline.files import StrPath
 
-from .beam import BeamDecoder
 from .beam_settings import Beam
+from .decoder import DecoderSetup, decoders
 from .features import Features
+from .front_end import FrontEnd, audio_front_end
 from .network import Network
 from .pipeline import Pipeline
-from .recipe import column_names_of, feature_settings_of, flags_of, loss_of, targets_of
 from .recordings import Input, mono, recordings_in
-from .settings import FeatureSettings
+from .settings import SpeechSettings, speech_settings
 from .targets import Targets
 from .tokens import Tokens, read_tokens
 from .transcript import Transcript, Word
@@ -28,6 +28,7 @@ class Options(TypedDict, total=False):
     """The options of `core transcribe`, with those of the beam search in `beam`."""
 
     tokens: StrPath | None
+    decoder: str | None
     beam: Beam | None
     dialect: str | None
     backend: str
@@ -64,7 +65,7 @@ class Transcriber:
 
     def transcribe(self, *inputs: Input | list[Input]) -> Iterator[Transcript]:
         """The transcripts in order, as they are done. One of a recording that cannot be read has an `error`."""
-        return self._pipeline.transcripts(recordings_in(inputs, column_names_of(self._pipeline.network.model)))
+        return self._pipeline.transcripts(recordings_in(inputs, self._pipeline.column_names))
 
     def stream(self, blocks: Iterable[ArrayLike]) -> Iterator[Word]:
         """Each word as soon as it is certain, from blocks of samples at `rate` that may come as they are recorded."""
@@ -81,26 +82,32 @@ def pipeline_for(source: Model | StrPath, options: Options, name: StrPath | None
     model = source if isinstance(source, Model) else layerline.load(source, options.get("dialect"))
     name = name if isinstance(source, Model) else source
     try:
-        features = Features(feature_settings_of(model))
-        targets = _targets(model, options.get("tokens"), beam)
-        _check_classes(model, features.settings, targets.tokens)
-        loss = loss_of(model, len(targets.tokens))
+        settings = speech_settings(model)
+        front_end = audio_front_end(settings)
+        targets = _targets(model, settings, options.get("tokens"), beam)
+        _check_classes(model, front_end, targets.tokens)
+        loss = settings.criterion.learned_loss(model, len(targets.tokens), targets.tokens.blank)
     except Error as error:
         raise (error if name is None else error.at(name)) from None
-    decoder = BeamDecoder(beam, targets, loss) if beam else None
+    chosen = options.get("decoder") or ("beam" if beam else settings.decoder)
+    frames_per_second = front_end.rate / front_end.hop / (model.report.stride or 1)
+    decoder = decoders[chosen](DecoderSetup(targets, loss, frames_per_second, beam))
     backend, precision = options.get("backend", "auto"), options.get("precision", "fp32")
     network = Network(model, backend, precision, options.get("batchsize", 32))
-    return Pipeline(features, network, targets, loss, decoder, segment, pause)
+    return Pipeline(settings, front_end, network, targets, decoder, segment, pause)
 
 
 def check_streams(pipeline: Pipeline) -> None:
     """Refuse a model that cannot stream, with the setting and the lines at fault."""
     model = pipeline.network.model
-    if not pipeline.network.plain:
+    if not pipeline.network.runs_module:
         raise Error("a stream runs on the backend torch in fp32; leave out --backend and --precision")
     faults: list[Diagnostic] = []
-    if not pipeline.features.settings.local:
-        reason = "they are normalised over the whole utterance, since it was trained without --localnrmlleftctx"
+    if pipeline.front_end.stream() is None:
+        reason = f"the front end {pipeline.front_end.settings.kind} reads the whole utterance"
+        if isinstance(pipeline.front_end, Features):
+            setting = pipeline.settings.names["left"]
+            reason = f"they are normalised over the whole utterance, since it was trained without {setting}"
         faults.append(Diagnostic("error", None, f"the model's features cannot stream: {reason}"))
     try:
         layerline.stream(model)
@@ -110,23 +117,22 @@ def check_streams(pipeline: Pipeline) -> None:
         raise Error(*faults)
 
 
-def _targets(model: Model, tokens: StrPath | None, beam: Beam | None) -> Targets:
+def _targets(model: Model, settings: SpeechSettings, tokens: StrPath | None, beam: Beam | None) -> Targets:
     lines = read_tokens(tokens) if tokens else model.tokens
     if lines is None:
-        trained_with = flags_of(model).get("tokens")
-        hint = f"; it was trained with {trained_with}" if trained_with else ""
+        hint = f"; it was trained with {settings.tokens_file}" if settings.tokens_file else ""
         raise Error(f"the model does not hold its tokens, so give their file with --tokens{hint}")
     lexicon, most_words = (beam.lexicon, beam.maxword if beam.maxword > 0 else None) if beam else (None, None)
-    return targets_of(model, lines, lexicon=lexicon, most_words=most_words, source=str(tokens or "the tokens file"))
+    return Targets(lines, settings, lexicon=lexicon, most_words=most_words, source=str(tokens or "the tokens file"))
 
 
-def _check_classes(model: Model, settings: FeatureSettings, tokens: Tokens) -> None:
+def _check_classes(model: Model, front_end: FrontEnd, tokens: Tokens) -> None:
     # A layer that states no reach may need more frames than the report knows of.
-    timing, usual = model.report.timing, settings.frames(settings.rate // 2)
-    silence = torch.zeros(max(timing.shortest or 1, min(usual, timing.longest or usual)), settings.nfeat)
+    timing, usual = model.report.timing, front_end.frames(front_end.rate // 2)
+    silence = torch.zeros(max(timing.shortest or 1, min(usual, timing.longest or usual)), front_end.nfeat)
     classes = Network(model, "torch", "fp32", 1).emissions([silence])[0].shape[1]
     if classes != len(tokens):
-        added = f" and {' '.join(tokens.names[len(tokens.lines) :])}" * (len(tokens) > len(tokens.lines))
+        added = f" and {' '.join(tokens.names[len(tokens.lines) :])}" if len(tokens) > len(tokens.lines) else ""
         raise Error(
             f"the network has {classes:,} classes, but the {len(tokens.lines):,} lines of {tokens.source}{added} "
             f"make {len(tokens):,}; it needs the tokens that it was trained with"

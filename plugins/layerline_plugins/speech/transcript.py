@@ -21,13 +21,9 @@ class Transcript:
     id: str
     words: tuple[Word, ...] = ()
     error: Error | None = None
-    _letters: tuple[str, ...] | None = attrs.field(default=None, repr=False, eq=False)
+    letters: tuple[str, ...] | None = attrs.field(default=None, repr=False, eq=False)
+    """The tokens as the best path had them, where they may differ from the words' spellings."""
 
     @property
     def text(self) -> str:
         return " ".join(word.text for word in self.words)
-
-
-def letters_of(transcript: Transcript) -> tuple[str, ...] | None:
-    """The tokens as the best path had them, where they may differ from the words' spellings."""
-    return transcript._letters

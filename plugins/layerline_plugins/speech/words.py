@@ -9,7 +9,7 @@ from .tokens import composed
 
 
 @attrs.frozen
-class Spoken:
+class Segment:
     """A letter or a word, and the output frames from `start` up to `end` that it took."""
 
     text: str
@@ -27,9 +27,9 @@ class PathReader:
         self._repeatable: int | None = None
         self._held: list[tuple[int, int, int]] = []
         self._started = False
-        self._word: list[Spoken] = []
+        self._word: list[Segment] = []
 
-    def letters(self, path: Iterable[int], *, last: bool = True) -> list[Spoken]:
+    def letters(self, path: Iterable[int], *, last: bool = True) -> list[Segment]:
         """The letters, with separators, that are certain after these frames."""
         tokens, surround = self._targets.tokens, self._targets.surround
         held = self._held
@@ -49,32 +49,34 @@ class PathReader:
         # The last token may yet grow longer or prove to be the closing `surround`. Neither matters to a separator.
         kept = bool(held) and (held[-1][0] == surround if last else held[-1][0] != self._targets.separator)
         ready, self._held = held[: len(held) - kept], held[len(held) - kept :]
-        return [Spoken(text, start, end) for index, start, end in ready for text in pieces(self._targets, index)]
+        return [
+            Segment(text, start, end) for index, start, end in ready for text in letters_of_class(self._targets, index)
+        ]
 
-    def words(self, path: Iterable[int], *, last: bool = True) -> list[Spoken]:
+    def words(self, path: Iterable[int], *, last: bool = True) -> list[Segment]:
         """The words that these frames complete."""
         return self.joined(self.letters(path, last=last), last=last)
 
-    def joined(self, letters: Iterable[Spoken], *, last: bool = True) -> list[Spoken]:
+    def joined(self, letters: Iterable[Segment], *, last: bool = True) -> list[Segment]:
         """The words that these letters complete."""
         words = []
         separator = separator_name(self._targets)
-        for letter in [*letters, *[Spoken(separator, 0, 0)] * last]:
+        for letter in [*letters, Segment(separator, 0, 0)] if last else letters:
             if letter.text != separator:
                 self._word.append(letter)
             elif self._word:
                 text = composed("".join(own.text for own in self._word))
-                words.append(Spoken(text, self._word[0].start, self._word[-1].end))
+                words.append(Segment(text, self._word[0].start, self._word[-1].end))
                 self._word = []
         return words
 
 
-def pieces(targets: Targets, index: int) -> list[str]:
+def letters_of_class(targets: Targets, index: int) -> list[str]:
     """What a class counts as in the token error rate: itself, or the characters of a word piece."""
     name = targets.tokens.names[index]
     return list(composed(name)) if targets.settings.word_pieces and index != targets.separator else [name]
 
 
 def separator_name(targets: Targets) -> str:
-    """The separator as `pieces` gives it, which is the first token of its line."""
+    """The separator as `letters_of_class` gives it, which is the first token of its line."""
     return targets.settings.separator if targets.separator is None else targets.tokens.names[targets.separator]

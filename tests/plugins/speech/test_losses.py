@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from layerline_plugins.speech.losses.asg import stretched
-from layerline_plugins.speech.losses.loss import losses
+from layerline_plugins.training import losses
 from support import DATA, assert_matches
 
 REFERENCE = {name: torch.tensor(array) for name, array in np.load(DATA / "features" / "criteria.npz").items()}
@@ -92,7 +91,7 @@ def test_ctc_takes_empty_transcripts():
 
 def test_linseg_stretches_the_target_evenly():
     targets = torch.tensor([[7, 8, 9], [4, 5, -1]])
-    assert stretched(targets, torch.tensor([5, 4])).tolist() == [[7, 7, 8, 8, 9], [4, 4, 5, 5, -1]]
+    assert made("asg").early_targets(targets, torch.tensor([5, 4])).tolist() == [[7, 7, 8, 8, 9], [4, 4, 5, 5, -1]]
 
 
 def test_cross_entropy_takes_a_label_for_the_utterance_or_for_each_frame():

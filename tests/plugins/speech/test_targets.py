@@ -1,12 +1,13 @@
 import random
 import unicodedata
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import layerline
-from layerline_plugins.speech.losses.loss import losses
+from layerline_plugins.speech import speech_settings
 from layerline_plugins.speech.scoring import ErrorRates
 from layerline_plugins.speech.targets import SpellingError, Targets
 from layerline_plugins.speech.tokens import read_tokens
@@ -19,7 +20,8 @@ CLEAN_LEXICON = "ab a b |\nab a a b |\nché ch é |\n"
 
 
 def targets(criterion="ctc", lines=LETTERS, lexicon=None, **flags):
-    return Targets(lines, flags, losses[criterion], lexicon=lexicon)
+    settings = speech_settings(SimpleNamespace(settings={"flags": flags | {"criterion": criterion}}))
+    return Targets(lines, settings, lexicon=lexicon)
 
 
 def spelled(own, text, rng=None):

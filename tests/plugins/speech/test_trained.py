@@ -12,9 +12,7 @@ from rapidfuzz.distance import Levenshtein
 import layerline
 from layerline_plugins.readers import read_rows
 from layerline_plugins.readers.audio import read_audio
-from layerline_plugins.speech import transcribe
-from layerline_plugins.speech.features import Features
-from layerline_plugins.speech.recipe import feature_settings_of
+from layerline_plugins.speech import Features, speech_settings, transcribe
 from support import SHARED, assert_matches, core_here, needs_shared
 
 pytestmark = [needs_shared, pytest.mark.filterwarnings("ignore::layerline.ImportNote")]
@@ -40,9 +38,9 @@ def expected(name, decoder):
 @pytest.mark.parametrize("name", WRONG)
 def test_emissions_are_flashlights_alone_and_in_a_batch(name):
     model = layerline.load(checkpoint(name))
-    features = Features(feature_settings_of(model))
+    features = Features(speech_settings(model).features)
     theirs = np.load(checkpoint(name).with_name("emissions.npz"))
-    rows = [features.of(read_audio(DIGITS / "audio" / f"{key}.flac")) for key in theirs]
+    rows = [features.features_of(read_audio(DIGITS / "audio" / f"{key}.flac")) for key in theirs]
     batch, lengths = model.encode(torch.nn.utils.rnn.pad_sequence(rows, batch_first=True), list(map(len, rows)))
     for key, row, batched, length in zip(theirs, rows, batch, lengths, strict=True):
         assert_matches(model.encode(row[None])[0][0], theirs[key])

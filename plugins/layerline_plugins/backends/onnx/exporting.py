@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import attrs
 import onnx
@@ -11,8 +12,6 @@ import torch
 import layerline
 from layerline import Error, Model, Program, Shape
 from layerline.files import StrPath, writing_file
-from layerline_plugins.speech.features import Features
-from layerline_plugins.speech.recipe import feature_settings_of
 
 from .backend import OnnxRuntimeBackend
 from .comparing import largest_difference, trials
@@ -27,25 +26,25 @@ MOST_INLINE_BYTES = 2_000_000_000
 
 
 @attrs.frozen
-class Written:
+class ExportResult:
     files: dict[str, int]
     ports: tuple[Port, Port]
     lengths: int
     difference: float
 
 
-class Front(torch.nn.Module):
+class SamplesToInput(torch.nn.Module):
     """Samples `(B, N)` to the network's input."""
 
-    def __init__(self, features: Features, shape: Shape) -> None:
+    def __init__(self, features: Any, shape: Shape) -> None:
         super().__init__()
         if shape.time is None or shape.batch is None:
             raise Error(f"--features needs an input with T and B in it, such as T,NFEAT,1,B, and this one is {shape}")
         self.features = features
         self.fixed = [size for size in reversed(shape.sizes) if isinstance(size, int)]
         self.places = 3 - shape.batch, 3 - shape.time
-        if self.fixed[0] * self.fixed[1] != features.settings.nfeat:
-            raise Error(f"the feature settings give {features.settings.nfeat} features, and the input is {shape}")
+        if self.fixed[0] * self.fixed[1] != features.nfeat:
+            raise Error(f"the feature settings give {features.nfeat} features, and the input is {shape}")
 
     def forward(self, samples: torch.Tensor) -> torch.Tensor:
         frames = self.features(samples.float()).to(samples.dtype)
@@ -54,7 +53,7 @@ class Front(torch.nn.Module):
 
 def export_model(
     model: Model, path: StrPath, *, precision: str, features: bool, tokens: str | None, overwrite: bool
-) -> Written:
+) -> ExportResult:
     with ExitStack() as stack:
         staged = stack.enter_context(writing_file(path, overwrite=overwrite))
         metadata = metadata_of(model, tokens, precision)
@@ -86,7 +85,7 @@ def export_model(
         sizes = {shown: file.stat().st_size for shown, file in files.items()}
         if len(files) > 1:
             weights.replace(staged_weights)
-    return Written(sizes, ports, len(tried), difference)
+    return ExportResult(sizes, ports, len(tried), difference)
 
 
 Captured = tuple[Program, Callable[[torch.Tensor], torch.Tensor], Callable[[int], int]]
@@ -97,15 +96,17 @@ def _from_frames(model: Model, operations: Mapping[str, Entry]) -> Captured:
 
 
 def _from_samples(model: Model, operations: Mapping[str, Entry]) -> Captured:
-    settings, timing = feature_settings_of(model), model.report.timing
-    front = Front(Features(settings), model.report.input)
-    roomy = max(200, 4 * (timing.shortest or 1), 8 * round(timing.stride or 1))
-    frames = min(roomy, (timing.longest or roomy + 1) - 1)
-    program = layerline.capture(model, (2, settings.samples(frames)), keep=operations, front=front)
+    features = next(iter(model.architecture.plugins.call("export_front_end", model=model)), None)
+    if features is None:
+        raise Error("the model has no feature settings, so it cannot take audio; leave out --features")
+    front, timing = SamplesToInput(features, model.report.input), model.report.timing
+    usual = max(200, 4 * (timing.shortest or 1), 8 * round(timing.stride or 1))
+    frames = min(usual, (timing.longest or usual + 1) - 1)
+    program = layerline.capture(model, (2, features.samples(frames)), keep=operations, front=front)
     return (
         program,
         torch.nn.Sequential(front, model),
-        lambda frames: settings.samples(frames) + 7 * frames % settings.hop,
+        lambda frames: features.samples(frames) + 7 * frames % features.hop,
     )
 
 

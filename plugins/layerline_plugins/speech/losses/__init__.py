@@ -1,1 +1,5 @@
-"""The losses. Plugins add theirs through the hook `layerline_losses`."""
+"""The losses that align a transcript with the frames."""
+
+from ...training import Loss
+
+__all__ = ["Loss"]

@@ -6,8 +6,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 
-from ..flags import FlagValues
-from .loss import Loss, PathSearch
+from ...training import Loss, PathSearch
 from .viterbi import Viterbi
 
 _BLOCK_FRAMES = 24
@@ -16,11 +15,11 @@ _NEGLIGIBLE = -60.0
 
 
 class ASG(Loss):
-    """`transitions[to, from]` is learned. Sums over paths are in double precision."""
+    """`transitions[to, from]` is learned, and starts with the option `transdiag` on its diagonal."""
 
     def __init__(self, classes: int, flags: Mapping[str, object]) -> None:
         super().__init__(classes, flags)
-        self.transitions = torch.nn.Parameter(FlagValues(flags).number("transdiag", 0) * torch.eye(classes))
+        self.transitions = torch.nn.Parameter(float(str(flags.get("transdiag", "")).strip() or 0) * torch.eye(classes))
 
     def unscaled(
         self, emissions: torch.Tensor, lengths: torch.Tensor, targets: torch.Tensor, target_lengths: torch.Tensor
@@ -42,13 +41,15 @@ class ASG(Loss):
     def search(self) -> PathSearch:
         return Viterbi(self.transitions)
 
+    def transition_scores(self) -> torch.Tensor:
+        return self.transitions
 
-def stretched(targets: torch.Tensor, lengths: torch.Tensor) -> torch.Tensor:
-    """Targets `(B, L)` spread evenly over each utterance's frames, for the first `linseg` updates."""
-    lengths = lengths.to(targets.device)[:, None]
-    frames = torch.arange(int(lengths.max()), device=targets.device)
-    places = frames * (targets >= 0).sum(dim=1, keepdim=True) // lengths
-    return torch.where(frames < lengths, targets.gather(1, places.clamp(max=targets.shape[1] - 1)), -1)
+    def early_targets(self, targets: torch.Tensor, lengths: torch.Tensor) -> torch.Tensor:
+        """Each target spread evenly over its utterance's frames."""
+        lengths = lengths.to(targets.device)[:, None]
+        frames = torch.arange(int(lengths.max()), device=targets.device)
+        places = frames * (targets >= 0).sum(dim=1, keepdim=True) // lengths
+        return torch.where(frames < lengths, targets.gather(1, places.clamp(max=targets.shape[1] - 1)), -1)
 
 
 def _all_paths(scores: torch.Tensor, transitions: torch.Tensor, lengths: torch.Tensor) -> torch.Tensor:

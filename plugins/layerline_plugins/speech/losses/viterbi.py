@@ -5,7 +5,7 @@ import torch
 from numpy.typing import NDArray
 
 # Paths that have not met after this many frames are tied for good, and memory must not grow with them.
-_LONGEST_DOUBT = 20_000
+_MOST_UNDECIDED_FRAMES = 20_000
 
 
 class Viterbi:
@@ -15,7 +15,7 @@ class Viterbi:
         self._transitions = transitions.detach().cpu().double().numpy()
         self._classes = np.arange(len(transitions))
         self._scores: NDArray[np.float64] | None = None
-        self._origins: list[NDArray[np.intp]] = []
+        self._backpointers: list[NDArray[np.intp]] = []
 
     def push(self, emissions: torch.Tensor, *, last: bool = False) -> list[int]:
         for frame in emissions.detach().cpu().double().numpy():
@@ -23,21 +23,21 @@ class Viterbi:
                 self._scores = frame
                 continue
             candidates = self._transitions + self._scores
-            self._origins.append(origins := candidates.argmax(axis=1))
-            self._scores = candidates[self._classes, origins] + frame
+            self._backpointers.append(backpointers := candidates.argmax(axis=1))
+            self._scores = candidates[self._classes, backpointers] + frame
         if self._scores is None:
             return []
         path = [int(self._scores.argmax())]
-        for origins in reversed(self._origins):
-            path.append(int(origins[path[-1]]))
+        for backpointers in reversed(self._backpointers):
+            path.append(int(backpointers[path[-1]]))
         certain = len(path) if last else self._certain_frames()
-        del self._origins[:certain]
+        del self._backpointers[:certain]
         return path[::-1][:certain]
 
     def _certain_frames(self) -> int:
         survivors = self._classes
-        for frame in reversed(range(len(self._origins))):
-            survivors = self._origins[frame][survivors]
+        for frame in reversed(range(len(self._backpointers))):
+            survivors = self._backpointers[frame][survivors]
             if survivors.min() == survivors.max():
                 return frame + 1
-        return len(self._origins) if len(self._origins) > _LONGEST_DOUBT else 0
+        return len(self._backpointers) if len(self._backpointers) > _MOST_UNDECIDED_FRAMES else 0

@@ -1,0 +1,55 @@
+"""`core train`."""
+
+import os
+import sys
+import warnings
+from functools import partial
+
+import click
+
+from layerline.text import printable
+
+from .names import FlagNames
+from .paths import run_folder
+from .reading import read_flags
+
+_FLAGS = """\b
+Data:        --train=A,B --valid=NAME:C --tokens=FILE --lexicon=FILE
+             --columns=COLUMN:READER,...  for a table; the last is the target
+             --skipbad  leave out the rows that cannot be read
+Network:     --arch=FILE --criterion=asg|ctc|ce --dialect=NAME
+Features:    --features_type=mfsc|mfcc|pow|raw --filterbanks=N --samplerate=HZ
+Run:         --rundir=FOLDER --iter=UPDATES or --epochs=N --batchsize=N
+             --reportiters=N --seed=N --device=auto|cpu|cuda --resume
+Optimiser:   --netoptim=sgd|adam|adagrad|adadelta|rmsprop --lr=RATE
+             --warmup=N --lrcosine --maxgradnorm=NORM
+Fine-tuning: --init=MODEL --inittokens=FILE --freeze=LINES
+
+Flashlight's other flags keep their meaning; docs/training.md lists them all."""
+
+
+@click.command(
+    context_settings={"ignore_unknown_options": True}, epilog=_FLAGS, no_args_is_help=True, options_metavar=""
+)
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[--flagsfile FILE] [--flag=value ...]")
+def train(arguments: tuple[str, ...]) -> None:
+    """Train or fine-tune a model, and write the model folders RUNDIR/last and RUNDIR/best.
+
+    The command line wins over the flags file. Paths start from the working folder.
+    """
+    flags = read_flags(arguments)
+    folder, device = run_folder(flags), flags.choice("device", ("auto", "cpu", "cuda"), "auto")
+
+    # These import torch, which a fault in the flags need not wait for.
+    from ...training import train
+    from .job import job_from
+
+    with warnings.catch_warnings():
+        if os.environ.get("RANK", "0") != "0":
+            warnings.simplefilter("ignore")
+        make_job = partial(job_from, flags)
+        outcome = train(folder, make_job, resume=flags.boolean("resume"), device=device, names=FlagNames(flags))
+    if outcome.stop_signal:
+        sys.exit(128 + outcome.stop_signal)
+    for path, report in outcome.reports.items():
+        click.echo(printable(f"{path}\t{report}".rstrip()))

@@ -1,0 +1,35 @@
+"""A flags file for Flashlight's decoder, as options of `core transcribe` and `core test`."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import attrs
+import click
+
+from layerline import Error
+from layerline.text import listed
+
+from ...speech import Beam
+from .reading import read_flags
+
+_OLD_NAMES = {"silweight": "silscore", "unkweight": "unkscore", "beamscore": "beamthreshold"}
+_TYPES: dict[object, Any] = {bool: click.BOOL, int: click.INT, float: click.FLOAT}
+
+
+def decoding_options(path: str) -> dict[str, Any]:
+    flags, fields = read_flags([f"--flagsfile={path}"]), attrs.fields_dict(Beam)
+    options, unused = {}, []
+    for flag in flags.given.values():
+        name = _OLD_NAMES.get(flag.name, flag.name)
+        if name in fields and flag.value:
+            try:
+                options[name] = _TYPES.get(fields[name].type, click.STRING).convert(flag.value, None, None)
+            except click.BadParameter as error:
+                raise Error(f"--{flag.name}: {error.message}", place=flag.place) from None
+        elif name not in (*fields, "tokens", "tokensdir"):
+            unused.append(f"--{name}")
+    if unused:
+        note = f"{path}: no use is made of {listed(unused)}; the model and the data are arguments here"
+        warnings.warn(note, stacklevel=2)
+    return options | ({"tokens": Path(flags.text("tokensdir"), flags.text("tokens"))} if flags.text("tokens") else {})

@@ -1,0 +1,108 @@
+"""Flags to a training job. A resumed run and a fine-tuned model bring flags of their own, under the user's."""
+
+import re
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+
+import attrs
+
+import layerline
+from layerline import Error, Model
+from layerline.files import read_text
+from layerline.text import listed
+
+from ...speech import SpeechTaskBuilder
+from ...training import FineTuning, FromScratch, Job, Resuming, Settings
+from .known_flags import FIXED, INHERITED, OLD_SWITCHES, SUPPORTED
+from .paths import file_of, run_folder
+from .reading import Flags
+from .speech_settings import speech_settings
+from .training_settings import task_builder, training_settings, with_old_units
+
+
+@attrs.frozen
+class _FlagsJob(Job):
+    flags: Flags
+
+    def final_settings(self, per_epoch: int) -> Settings:
+        return with_old_units(self.settings, self.flags, per_epoch)
+
+
+def job_from(given: Flags, last_save: Path | None) -> Job:
+    """The job for the user's flags. `last_save` is the model folder to resume from, if there is one."""
+    if last_save:
+        model = layerline.load(last_save)
+        _compare_with_saved(given, model)
+        flags = given.over(_saved_flags(model), last_save)
+        tasks = task_builder(flags)
+        _compare_tokens(given, tasks, model)
+        return _job(flags, tasks, Resuming(model=model), None)
+    if given.boolean("resume"):
+        if not given.text("train"):
+            raise given.error("rundir", "holds no save to resume from; start the run again with its flags")
+        warnings.warn(f"{run_folder(given)} holds no save yet, so the run starts from its beginning", stacklevel=1)
+    if path := file_of(given, "init"):
+        return _fine_tuning_job(given, path)
+    return _job(given, task_builder(given), FromScratch(classes_file=file_of(given, "tokens")), file_of(given, "arch"))
+
+
+def _job(flags: Flags, tasks: SpeechTaskBuilder, start: FromScratch, architecture: Path | None) -> Job:
+    smoothing = flags.given.get("labelsmooth")
+    if tasks.classifies and smoothing and smoothing.value.strip("0."):
+        raise Error("--labelsmooth would change the result, and is not supported", place=smoothing.place)
+    if flags.ignored:
+        names = [f"--{name}" for name in flags.ignored]
+        shown = listed(names if len(names) <= 16 else [*names[:12], f"{len(names) - 12} more"])
+        advice = "; torchrun starts several processes" if "enable_distributed" in flags.ignored else ""
+        warnings.warn(f"these flags have no effect here: {shown}{advice}", stacklevel=1)
+    return _FlagsJob(training_settings(flags, tasks.criterion.name, architecture), tasks, start, flags)
+
+
+def _fine_tuning_job(given: Flags, path: Path) -> Job:
+    model = layerline.load(path, given.text("dialect") or None)
+    saved = _saved_flags(model)
+    # The two ways to name the kind of features must not mix.
+    dropped = {"features_type", *OLD_SWITCHES} if OLD_SWITCHES & given.values.keys() else set()
+    # A plain speech model goes on with lists as well as tables, whichever it was trained on.
+    dropped |= {"columns"} - model.settings.keys()
+    flags = given.over({name: value for name, value in saved.items() if name in INHERITED - dropped}, path)
+    tasks, earlier = task_builder(flags), speech_settings(Flags([]).over({**saved, "columns": ""}, path))
+    if saved and tasks.speech.features not in (None, earlier.features):
+        warnings.warn("the flags ask for other features than the model was trained on", stacklevel=1)
+    start = FineTuning(
+        model=model,
+        classes_file=file_of(flags, "tokens"),
+        earlier_tasks=SpeechTaskBuilder.of(earlier),
+        earlier_classes_file=file_of(flags, "inittokens"),
+    )
+    return _job(flags, tasks, start, file_of(flags, "arch"))
+
+
+def _saved_flags(model: Model) -> Mapping[str, object]:
+    saved = model.settings.get("flags")
+    return {name: value for name, value in saved.items() if name in SUPPORTED} if isinstance(saved, dict) else {}
+
+
+def _compare_with_saved(given: Flags, model: Model) -> None:
+    """Refuse flags that would make the resumed run another one, and note the other changes."""
+    saved = _saved_flags(model)
+    for name, value in given.values.items():
+        if name == "resume" or (value.lower() if name == "criterion" else value) == saved.get(name):
+            continue
+        before = f"--{name}={saved[name]}" if name in saved else f"no --{name}"
+        if name in FIXED:
+            raise given.error(name, f"cannot change in a run that had {before}; --init starts a new one from it")
+        if name not in ("rundir", "runname"):
+            warnings.warn(f"the run had {before}, and goes on with --{name}={value}", stacklevel=1)
+    if (path := file_of(given, "arch")) and read_text(path) != model.architecture.text:
+        raise given.error("arch", "is not the network of the saved run; give another --rundir for a new run")
+
+
+def _compare_tokens(given: Flags, tasks: SpeechTaskBuilder, model: Model) -> None:
+    def ordinary(lines: list[str]) -> list[str]:
+        # The model's tokens may have a blank less than the file, or an end token more.
+        return [line for line in lines if not re.fullmatch("#|<.+>", line)]
+
+    if (path := file_of(given, "tokens")) and ordinary(tasks.read_classes(path)) != ordinary(model.tokens or []):
+        raise given.error("tokens", "are not those of the saved run; --init starts a new run on other tokens")

@@ -1,0 +1,84 @@
+"""Every flag of Flashlight's speech programs, old and new, and what training does with it."""
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+OLD_SWITCHES = _names("mfsc mfcc pow")
+OLD_STYLE = OLD_SWITCHES | _names("archdir tokensdir runname")
+PATHS = _names("arch archdir tokens tokensdir lexicon datadir rundir runname train valid init inittokens")
+FEATURES = OLD_SWITCHES | _names(
+    """features_type filterbanks samplerate channels framesizems framestridems devwin mfcccoeffs lowfreqfilterbank
+    highfreqfilterbank melfloor localnrmlleftctx localnrmlrightctx"""
+)
+TARGETS = _names("criterion blank replabel surround wordseparator usewordpiece columns")
+OPTIMISATION = _names(
+    """onorm sqnorm batchsize netoptim critoptim lr lrcrit momentum weightdecay maxgradnorm adambeta1 adambeta2
+    optimrho optimepsilon"""
+)
+INHERITED = FEATURES | TARGETS | OPTIMISATION
+"""What a fine-tuned model takes from the one that it starts from."""
+FIXED = FEATURES | TARGETS | _names("netoptim critoptim freeze dialect input set")
+"""What cannot change when a run is resumed."""
+
+SUPPORTED = (PATHS | INHERITED | FIXED) | _names(
+    """iter epochs seed nthread reportiters validbatchsize sampletarget linseg transdiag warmup lrcosine gamma stepsize
+    lr_decay lr_decay_step minisz maxisz mintsz maxtsz saug_start_update saug_fmaskf saug_fmaskn saug_tmaskt saug_tmaskp
+    saug_tmaskn fl_amp_use_mixed_precision device cachemb resume skipbad plot"""
+)
+
+UNSUPPORTED = {
+    "batching_strategy": ("none", "batches hold --batchsize utterances of like length"),
+    "sfx_config": ("", "there are no sound effects; SpecAugment is --saug_start_update"),
+    "use_saug": ("false", "write --saug_start_update=0"),
+    "linlr": ("-1", "the first updates use --lr"),
+    "linlrcrit": ("-1", "the first updates use --lrcrit"),
+    "maxword": ("-1", "shorten the lexicon instead"),
+    "noresample": ("false", "batches are shuffled in each epoch"),
+    "eostoken": ("false", "an end token belongs to the seq2seq criteria"),
+    "garbage": ("false", "there is no garbage class"),
+    "skipoov": ("false", "--skipbad leaves out the rows that cannot be spelled"),
+    "pretrainwindow": ("0", "it belongs to the seq2seq criteria"),
+    "unsup_train": ("", "there is no pseudo-labelling"),
+    "blobdata": ("false", "data comes from lists and tables"),
+    "everstoredb": ("false", "data comes from lists and tables"),
+    "world_size": ("1", "start several processes with torchrun"),
+    "world_rank": ("0", "start several processes with torchrun"),
+    "flagfile": ("", "give --flagsfile several times on the command line"),
+    "fromenv": ("", "flags do not come from the environment"),
+    "tryfromenv": ("", "flags do not come from the environment"),
+}
+"""Flags that would change the result, each with the one value that does not, and what to do instead."""
+
+_LOGGING = """alsologtoemail alsologtostderr colorlogtostderr colorlogtostdout drop_log_memory log_backtrace_at log_dir
+    log_link log_prefix log_utc_time log_year_in_prefix logbuflevel logbufsecs logcleansecs logemaillevel logfile_mode
+    logmailer logtostderr logtostdout max_log_size minloglevel stderrthreshold stop_logging_if_full_disk
+    timestamp_in_logfile_name symbolize_stacktrace v vmodule undefok tab_completion_columns tab_completion_word help
+    helpfull helpmatch helpon helppackage helpshort helpxml version fl_log_level fl_vlog_level fl_log_mem_ops_interval
+    pcttraineval itersave tag flagsfile"""
+_MACHINE = """enable_distributed max_devices_per_node rndv_filepath fftcachesize memstepsize use_memcache
+    fl_benchmark_mode fl_optim_mode fl_amp_scale_factor fl_amp_scale_factor_update_interval fl_amp_max_scale_factor"""
+_OLD_DATA = "target listdata dataorder inputbinsize outputbinsize"
+_DECODING = """am test show showletters logadd uselexicon isbeamdump smearing lmtype lm lm_vocab lm_memory emission_dir
+    emission_queue_size sclite decodertype lmweight lmweight_low lmweight_high lmweight_step wordscore silscore
+    silweight unkscore unkweight eosscore beamthreshold beamscore beamsize beamsizetoken maxload nthread_decoder
+    nthread_decoder_am_forward hardselection softselection"""
+_SEQ2SEQ = """encoderdim am_decoder_tr_layers am_decoder_tr_dropout am_decoder_tr_layerdrop smoothingtemperature
+    attentionthreshold maxdecoderoutputlen pctteacherforcing samplingstrategy labelsmooth inputfeeding attention
+    attnwindow attndim attnconvchannel attnconvkernel numattnhead leftwindowsize rightwindowsize maxsil minsil maxrate
+    minrate softwoffset softwrate softwstd trainwithwindow gumbeltemperature decoderrnnlayer decoderattnround
+    decoderdropout"""
+_FOR_THE_UNSUPPORTED = """batching_max_duration sfx_start_update unsup_datadir ipl_maxisz ipl_maxtsz ipl_minisz
+    ipl_mintsz ipl_relabel_epoch ipl_relabel_ratio ipl_seed_model_wer ipl_use_existing_pl"""
+IRRELEVANT = _names(" ".join([_LOGGING, _MACHINE, _OLD_DATA, _DECODING, _SEQ2SEQ, _FOR_THE_UNSUPPORTED]))
+
+KNOWN = SUPPORTED | IRRELEVANT | UNSUPPORTED.keys()
+
+SWITCHES = OLD_SWITCHES | _names(
+    """usewordpiece sqnorm lrcosine fl_amp_use_mixed_precision resume skipbad plot use_saug noresample eostoken garbage
+    skipoov blobdata everstoredb alsologtostderr colorlogtostderr logtostderr itersave enable_distributed use_memcache
+    fl_benchmark_mode listdata show showletters logadd uselexicon isbeamdump inputfeeding trainwithwindow
+    ipl_use_existing_pl"""
+)
+"""The flags that are true or false, and so may stand alone."""

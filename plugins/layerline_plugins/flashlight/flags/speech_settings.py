@@ -1,0 +1,119 @@
+"""Flags to the settings of speech: features, targets, criterion and columns."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+
+import layerline
+from layerline import Error, Model
+from layerline.text import shortened
+
+from ...speech import FeatureSettings, SpeechSettings, TargetSettings
+from ...training import Column, Criterion
+from .names import FlagNames
+from .values import FlagValues
+
+# Old releases had a switch for each kind, and tried them in this order.
+_OLD_SWITCHES = ("pow", "mfsc", "mfcc")
+_LONGEST_FRAME = 4096
+_WIDEST_CONTEXT = 1_000_000
+
+
+def model_speech_settings(model: Model) -> SpeechSettings:
+    """The settings of a model that keeps flags. A folder is data, so all of it is checked."""
+    flags, criterion = model.settings["flags"], model.settings.get("criterion")
+    if not isinstance(flags, Mapping):
+        raise Error('the setting "flags" must map the names of flags to their values')
+    if criterion and not (isinstance(criterion, Mapping) and isinstance(criterion.get("name"), str)):
+        raise Error('the setting "criterion" must have a "name"')
+    return speech_settings(FlagValues(flags), criterion["name"] if criterion else None)
+
+
+def speech_settings(flags: FlagValues, criterion: str | None = None) -> SpeechSettings:
+    columns = _columns(flags)
+    takes_audio = not columns or any(column.reader == "audio" for column in columns[:-1])
+    # The losses read these three as text. They are checked here, where an error can name their line.
+    flags.choice("onorm", ("none", "target", "input"), "none")
+    flags.boolean("sqnorm")
+    flags.number("transdiag", 0)
+    return SpeechSettings(
+        features=feature_settings(flags) if takes_audio else None,
+        criterion=Criterion(criterion or flags.text("criterion").lower() or "asg", flags.values),
+        targets=TargetSettings(
+            replabel=flags.integer("replabel", 0, 0, 100),
+            surround=flags.text("surround"),
+            separator=flags.text("wordseparator", "|"),
+            blank=flags.text("blank"),
+            word_pieces=flags.boolean("usewordpiece"),
+            sample_chance=flags.number("sampletarget", 0, 0, 1),
+        ),
+        columns=columns,
+        tokens_file=flags.text("tokens"),
+        names=FlagNames(flags),
+    )
+
+
+def feature_settings(flags: FlagValues) -> FeatureSettings:
+    """The settings of flags in the old style (`--mfsc`) or the new (`--features_type`), each with its defaults."""
+    old = any(switch in flags for switch in _OLD_SWITCHES)
+    implied = next(filter(flags.boolean, _OLD_SWITCHES), "raw") if old else "mfsc"
+    flags.integer("channels", 1, 1, 1)
+    kind, rate = flags.text("features_type").casefold() or implied, flags.integer("samplerate", 16000, 100, 384_000)
+    settings = FeatureSettings(
+        kind=kind,
+        rate=rate,
+        left=flags.integer("localnrmlleftctx", 0, 0, _WIDEST_CONTEXT),
+        right=flags.integer("localnrmlrightctx", 0, 0, _WIDEST_CONTEXT),
+    )
+    if kind == "raw":
+        return settings
+    window, hop = _samples(flags, "framesizems", 25, rate, least=2), _samples(flags, "framestridems", 10, rate)
+    settings = attrs.evolve(settings, window=window, hop=hop)
+    if kind == "pow":
+        return settings
+    high = flags.number("highfreqfilterbank", -1, most=rate // 2)
+    high = high if high > 0 else rate // 2
+    return attrs.evolve(
+        settings,
+        filters=flags.integer("filterbanks", 40 if old else 80, 1, 1024),
+        low=flags.number("lowfreqfilterbank", 0, 0, high - 1),
+        high=high,
+        floor=flags.number("melfloor", 1, 1e-30, 1e30),
+        coefficients=0 if kind == "mfsc" else flags.integer("mfcccoeffs", 13, 1, 1024),
+        delta_window=flags.integer("devwin", 0, 0, 100),
+    )
+
+
+def _samples(flags: FlagValues, name: str, default: int, rate: int, least: int = 1) -> int:
+    """A flag in milliseconds, as a number of samples."""
+    # Flashlight rounds a half up, which matters at 22,050 Hz; Python's round would take the even neighbour.
+    samples = int(flags.number(name, default, 1, 60_000) * rate / 1000 + 0.5)
+    if not least <= samples <= _LONGEST_FRAME:
+        raise flags.error(name, f"is {samples:,} samples at {rate:,} Hz, not from {least} to {_LONGEST_FRAME:,}")
+    return samples
+
+
+def _columns(flags: FlagValues) -> list[Column]:
+    """What `--columns` says, which may be nothing. An option of a reader follows it as `:name=value`."""
+    columns = []
+    for item in filter(str.strip, flags.text("columns").split(",")):
+        name, *words = map(str.strip, item.split(":"))
+        if not (name and words) or not all("=" in option for option in words[1:]):
+            form = "COLUMN:READER for each input and then for the target, as in --columns=path:audio,label:text"
+            raise flags.error("columns", f"has {shortened(item)!r}; write {form}")
+        try:
+            layerline.readers.entry(words[0])
+        except layerline.UnknownNameError as error:
+            raise flags.error("columns", f"cannot be read: {error}") from None
+        pairs = (option.partition("=") for option in words[1:])
+        columns.append(Column(name, words[0], {key: _json_or_text(value) for key, _, value in pairs}))
+    return columns
+
+
+def _json_or_text(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text

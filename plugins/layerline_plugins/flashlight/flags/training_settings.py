@@ -1,0 +1,145 @@
+"""Flags to the settings of a training run."""
+
+import re
+import warnings
+from pathlib import Path
+
+import attrs
+
+from layerline.text import counted
+
+from ...speech import SpecAugmentSettings, SpeechTaskBuilder
+from ...training import NetworkSettings, OptimiserSettings, RowLimits, Schedule, Settings, losses
+from .names import FlagNames, flag_of
+from .paths import file_of, training_files, validation_files
+from .reading import Flags
+from .speech_settings import speech_settings
+
+# Flashlight writes the largest 64-bit integer for "no end", and a float rounds it to this.
+_NEVER = 2**63
+_OPTIMISERS = ("sgd", "adam", "adagrad", "adadelta", "rmsprop")
+_BELOW_ONE = 1 - 1e-12
+
+
+def task_builder(flags: Flags) -> SpeechTaskBuilder:
+    speech, masks = speech_settings(flags), SpecAugmentSettings()
+    if speech.criterion.name.rpartition(":")[2] not in losses:
+        raise flags.error("criterion", f"is not supported; the installed criteria are {', '.join(losses)}")
+    if _augment_from(flags) is not None:
+        masks = SpecAugmentSettings(
+            frequency_masks=flags.integer("saug_fmaskn", 2, 0, 1000),
+            frequency_width=flags.integer("saug_fmaskf", 27, 0, 10**6),
+            time_masks=flags.integer("saug_tmaskn", 2, 0, 1000),
+            time_width=flags.integer("saug_tmaskt", 100, 0, 10**6),
+            time_share=flags.number("saug_tmaskp", 1, 0, 1),
+        )
+    lexicon = None if speech.criterion.loss_class.classifies else file_of(flags, "lexicon")
+    default_tokens = Path(flags.text("tokensdir"), "tokens.txt")
+    return SpeechTaskBuilder.of(speech, lexicon=lexicon, default_tokens=default_tokens, masks=masks)
+
+
+def training_settings(flags: Flags, criterion: str, architecture: Path | None) -> Settings:
+    limits = [name for name in attrs.fields_dict(RowLimits) if flags.text(flag_of(name))]
+    network_optimiser = attrs.evolve(
+        _optimiser(flags, "netoptim", flags.number("lr", 1, 0, 1e30)),
+        momentum=flags.number("momentum", 0, 0, 1),
+        weight_decay=flags.number("weightdecay", 0, 0, 1e30),
+    )
+    saved = {name: value for name, value in flags.values.items() if name != "resume"} | {"criterion": criterion}
+    return Settings(
+        training_files=training_files(flags),
+        validation_files=validation_files(flags),
+        limits=RowLimits(**{name: flags.number(flag_of(name), 0, 0) for name in limits}),
+        skip_bad_rows=flags.boolean("skipbad"),
+        cache_bytes=flags.integer("cachemb", 2048, 0, 2**31) * 2**20,
+        threads=flags.integer("nthread", 1, 0, 1024),
+        network=_network(flags, architecture),
+        batch_size=flags.integer("batchsize", 1, 1, 2**31),
+        validation_batch_size=max(0, flags.integer("validbatchsize", -1, -1, 2**31)) or None,
+        optimiser=network_optimiser,
+        loss_optimiser=_optimiser(flags, "critoptim", flags.number("lrcrit", 0, 0, 1e30)),
+        schedule=_schedule(flags),
+        max_gradient_norm=flags.number("maxgradnorm", 0, 0) or None,
+        mixed_precision=flags.boolean("fl_amp_use_mixed_precision"),
+        seed=flags.integer("seed", 0, -_NEVER, _NEVER) % 2**32,
+        early_updates=flags.integer("linseg", 0, 0, _NEVER),
+        augment_from=_augment_from(flags),
+        report_every=flags.integer("reportiters", 0, 0, _NEVER) or None,
+        curves=flags.boolean("plot") if flags.text("plot") else None,
+        saved={"flags": saved},
+        names=FlagNames(flags),
+    )
+
+
+def with_old_units(settings: Settings, flags: Flags, per_epoch: int) -> Settings:
+    """`iter` and `stepsize` counted epochs until March 2020. In an old file, less than one epoch is not taken as is."""
+    schedule, updates, size = settings.schedule, settings.schedule.updates, settings.schedule.step_size
+    if flags.in_old_file("iter") and updates and updates < per_epoch:
+        raise flags.error(
+            "iter",
+            f"is less than one epoch ({counted(per_epoch, 'update')}), and it counted epochs until March 2020. "
+            f"Which is meant? On the command line, add --epochs={updates}, or --iter={updates} for updates",
+        )
+    if not flags.in_old_file("stepsize") or size >= per_epoch:
+        return settings
+    if not schedule.epochs:
+        raise flags.error(
+            "stepsize",
+            "is less than one epoch, and it counted epochs until March 2020. Which is meant? Add "
+            f"--stepsize={size * per_epoch} to the command line for epochs, or --stepsize={size} for updates",
+        )
+    warnings.warn(f"--stepsize={size} is taken as epochs too, which is {size * per_epoch:,} updates", stacklevel=1)
+    # A resumed run no longer knows the file, so it must find the answer among the saved flags.
+    saved = {"flags": settings.saved["flags"] | {"stepsize": str(size * per_epoch)}}
+    return attrs.evolve(settings, schedule=attrs.evolve(schedule, step_size=size * per_epoch), saved=saved)
+
+
+def _augment_from(flags: Flags) -> int | None:
+    update = flags.integer("saug_start_update", -1, -_NEVER, _NEVER)
+    return update if update >= 0 else None
+
+
+def _network(flags: Flags, architecture: Path | None) -> NetworkSettings:
+    pairs = [item.partition("=") for item in flags.text("set").split(",") if item.strip()]
+    if not all(name and value for name, _, value in pairs):
+        raise flags.error("set", "must be NAME=VALUE, with commas between several")
+    frozen = []
+    for item in filter(str.strip, flags.text("freeze").split(",")):
+        if not (match := re.fullmatch(r"\s*(\d{1,9})\s*(?:[-\u2013]\s*(\d{1,9})\s*)?", item)):
+            raise flags.error("freeze", "must be lines of the architecture, such as 1-8,12")
+        frozen.append(range(int(match[1]), int(match[2] or match[1]) + 1))
+    return NetworkSettings(
+        architecture=architecture,
+        dialect=flags.text("dialect") or None,
+        input=flags.text("input") or None,
+        variables={name.strip(): value.strip() for name, _, value in pairs},
+        frozen_lines=frozen,
+    )
+
+
+def _optimiser(flags: Flags, flag: str, rate: float) -> OptimiserSettings:
+    settings = OptimiserSettings(
+        kind=flags.choice(flag, _OPTIMISERS, "sgd"),
+        rate=rate,
+        rho=flags.number("optimrho", 0.9, 0, 1),
+        epsilon=flags.number("optimepsilon", 1e-8, 0, 1e30),
+    )
+    if settings.kind != "adam":
+        return settings
+    betas = flags.number("adambeta1", 0.9, 0, _BELOW_ONE), flags.number("adambeta2", 0.999, 0, _BELOW_ONE)
+    return attrs.evolve(settings, betas=betas)
+
+
+def _schedule(flags: Flags) -> Schedule:
+    updates = flags.integer("iter", _NEVER, 1, _NEVER)
+    cosine, gamma = flags.boolean("lrcosine"), flags.number("gamma", 1, 0, 1)
+    return Schedule(
+        updates=updates if updates < _NEVER else None,
+        epochs=flags.integer("epochs", 1, 1, _NEVER) if flags.text("epochs") else None,
+        warmup=max(1, flags.integer("warmup", 1, 0, _NEVER)),
+        cosine=cosine,
+        gamma=gamma,
+        step_size=_NEVER if cosine or gamma == 1 else flags.integer("stepsize", _NEVER, 1, _NEVER),
+        decay_epoch=flags.integer("lr_decay", _NEVER, 0, _NEVER),
+        decay_period=flags.integer("lr_decay_step", _NEVER, 1, _NEVER),
+    )

@@ -1,0 +1,37 @@
+"""What a program without Layerline needs to know to turn an exported model's output into words."""
+
+import attrs
+
+from layerline import Error, Model
+
+from .settings import find_speech_settings
+from .targets import Targets
+from .tokens import read_tokens
+from .words import separator_name
+
+
+def metadata_of(model: Model, tokens_file: str | None) -> dict[str, object]:
+    lines = read_tokens(tokens_file) if tokens_file else model.tokens
+    settings = None if "columns" in model.settings else find_speech_settings(model)
+    if settings is None or settings.features is None:
+        return {"tokens": lines}
+    facts: dict[str, object] = {
+        "features": attrs.asdict(settings.features),
+        "sample_rate": settings.features.rate,
+        "criterion": settings.criterion.name,
+    }
+    if lines is None:
+        return facts
+    source = tokens_file or "the model's tokens"
+    targets = Targets(lines, settings, source=source)
+    tokens, classes = targets.tokens, model.report.output[0]
+    if isinstance(classes, int) and classes != len(tokens):
+        raise Error(f"the tokens make {len(tokens):,} classes, and the network has {classes:,} outputs", place=source)
+    settings.criterion.learned_loss(model, len(tokens))  # This refuses transitions that are missing or damaged.
+    return facts | {
+        "tokens": tokens.names,
+        "blank": tokens.blank,
+        "replabel": targets.settings.replabel,
+        "surround": targets.settings.surround or None,
+        "word_separator": separator_name(targets),
+    }

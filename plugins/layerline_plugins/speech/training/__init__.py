@@ -1,1 +1,0 @@
-"""`core train`: from flags, through checked data, to model folders."""

@@ -1,0 +1,108 @@
+"""Batches of like length. Their order depends only on the seed and the epoch, so a run can resume anywhere."""
+
+import random
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import attrs
+import numpy as np
+import torch
+
+from ..readers import RowError
+from .examples import Example
+from .processes import Processes
+from .task import Task
+
+_BYTES_AT_ONCE = 2**22
+
+
+@attrs.frozen
+class Batch:
+    """One process's share of a batch. `weight` times the sum of its losses, averaged over processes, is the mean."""
+
+    examples: Sequence[Example]
+    x: torch.Tensor
+    lengths: torch.Tensor
+    targets: torch.Tensor
+    weight: float
+
+
+class Batches:
+    """`size` examples for each process. All processes cut the same large batches, and each takes its share."""
+
+    def __init__(
+        self, examples: Sequence[Example], task: Task, size: int, processes: Processes, *, ids: bool, threads: int = 1
+    ) -> None:
+        self.examples = examples
+        self.size = size * processes.count
+        self._task, self._processes, self._threads = task, processes, threads
+        self._dtype = torch.int64 if ids else torch.float32
+        self._frames = np.array([example.frames for example in examples])
+        self._in_memory = all(example.x is not None for example in examples)
+
+    def __len__(self) -> int:
+        return -(-len(self.examples) // self.size)
+
+    def in_order(self) -> Iterator[Batch]:
+        return self._loaded((group, None) for group in self._groups(np.arange(len(self.examples))))
+
+    def shuffled(self, seed: int, epoch: int, start: int = 0) -> Iterator[Batch]:
+        """An epoch's batches, from the one at `start`."""
+        rng = np.random.default_rng([seed, epoch])
+        groups = self._groups(rng.permutation(len(self.examples)))
+        return self._loaded((groups[index], f"{seed} {epoch}") for index in rng.permutation(len(groups))[start:])
+
+    def _groups(self, order: np.ndarray) -> list[list[int]]:
+        by_length: list[int] = order[np.argsort(self._frames[order], kind="stable")].tolist()
+        groups = [by_length[start : start + self.size] for start in range(0, len(by_length), self.size)]
+        # Batch norm cannot learn from one frame, which is all that a lone row may have.
+        if len(groups) > 1 and len(groups[-1]) == 1 and self.size > 2:
+            groups[-1].insert(0, groups[-2].pop())
+        return groups
+
+    def _loaded(self, groups: Iterable[tuple[list[int], str | None]]) -> Iterator[Batch]:
+        if self._in_memory or not self._threads:
+            # Padding many small batches in a row is quicker than one between updates, when the caches are cold.
+            ready, size = [], 0
+            for group in groups:
+                ready.append(self._batch(*group))
+                if (size := size + ready[-1].x.nbytes) > _BYTES_AT_ONCE:
+                    yield from ready
+                    ready, size = [], 0
+            yield from ready
+            return
+        with ThreadPoolExecutor(self._threads) as pool:
+            ahead: deque[Future[Batch]] = deque()
+            for group in groups:
+                ahead.append(pool.submit(self._batch, *group))
+                if len(ahead) > self._threads:
+                    yield ahead.popleft().result()
+            yield from (future.result() for future in ahead)
+
+    def _batch(self, group: list[int], seed: str | None) -> Batch:
+        share = group[self._processes.rank :: self._processes.count]
+        # A process whose share is empty must still take part in the update, so it runs a row that counts for nothing.
+        indices, weight = share or group[:1], self._processes.count / len(group) if share else 0
+        examples, labels = [self.examples[index] for index in indices], self._task.labels
+        targets = [example.target for example in examples]
+        if seed and labels.varies:
+            targets = [labels.encode(self.examples[i].row, random.Random(f"{seed} {i}")) for i in indices]
+        inputs = [self._input(example) for example in examples]
+        longest = max(1, *map(len, targets))
+        return Batch(
+            examples,
+            torch.nn.utils.rnn.pad_sequence(inputs, batch_first=True),
+            torch.tensor([len(x) for x in inputs]),
+            torch.from_numpy(np.array([target + [-1] * (longest - len(target)) for target in targets], np.int64)),
+            weight,
+        )
+
+    def _input(self, example: Example) -> torch.Tensor:
+        try:
+            x = self._task.inputs.load(example.row) if example.x is None else example.x
+        except RowError as error:
+            raise error.at(example.row.place) from None
+        if x.dim() == 1:
+            x = x[:, None]
+        return x if x.dtype == self._dtype else x.to(self._dtype)

@@ -1,0 +1,31 @@
+"""The entry point of the training plugin, which opens the registry of losses to other plugins."""
+
+from typing import TYPE_CHECKING
+
+from layerline import Entry, hookimpl, hookspec
+
+if TYPE_CHECKING:
+    from layerline import Model
+
+
+class Hooks:
+    @hookspec
+    def layerline_losses(self) -> list[Entry]:
+        """Return entries whose targets are subclasses of `layerline_plugins.training.Loss`."""
+        raise NotImplementedError
+
+
+@hookimpl
+def layerline_hookspecs() -> list[type]:
+    return [Hooks]
+
+
+@hookimpl
+def layerline_losses() -> list[Entry]:
+    summary = "Cross entropy, for a label per utterance or per frame."
+    return [Entry("ce", f"{__package__}.cross_entropy:CrossEntropy", summary)]
+
+
+@hookimpl(optionalhook=True)
+def layerline_export_metadata(model: "Model") -> dict[str, object]:
+    return {"columns": model.settings.get("columns")}

@@ -1,0 +1,150 @@
+"""From a job to a trainer that is ready for its first update, with all the data checked."""
+
+import warnings
+import zlib
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+from layerline import Model
+from layerline.text import counted
+
+from .batches import Batches
+from .curves import can_draw
+from .data_errors import DataErrors
+from .display import Display
+from .examples import Example, ExampleReader
+from .labels import NextTokens
+from .learner import Learner, mixed_seed, seed_all
+from .loss import Loss
+from .network import freeze
+from .processes import Processes
+from .run_folder import Progress, RunFolder
+from .selection import learnable, runnable, within_limits
+from .settings import Settings
+from .starting_point import FromScratch, Resuming
+from .task import Task, TaskBuilder
+from .trainer import Trainer
+
+
+@attrs.frozen
+class Job:
+    """What to train: its settings, what it learns, and where its weights come from."""
+
+    settings: Settings
+    tasks: TaskBuilder
+    start: FromScratch
+
+    def final_settings(self, per_epoch: int) -> Settings:
+        """The settings, once the data has shown how many updates an epoch has. The schedule may depend on that."""
+        return self.settings
+
+
+@attrs.frozen
+class _Data:
+    task: Task
+    model: Model
+    loss: Loss
+    training: list[Example]
+    validation: dict[str, list[Example]]
+
+
+def prepare(job: Job, folder: RunFolder, processes: Processes) -> Trainer:
+    settings, display = job.settings, Display(silent=not processes.is_main)
+    curves = can_draw(settings.curves)
+    data = _checked_data(job, processes, display)
+
+    def batches(examples: Sequence[Example], size: int) -> Batches:
+        ids = data.model.report.input.values == "integers"
+        return Batches(examples, data.task, size, processes, ids=ids, threads=settings.threads)
+
+    training = batches(data.training, settings.batch_size)
+    settings = job.final_settings(len(training))
+    data.model.settings = {**settings.saved, **job.tasks.model_settings(data.task)}
+    augmentation = None if settings.augment_from is None else job.tasks.augmentation(data.model)
+    learner, progress = Learner(data.model, data.loss, settings, processes, augmentation), Progress()
+    if isinstance(job.start, Resuming):
+        progress, state = folder.saved_state()
+        learner.restore(state)
+    _end_epoch_if_batches_changed(progress, training, settings.seed)
+    validation_size = settings.validation_batch_size or settings.batch_size
+    trainer = Trainer(
+        learner=learner,
+        labels=data.task.labels,
+        training=training,
+        validation={name: batches(examples, validation_size) for name, examples in data.validation.items()},
+        schedule=settings.schedule.in_updates(len(training)),
+        progress=progress,
+        folder=folder,
+        processes=processes,
+        display=display,
+        settings=settings,
+        curves=curves,
+    )
+    _print_summary(trainer, job.tasks)
+    return trainer
+
+
+def _checked_data(job: Job, processes: Processes, display: Display) -> _Data:
+    settings, tasks, names = job.settings, job.tasks, job.settings.names
+    errors = DataErrors(skip_bad_rows=settings.skip_bad_rows, skip_option=names["skip_bad_rows"])
+    rows = [row for path in settings.training_files for row in tasks.read_rows(path)]
+    held_out = {name: tasks.read_rows(path) for name, path in settings.validation_files.items()}
+    all_held_out = [row for own in held_out.values() for row in own]
+    task = tasks.build(rows, all_held_out, job.start.class_lines(tasks), job.start.model)
+    reader = ExampleReader(task.inputs, task.labels, errors, settings.cache_bytes, max(1, settings.threads))
+
+    def network() -> tuple[Model, Loss]:
+        seed_all(processes.device, mixed_seed(settings.seed))
+        model, loss = job.start.network(settings, tasks, task, reader.sizes())
+        freeze(model, settings.network.frozen_lines, names)
+        return model, loss
+
+    # Where NFEAT is known already, a fault in the network need not wait for hours of data to be read.
+    early = network() if reader.width else None
+    sets = []
+    with display.bar("checking the data", len(rows) + len(all_held_out)) as advance:
+        for own in (rows, *held_out.values()):
+            sets.append(reader.examples(own, advance))
+            tasks.check(sets[-1], errors)
+    if not sets[0]:
+        errors.report()
+        raise names.error("training_files", "has no row that can be used")
+    if all(example.row.get(task.columns[-1].name) == "" for example in sets[0]):
+        raise names.error("training_files", "has no transcripts to learn from")
+    model, loss = early or network()
+    training = learnable(within_limits(sets[0], settings.limits, names, errors), model, task.labels, loss, errors)
+    validation = {name: runnable(own, model, errors) for name, own in zip(held_out, sets[1:], strict=True)}
+    errors.report()
+    if not all(validation.values()):
+        raise names.error("validation_files", "has a set with no row that can be used")
+    if isinstance(task.labels, NextTokens) and (model.report.lookahead or not model.report.streamable):
+        warnings.warn("the network may look ahead, and so see the very tokens that it is to predict", stacklevel=1)
+    return _Data(task, model, loss, training, validation)
+
+
+def _end_epoch_if_batches_changed(progress: Progress, training: Batches, seed: int) -> None:
+    sizes = np.array([(example.frames, len(example.target)) for example in training.examples])
+    batches = f"{seed} {training.size} {zlib.crc32(sizes.tobytes())}"
+    if progress.update and progress.batches != batches:
+        warnings.warn("the data or its batches have changed since the save, so a new epoch starts", stacklevel=1)
+        progress.position = len(training)
+    progress.batches = batches
+
+
+def _print_summary(trainer: Trainer, tasks: TaskBuilder) -> None:
+    say, model, processes = trainer.display.say, trainer.learner.model, trainer.processes
+    learning = sum(tensor.numel() for tensor in model.parameters() if tensor.requires_grad)
+    frozen = sum(tensor.numel() for tensor in model.parameters()) - learning
+    sizes = ", ".join(f"{name} {size}" for name, size in model.architecture.variables.items())
+    say(f"network  {counted(learning, 'parameter')}{f' and {frozen:,} frozen' if frozen else ''}; {sizes}")
+    examples = trainer.training.examples
+    amount = f" ({described})" if (described := tasks.describe(examples)) else ""
+    say(f"data     {counted(len(examples), 'row')}{amount}; {counted(len(trainer.training), 'update')} an epoch")
+    updates, done = trainer.schedule.updates, trainer.progress.update
+    names, optimiser = trainer.settings.names, trainer.settings.optimiser
+    endless = f"no end (give {names['updates']} or {names['epochs']}, or stop it with Ctrl-C)"
+    length = (counted(updates, "update") if updates else endless) + (f", resumed after {done:,}" if done else "")
+    where = processes.device.type + (f" in {processes.count} processes" if processes.count > 1 else "")
+    say(f"run      {length}; {tasks.criterion.name}, {optimiser.kind} at {optimiser.rate:g}; on {where}")

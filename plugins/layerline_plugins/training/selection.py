@@ -1,0 +1,92 @@
+"""Which examples are trained on: those that pass the filters, and whose targets fit the network's output."""
+
+import math
+import warnings
+from collections.abc import Sequence
+
+from layerline import Model, Size
+from layerline.text import counted
+
+from .data_errors import DataErrors
+from .examples import Example
+from .labels import Labels
+from .loss import Loss
+from .settings import RowLimits, SettingNames
+
+_NEARLY_ALL = 0.9
+
+
+def within_limits(
+    examples: Sequence[Example], limits: RowLimits, names: SettingNames, errors: DataErrors
+) -> list[Example]:
+    kept, dropped = [], []
+    for example in examples:
+        milliseconds, classes = 1000 * (example.seconds or math.nan), len(example.target)
+        for setting, outside, size in (
+            ("shortest_input", milliseconds < limits.shortest_input, f"{milliseconds:.0f} ms"),
+            ("longest_input", milliseconds > limits.longest_input, f"{milliseconds:.0f} ms"),
+            ("shortest_target", classes < limits.shortest_target, f"{classes} tokens"),
+            ("longest_target", classes > limits.longest_target, f"{classes} tokens"),
+        ):
+            if outside:
+                dropped.append((example, f"{names[setting]}={getattr(limits, setting):g} drops this row of {size}"))
+                break
+        else:
+            kept.append(example)
+    if len(dropped) > _NEARLY_ALL * len(examples):
+        advice = (
+            f"the filters drop {len(dropped):,} of {counted(len(examples), 'row')}; "
+            f"{names['shortest_input']} and {names['longest_input']} count milliseconds, "
+            f"and {names['shortest_target']} and {names['longest_target']} count tokens"
+        )
+        for example, message in dropped:
+            errors.add("filters", example.row, message, advice, fatal=True)
+    elif dropped:
+        warnings.warn(f"the filters drop {len(dropped):,} of {counted(len(examples), 'row')}", stacklevel=1)
+    return kept
+
+
+def learnable(
+    examples: Sequence[Example], model: Model, labels: Labels, loss: Loss, errors: DataErrors
+) -> list[Example]:
+    """The examples whose loss can be finite. If that is less than half, the network does not suit the data."""
+    kept, dropped = [], []
+    for example in examples:
+        if reason := length_fault(example, model):
+            dropped.append(("input length", example, reason))
+        elif reason := labels.misfit(example.target, output_frames(model, example.frames), loss):
+            dropped.append(("target length" if example.target else "empty target", example, reason))
+        else:
+            kept.append(example)
+    fatal = 2 * len(kept) < len(examples)
+    advice = "this holds for most rows" if fatal else "such rows are left out"
+    if (model.report.stride or 1) > 1:
+        advice += f"; the network's stride is {model.report.stride}"
+    for kind, example, reason in dropped:
+        errors.add(kind, example.row, reason, advice, fatal=fatal)
+    return kept
+
+
+def runnable(examples: Sequence[Example], model: Model, errors: DataErrors) -> list[Example]:
+    """The examples of a validation set that the network takes. One whose target does not fit still counts as errors."""
+    for example in examples:
+        if reason := length_fault(example, model):
+            errors.add("validation", example.row, reason, "such rows are left out of validation", fatal=False)
+    return [example for example in examples if not length_fault(example, model)]
+
+
+def length_fault(example: Example, model: Model) -> str | None:
+    """Why the network does not take an input of this length, if it does not."""
+    shortest, longest = model.report.timing.shortest or 1, model.report.timing.longest or math.inf
+    if model.report.input.time is None:
+        shortest = longest = math.prod(model.report.input.at(1, 1)) // (model.architecture.nfeat or 1)
+    if shortest <= example.frames <= longest:
+        return None
+    limit = f"at least {shortest}" if example.frames < shortest else f"at most {longest}"
+    return f"the input has {counted(example.frames, 'frame')}, and the network takes {limit}"
+
+
+def output_frames(model: Model, frames: int) -> int:
+    output = model.report.output
+    size = 1 if output.time is None else output[output.time]
+    return size.at(frames) if isinstance(size, Size) else size

@@ -1,0 +1,102 @@
+"""Where a run's weights come from: nowhere, an earlier model, or the run's own last save."""
+
+import warnings
+from pathlib import Path
+
+import attrs
+import torch
+
+import layerline
+from layerline import Model
+from layerline.text import counted
+
+from .loss import Loss
+from .network import Sizes, architecture_for, copy_shared, copy_weights
+from .settings import Settings
+from .task import Task, TaskBuilder
+
+
+@attrs.frozen(kw_only=True)
+class FromScratch:
+    """Random weights. Without a `classes_file`, the classes are those in the data."""
+
+    classes_file: Path | None = None
+    model: Model | None = None
+
+    def class_lines(self, tasks: TaskBuilder) -> list[str] | None:
+        return tasks.read_classes(self.classes_file) if self.classes_file else None
+
+    def network(self, settings: Settings, tasks: TaskBuilder, task: Task, sizes: Sizes) -> tuple[Model, Loss]:
+        model = layerline.build(architecture_for(settings, sizes, self.model))
+        model.settings, model.tokens = tasks.model_settings(task), task.labels.lines
+        return model, tasks.criterion.new_loss(sizes["NLABEL"], task.labels.blank)
+
+
+@attrs.frozen(kw_only=True)
+class FineTuning(FromScratch):
+    """The weights of `model`, which learned `earlier_tasks`. `earlier_classes_file` replaces the model's tokens."""
+
+    model: Model
+    earlier_tasks: TaskBuilder
+    earlier_classes_file: Path | None = None
+
+    def class_lines(self, tasks: TaskBuilder) -> list[str] | None:
+        if self.classes_file or tasks.classifies:
+            return super().class_lines(tasks)
+        if (lines := self._earlier_lines()) is None:
+            raise tasks.names.error("classes_file", "must be given, since the model to start from has no tokens")
+        return lines
+
+    def network(self, settings: Settings, tasks: TaskBuilder, task: Task, sizes: Sizes) -> tuple[Model, Loss]:
+        if task.inputs.vocabulary is None:
+            # Arrays of ids keep their meaning, whichever of them the new data uses.
+            sizes = {name: size for name, size in sizes.items() if name != "NTOKEN"}
+        model, loss = super().network(settings, tasks, task, sizes)
+        shared = self._shared_classes(task.labels.classes, settings)
+        copy_weights(model, self.model, shared, settings.names)
+        with torch.device("meta"):
+            larger = tasks.criterion.new_loss(loss.classes + 1).state_dict()
+        for name, tensor in loss.state_dict().items():
+            if name in self.model.extras:
+                copy_shared(tensor, self.model.extras[name], larger[name].shape, shared)
+        return model, loss
+
+    def _earlier_lines(self) -> list[str] | None:
+        path = self.earlier_classes_file
+        return self.earlier_tasks.read_classes(path) if path else self.model.tokens
+
+    def _shared_classes(self, classes: list[str], settings: Settings) -> dict[int, int]:
+        """For each new class that the earlier model has too, its index there."""
+        names, lines, count = settings.names, self._earlier_lines(), self.model.report.output.frame_size
+        if lines is None:
+            same = count == len(classes)
+            taken = f"they are taken to be those of {names['classes_file']}, in the same order"
+            outcome = taken if same else "every class starts afresh"
+            advice = f"{names['earlier_classes_file']} names its own"
+            warnings.warn(f"the model has no tokens, so {outcome}; {advice}", stacklevel=1)
+            return {index: index for index in range(count)} if same else {}
+        earlier = self.earlier_tasks.class_names(lines)
+        if len(earlier) != count:
+            raise names.error("earlier_classes_file", f"gives {len(earlier)} classes, and the model has {count}")
+        index_of = {name: index for index, name in enumerate(earlier)}
+        shared = {index: index_of[name] for index, name in enumerate(classes) if name in index_of}
+        if earlier != classes:
+            kept = f"{len(shared)} of {counted(len(classes), 'output')}"
+            warnings.warn(f"{kept} keep the weights of their token", stacklevel=1)
+        return shared
+
+
+@attrs.frozen(kw_only=True)
+class Resuming(FromScratch):
+    """`model` is the run's last save. The optimisers and the place in the data are restored too."""
+
+    model: Model
+
+    def class_lines(self, tasks: TaskBuilder) -> list[str] | None:
+        return self.model.tokens
+
+    def network(self, settings: Settings, tasks: TaskBuilder, task: Task, sizes: Sizes) -> tuple[Model, Loss]:
+        # Sums depend on the alignment of memory, so the weights must lie as freshly made ones do, not as in their file.
+        for tensor in (*self.model.parameters(), *self.model.buffers()):
+            tensor.data = tensor.data.clone()
+        return self.model, tasks.criterion.learned_loss(self.model, sizes["NLABEL"], task.labels.blank)
