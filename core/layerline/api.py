@@ -49,17 +49,17 @@ def parse(text: str, **options: Unpack[Options]) -> Architecture:
     The options are `nfeat`, `nlabel`, `dialect`, `input` (the input's shape in axis order, with "T" and "B" for
     free sizes), `variables` (further names that lines may use) and `plugins`.
     """
-    return _without_syntax_errors(_parsed(text, "<text>", options))
+    return _without_syntax_errors(_parse_with(text, "<text>", options))
 
 
 def read(path: StrPath, **options: Unpack[Options]) -> Architecture:
     """`parse` for a file."""
-    return _without_syntax_errors(_architecture(path, options))
+    return _without_syntax_errors(_architecture_from(path, options))
 
 
 def check(architecture: Architecture | StrPath, **options: Unpack[Options]) -> Report:
     """Shapes, parameter counts and reach in time. Errors in the lines are in the report; they are not raised."""
-    return Checker(_architecture(architecture, options), ModuleProbe()).report
+    return Checker(_architecture_from(architecture, options), ModuleProbe()).report
 
 
 def check_text(text: str, *, name: str = "<text>", **options: Unpack[Options]) -> Report:
@@ -69,7 +69,7 @@ def check_text(text: str, *, name: str = "<text>", **options: Unpack[Options]) -
     """
     _refuse_unknown(options)
     try:
-        report = check(_parsed(text, name, options))
+        report = check(_parse_with(text, name, options))
         report.as_json()  # The figures are worked out on first use, and may run a plugin's code.
     except Error as error:
         return failure_report(error, name, text)
@@ -91,7 +91,7 @@ def build(
     **options: Unpack[Options],
 ) -> "Model":
     """A checked model in training mode, with Flashlight's initial weights or with a `state_dict` that it takes over."""
-    model = assemble(_architecture(architecture, options), weights)
+    model = assemble(_architecture_from(architecture, options), weights)
     for warning in model.report.walk.diagnostics:
         warnings.warn(ArchitectureWarning(warning), stacklevel=2)
     return model
@@ -123,14 +123,14 @@ def _without_syntax_errors(architecture: Architecture) -> Architecture:
     return architecture
 
 
-def _architecture(source: Architecture | StrPath, options: Options) -> Architecture:
+def _architecture_from(source: Architecture | StrPath, options: Options) -> Architecture:
     if not isinstance(source, Architecture):
         if isinstance(source, str) and "\n" in source:
             raise Error("this is the text of an architecture, not a path; pass layerline.parse(text, ...) instead")
-        return _parsed(read_text(source, max_bytes=MAX_TEXT_BYTES), str(source), options)
+        return _parse_with(read_text(source, max_bytes=MAX_TEXT_BYTES), str(source), options)
     if all(value is None for value in options.values()):
         return source
-    return _parsed(source.text, source.name, options, source)
+    return _parse_with(source.text, source.name, options, source)
 
 
 def _refuse_unknown(options: Options) -> None:
@@ -138,7 +138,7 @@ def _refuse_unknown(options: Options) -> None:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
 
 
-def _parsed(text: str, name: str, options: Options, earlier: Architecture | None = None) -> Architecture:
+def _parse_with(text: str, name: str, options: Options, earlier: Architecture | None = None) -> Architecture:
     """Parse `text`. Options that are not given are taken from `earlier`."""
     _refuse_unknown(options)
     variables = {**(earlier.variables if earlier else {}), **(options.get("variables") or {})}

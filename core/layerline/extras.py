@@ -26,7 +26,7 @@ def missing_among(modules: Iterable[str]) -> list[str]:
 
 
 def install_command(distribution: str | None, extra: str | None, modules: Iterable[str]) -> str:
-    """It names what the extra holds, since the distribution itself may be on no index."""
+    """The pip command for an extra. It names the extra's packages, since the distribution may be on no index."""
     requirements = (importlib_metadata.requires(distribution) or []) if distribution and extra else []
     marker = re.compile(rf"""extra\s*==\s*["']{re.escape(extra or "")}["']""")
     wanted = [

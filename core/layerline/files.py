@@ -38,8 +38,8 @@ def writing_file(path: StrPath, *, overwrite: bool = False) -> Iterator[Path]:
     """Give a temporary path to write to. It takes the name `path` only if the block ends well."""
     final = Path(path).resolve()
     if final.exists() and not (overwrite and final.is_file()):
-        raise _already_there(path, replaceable=final.is_file())
-    with _staging(path, final) as staging:
+        raise _exists_error(path, replaceable=final.is_file())
+    with _temporary_folder(path, final) as staging:
         yield staging / final.name
         _flush(staging)
         (staging / final.name).replace(final)
@@ -54,8 +54,8 @@ def writing_folder(path: StrPath, *, overwrite: bool = False) -> Iterator[Path]:
     final = Path(path).resolve()
     recover_folder(final)
     if final.exists() and not (final.is_dir() and (overwrite or not any(final.iterdir()))):
-        raise _already_there(path, replaceable=final.is_dir())
-    with _staging(path, final) as staging:
+        raise _exists_error(path, replaceable=final.is_dir())
+    with _temporary_folder(path, final) as staging:
         yield staging
         _flush(staging)
         if not final.exists():
@@ -71,8 +71,8 @@ def writing_folder(path: StrPath, *, overwrite: bool = False) -> Iterator[Path]:
 def recover_folder(path: StrPath) -> None:
     """Put back the old folder if a process was killed in the instant between setting it aside and replacing it."""
     final = Path(path).resolve()
-    if not final.exists() and _set_aside(final).is_dir():
-        _set_aside(final).rename(final)
+    if not final.exists() and _backup_path(final).is_dir():
+        _backup_path(final).rename(final)
 
 
 def _swap(staging: Path, final: Path) -> None:
@@ -84,21 +84,21 @@ def _swap(staging: Path, final: Path) -> None:
             shutil.copytree(kept, target, symlinks=True)
         else:
             shutil.copy2(kept, target, follow_symlinks=False)
-    shutil.rmtree(_set_aside(final), ignore_errors=True)
+    shutil.rmtree(_backup_path(final), ignore_errors=True)
     try:
-        final.rename(_set_aside(final))
+        final.rename(_backup_path(final))
         staging.rename(final)
     finally:
         recover_folder(final)
-    shutil.rmtree(_set_aside(final))
+    shutil.rmtree(_backup_path(final))
 
 
-def _set_aside(final: Path) -> Path:
+def _backup_path(final: Path) -> Path:
     return final.parent / f".{final.name}.replaced"
 
 
 @contextmanager
-def _staging(shown: StrPath, final: Path) -> Iterator[Path]:
+def _temporary_folder(shown: StrPath, final: Path) -> Iterator[Path]:
     staging = final.parent / f".{final.name}.{uuid.uuid4().hex[:8]}.partial"
     try:
         staging.mkdir(parents=True)
@@ -116,6 +116,6 @@ def _flush(folder: Path) -> None:
                 os.fsync(file.fileno())
 
 
-def _already_there(path: StrPath, *, replaceable: bool) -> Error:
+def _exists_error(path: StrPath, *, replaceable: bool) -> Error:
     replace = ", or replace it with --overwrite (overwrite=True in Python)" if replaceable else ""
     return Error(f"it already exists; choose another name{replace}", place=path)

@@ -55,12 +55,12 @@ class ConformerBlock(torch.nn.Module):
 
     def forward(self, x: torch.Tensor, frames: Frames | None = None) -> torch.Tensor:
         kept = self.layerdrop()
-        x = self._joined(x, self.ff1(x), 0.5 * kept)
-        x = self._joined(x, self.attention(self.attention_norm(x), frames), kept)
-        x = self._joined(x, self.conv(x, frames), kept)
-        y: torch.Tensor = self.norm(self._joined(x, self.ff2(x), 0.5 * kept))
+        x = self._add_branch(x, self.ff1(x), 0.5 * kept)
+        x = self._add_branch(x, self.attention(self.attention_norm(x), frames), kept)
+        x = self._add_branch(x, self.conv(x, frames), kept)
+        y: torch.Tensor = self.norm(self._add_branch(x, self.ff2(x), 0.5 * kept))
         return y
 
-    def _joined(self, x: torch.Tensor, branch: torch.Tensor, factor: float) -> torch.Tensor:
+    def _add_branch(self, x: torch.Tensor, branch: torch.Tensor, factor: float) -> torch.Tensor:
         branch = self.dropout(branch)
         return x.add(x + branch if self.rasr else branch, alpha=factor)

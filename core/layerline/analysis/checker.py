@@ -79,13 +79,13 @@ class Checker:
         walks = []
         for time, batch in possible:
             walks.append(self.walk(x.sized(time, T).sized(batch, B)))
-            if _badness(walks[-1]) == (0, 0, 0):
+            if _rank(walks[-1]) == (0, 0, 0):
                 break
-        best = min(walks, key=_badness)
+        best = min(walks, key=_rank)
         return walk if best.errors and x.time is not None else best
 
 
-def _badness(walk: Walk) -> tuple[int, int, int]:
+def _rank(walk: Walk) -> tuple[int, int, int]:
     """A sort key: no errors is best, then the latest first error; ties go to fewer unknown reaches and warnings."""
     if walk.errors:
         return 1, -walk.errors[0].line, len(walk.errors)

@@ -13,7 +13,7 @@ from ..limits import MAX_LAYERS, MAX_NESTING
 
 
 class Expansion:
-    """Each block is wired once however often it repeats, so a network past the limit is refused at once."""
+    """Wires each distinct block once, and refuses a network with too many layers before it is expanded."""
 
     def __init__(self, layers: Iterable[Layer], file: str) -> None:
         self.wiring = Wiring.chain(layers)

@@ -1,4 +1,4 @@
-"""Shape errors in the user's terms: the cause, the line that led to it, the fix, and the shape to go on with."""
+"""Shape errors in the user's terms: the cause, the line that led to it, and the fix."""
 
 from collections.abc import Sequence
 
@@ -32,8 +32,8 @@ def explain_mismatch(
     x, axis, size = flow.shape, fault.wanted_axis, fault.size
     token = token_of(on_same_line(layer)[0]) if source_of(layer) else place.word.upper()
     argument = find_argument(layer, lambda name, value: name == fault.argument if fault.argument else value == size)
-    holders = [own for own in range(4) if x[own] == size]
-    holder = holders[0] if holders else x.feature_axis
+    matching_axes = [own for own in range(4) if x[own] == size]
+    feature_axis = matching_axes[0] if matching_axes else x.feature_axis
     expects = f"{token} expects {size} {fault.noun} on axis {axis}, but"
 
     if isinstance(fault, LayoutMismatch):
@@ -41,15 +41,15 @@ def explain_mismatch(
         message, argument = f"{token} needs its input as ({wanted}), but gets {x}", None
     elif role := x.role(axis):
         message = f"{expects} axis {axis} is {role} here"
-    elif x[axis] == 1 and holder is not None:
-        message = f"{expects} gets 1; the {x[holder]} are on axis {holder}"
+    elif x[axis] == 1 and feature_axis is not None:
+        message = f"{expects} gets 1; the {x[feature_axis]} are on axis {feature_axis}"
     else:
         fix = Edit(argument, str(x[axis])) if argument else None
         notes = _input_note(flow, axis) + _other_axes_note(x, size)
         diagnostic = Diagnostic("error", argument or place, f"{expects} gets {x[axis]}", notes, fix=fix)
         return diagnostic, x.sized(axis, UNKNOWN)
 
-    order = _permutation(x, fault.layout, holder)
+    order = _permutation(x, fault.layout, feature_axis)
     line = next(iter(architecture.plugins.ask("reordering", x=x, order=order)), None) if order else None
     if line and size > 3 and size == architecture.nfeat:
         line = " ".join("NFEAT" if word == str(size) else word for word in line.split())
@@ -67,7 +67,7 @@ def explain_join(fault: LayerError, part: Part, place: Place, inputs: Sequence[S
     """The error of a layer with several inputs."""
     x, axis = inputs[0], fault.axis
     if isinstance(fault, BranchMismatch) and isinstance(part.layer, Join) and axis is not None:
-        other = f"{inputs[fault.branch][axis]} {'frames' if axis == x.time else _noun(x, axis)}"
+        other = f"{inputs[fault.branch][axis]} {'frames' if axis == x.time else _axis_noun(x, axis)}"
         fault = LayerError(
             f"{place.word.upper()} {part.layer.mismatch.format(other=other, own=x[axis])}, on axis {axis}"
         )
@@ -81,13 +81,13 @@ def explain_unread(error: Diagnostic, layer: Unread, x: Shape) -> Diagnostic:
         return error
     note, fix = f"the input here is {x}", error.fix
     if layer.lacks_axis and x.feature_axis is not None:
-        note += f": the {_noun(x, x.feature_axis)} are on axis {x.feature_axis}"
+        note += f": the {_axis_noun(x, x.feature_axis)} are on axis {x.feature_axis}"
         if error.place.rewritten("") == "":
             fix = Edit(error.place, f"{error.place.word} {x.feature_axis}")
     return attrs.evolve(error, notes=(*error.notes, note), fix=fix)
 
 
-def _noun(x: Shape, axis: int) -> str:
+def _axis_noun(x: Shape, axis: int) -> str:
     return "channels" if axis == CHANNELS else "features" if axis == 0 or axis == x.feature_axis else "entries"
 
 
@@ -98,8 +98,8 @@ def _input_note(flow: Flow, axis: int | None) -> tuple[str, ...]:
 
 
 def _sizing_line(flow: Flow, axis: int) -> str:
-    """Which line gave the axis its size."""
-    size, noun = flow.shape[axis], _noun(flow.shape, axis)
+    """A clause that names the line that gave the axis its size, or nothing."""
+    size, noun = flow.shape[axis], _axis_noun(flow.shape, axis)
     for _ in range(_LOOK_BACK):
         step = flow.step
         if step is None or flow.previous is None or not isinstance(size, int):

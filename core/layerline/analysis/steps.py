@@ -66,6 +66,7 @@ class Span:
     after: int = 0
 
     def then(self, reach: Reach) -> "Span | None":
+        """The span after one more layer, or None if that layer's reach is unknown."""
         if reach.kind == "unknown":
             return None
         window = reach.window
@@ -85,7 +86,7 @@ class Span:
 
 @attrs.frozen(eq=False)
 class Flow:
-    """A tensor between two layers, with the step that made it and what went into that step."""
+    """A tensor between two layers, with the step that made it and that step's first input."""
 
     shape: Shape
     span: Span | None

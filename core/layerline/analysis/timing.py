@@ -13,7 +13,7 @@ from .walk import Walk
 
 @attrs.frozen
 class Remark:
-    """Something that one line does, such as "normalises over time"."""
+    """A line, and what it does that matters for streaming, such as "normalises over time"."""
 
     line: int
     token: str
@@ -37,8 +37,8 @@ class Timing:
 def timing_of(walk: Walk) -> Timing:
     if walk.errors or walk.input.time is None:
         return Timing()
-    obstacles = _remarks([(step, reason) for step in walk.leaves if (reason := step.reach.obstacle)])
-    past = _remarks([(step, step.reach.reason) for step in walk.leaves if step.reach.kind == "past"])
+    obstacles = _unique_remarks([(step, reason) for step in walk.leaves if (reason := step.reach.obstacle)])
+    past = _unique_remarks([(step, step.reach.reason) for step in walk.leaves if step.reach.kind == "past"])
     lengths = {size for step in walk.leaves for size in step.shape if isinstance(size, Size) and "T" in size.symbols}
     shortest = max((size.first_reaching(1) for size in lengths), default=1)
     limits = [
@@ -47,7 +47,7 @@ def timing_of(walk: Walk) -> Timing:
         if step.reach.longest and step.input.time is not None and isinstance(size := step.input[step.input.time], Size)
     ]
     frames = None if walk.output.time is None else walk.output[walk.output.time]
-    stride = _number(1 / frames.slope) if isinstance(frames, Size) and frames.slope else None
+    stride = _int_if_whole(1 / frames.slope) if isinstance(frames, Size) and frames.slope else None
     span = walk.span if stride else None
     return Timing(
         stride,
@@ -62,16 +62,16 @@ def timing_of(walk: Walk) -> Timing:
 
 
 def by_reason(remarks: Sequence[Remark]) -> list[str]:
-    """One line of text for each thing that is remarked, with the lines that do it."""
+    """One line of text for each keyword and reason, with the numbers of the lines that have them."""
     lines: dict[str, list[int]] = {}
     for remark in remarks:
         lines.setdefault(f"{remark.token} {remark.reason}", []).append(remark.line)
-    return [f"{reason}: line{'s' * (len(numbers) > 1)} {listed(numbers)}" for reason, numbers in lines.items()]
+    return [f"{reason}: line{'s' if len(numbers) > 1 else ''} {listed(numbers)}" for reason, numbers in lines.items()]
 
 
-def _remarks(steps: list[tuple[Step, str]]) -> tuple[Remark, ...]:
+def _unique_remarks(steps: list[tuple[Step, str]]) -> tuple[Remark, ...]:
     return tuple(dict.fromkeys(Remark(step.line, step.token, reason) for step, reason in steps))
 
 
-def _number(value: Fraction) -> int | float:
+def _int_if_whole(value: Fraction) -> int | float:
     return value.numerator if value.denominator == 1 else float(value)

@@ -25,7 +25,7 @@ _HOLDS = {"floats": "floating-point values", "integers": "integers", "other": "c
 
 
 class Walk:
-    """The steps that an input of shape `x` takes, and all the independent errors that it meets."""
+    """Each layer's shapes for an input of shape `x`, and all errors that do not follow from another."""
 
     def __init__(self, architecture: Architecture, expansion: Expansion, x: Shape, probe: Probe) -> None:
         self.input = x
@@ -36,10 +36,10 @@ class Walk:
         self._architecture = architecture
         self._expansion = expansion
         self._probe = probe
-        self._diagnostics = {_key(error): error for error in architecture.syntax_errors}
+        self._diagnostics = {_position_key(error): error for error in architecture.syntax_errors}
         self._failed_lines: set[int] = set()
         self.wiring = expansion.wiring
-        flow, self.steps = self._block(self.wiring, Flow(x, Span()), Place.start_of(architecture.name))
+        flow, self.steps = self._walk_block(self.wiring, Flow(x, Span()), Place.start_of(architecture.name))
         self.output, self.span = flow.shape, flow.span
         self.leaves = [leaf for step in self.steps.values() for leaf in step.leaves()]
         self.separable = all(step.shape.separable for step in self.leaves)
@@ -56,19 +56,19 @@ class Walk:
             if diagnostic.line in self._failed_lines:
                 return
             self._failed_lines.add(diagnostic.line)
-        self._diagnostics.setdefault(_key(diagnostic), diagnostic)
+        self._diagnostics.setdefault(_position_key(diagnostic), diagnostic)
 
-    def _block(self, wiring: Wiring, flow: Flow, place: Place) -> tuple[Flow, dict[str, Step]]:
+    def _walk_block(self, wiring: Wiring, flow: Flow, place: Place) -> tuple[Flow, dict[str, Step]]:
         steps: dict[str, Step] = {}
 
         def apply(part: Part, flows: list[Flow]) -> Flow:
             source = source_of(part.by or part.layer)
-            steps[part.name], flow = self._step(part, source.keyword if source else place, flows)
+            steps[part.name], flow = self._walk_part(part, source.keyword if source else place, flows)
             return flow
 
         return wiring.run(flow, apply), steps
 
-    def _step(self, part: Part, place: Place, flows: list[Flow]) -> tuple[Step, Flow]:
+    def _walk_part(self, part: Part, place: Place, flows: list[Flow]) -> tuple[Step, Flow]:
         layer, flow, inputs = part.layer, flows[0], tuple(flow.shape for flow in flows)
         x, *others = inputs
         if isinstance(layer, Unread):
@@ -81,8 +81,8 @@ class Walk:
 
         wiring = self._expansion.wiring_of(layer)
         if isinstance(layer, Wired) and wiring:
-            entry = self._attempt(lambda x: self._check_block_input(layer, x, place), part, place, flows)
-            flow, children = self._block(wiring, flow if entry is x else Flow(entry, None), place)
+            entry = self._apply_rule(lambda x: self._check_block_input(layer, x, place), part, place, flows)
+            flow, children = self._walk_block(wiring, flow if entry is x else Flow(entry, None), place)
             params = sum(child.params for child in children.values())
             return Step(layer, part.name, place, inputs, flow.shape, params, wiring=wiring, children=children), flow
 
@@ -101,7 +101,7 @@ class Walk:
                 reach = _checked_type(layer.reach(x, *others), Reach, "reach")
             return output.holding("floats") if params and output.values == "integers" else output
 
-        output = self._attempt(measure, part, place, flows)
+        output = self._apply_rule(measure, part, place, flows)
         step = Step(layer, part.name, place, inputs, output, params, reach)
         if probed:
             self.probed.append(step)
@@ -113,7 +113,7 @@ class Walk:
         span = Span.union([flow.span for flow in flows]) if others else flow.span
         return step, Flow(output, span and span.then(reach), step, flow)
 
-    def _attempt(self, rule: Callable[[Shape], Shape], part: Part, place: Place, flows: Sequence[Flow]) -> Shape:
+    def _apply_rule(self, rule: Callable[[Shape], Shape], part: Part, place: Place, flows: Sequence[Flow]) -> Shape:
         """`rule` of the first input. After an error it is reported, and `rule` is tried on a corrected input."""
         layer, flow = part.layer, flows[0]
         for _ in range(4):
@@ -158,5 +158,5 @@ def _checked_type(result: object, kind: type[V], method: str) -> V:
     return result
 
 
-def _key(diagnostic: Diagnostic) -> tuple[int, int, str]:
+def _position_key(diagnostic: Diagnostic) -> tuple[int, int, str]:
     return diagnostic.line, diagnostic.column, diagnostic.severity

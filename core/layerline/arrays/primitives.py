@@ -55,7 +55,7 @@ class ArrayPrimitives(TensorOperations):
         return xp.reshape(y, (rows, weight.shape[0], *sizes))
 
     def windows(self, x: Array, kernel: Sequence[int], stride: Sequence[int], dilation: Sequence[int]) -> list[Array]:
-        """For each place in a kernel that slides over the last dimensions, all that this place sees."""
+        """For each position in a kernel that slides over the last dimensions, the slice of `x` that it reads."""
         lead = len(x.shape) - len(kernel)
         slices = [
             [slice(tap * d, size - (k - 1 - tap) * d, s) for tap in range(k)]

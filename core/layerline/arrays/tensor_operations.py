@@ -49,7 +49,7 @@ def dtype_named(dtype: Any) -> torch.dtype:
     return found
 
 
-def _computed(method: Callable[Concatenate[Self, P], R]) -> Callable[Concatenate[Self, P], R]:
+def _in_backend_context(method: Callable[Concatenate[Self, P], R]) -> Callable[Concatenate[Self, P], R]:
     @functools.wraps(method)
     def in_context(self: Self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         with self.computing():
@@ -59,7 +59,7 @@ def _computed(method: Callable[Concatenate[Self, P], R]) -> Callable[Concatenate
 
 
 class TensorOperations:
-    """The half of `ArrayBackend` that users call. The other half supplies what is only declared here."""
+    """The tensor operations of `ArrayBackend`. `ArrayPrimitives` supplies the methods that are only declared here."""
 
     xp: Any
     dtypes: ClassVar[Collection[torch.dtype]]
@@ -79,14 +79,14 @@ class TensorOperations:
     def dtype_of(self, x: Array) -> torch.dtype:
         return dtype_named(x.dtype)
 
-    @_computed
+    @_in_backend_context
     def asarray(self, a: ArrayLike) -> Array:
         """The backend's array with the values and dtype of `a`. The two may share memory."""
         return self.from_numpy(a.numpy(force=True) if isinstance(a, torch.Tensor) else np.asarray(a))
 
-    @_computed
+    @_in_backend_context
     def full(self, shape: Sequence[int], value: Any, dtype: torch.dtype) -> Array:
-        return self.xp.full(tuple(shape), _held(value, dtype), dtype=self.native_dtype(dtype))
+        return self.xp.full(tuple(shape), _converted(value, dtype), dtype=self.native_dtype(dtype))
 
     def fill(self, x: Array, value: Any) -> Array:
         """A new array of `x`'s shape and dtype that holds `value`."""
@@ -96,7 +96,7 @@ class TensorOperations:
         """A new array of `x`'s shape and dtype that holds zeros."""
         return self.fill(x, 0)
 
-    @_computed
+    @_in_backend_context
     def uniform(self, x: Array, a: float = 0, b: float = 1, *, seed: int | None = None) -> Array:
         """A new array like `x`, drawn from `[a, b)`. Without a `seed` it follows `torch.manual_seed`."""
         dtype, a, b = self.dtype_of(x), _number(a, "a"), _number(b, "b")
@@ -113,7 +113,7 @@ class TensorOperations:
         highest = high.nextafter(low).item() if high.item() >= b else high.item()
         return self.clamp(drawn, lowest, highest)
 
-    @_computed
+    @_in_backend_context
     def repeat(self, x: Array, *sizes: int | Sequence[int]) -> Array:
         """`x` tiled. More sizes than dimensions add leading ones."""
         counts = _sizes(sizes)
@@ -124,7 +124,7 @@ class TensorOperations:
             return self.full(list(map(operator.mul, counts, padded)), 0, self.dtype_of(x))
         return self.xp.tile(self.xp.reshape(x, padded), counts)
 
-    @_computed
+    @_in_backend_context
     def view(self, x: Array, *shape: int | Sequence[int]) -> Array:
         """`x` in another shape, of which one size may be -1."""
         asked, total = _sizes(shape), math.prod(x.shape)
@@ -134,7 +134,7 @@ class TensorOperations:
             raise OperationError(f"the shape {asked} is invalid for an array of shape {_shape(x)}")
         return self.xp.reshape(x, sizes)
 
-    @_computed
+    @_in_backend_context
     def expand(self, x: Array, *sizes: int | Sequence[int]) -> Array:
         """`x` broadcast. -1 keeps a size."""
         asked = _sizes(sizes)
@@ -146,7 +146,7 @@ class TensorOperations:
                 return self.xp.broadcast_to(x, shape)
         raise OperationError(f"an array of shape {_shape(x)} cannot expand to {asked}")
 
-    @_computed
+    @_in_backend_context
     def clamp(self, x: Array, min: Any = None, max: Any = None) -> Array:
         """`x` within the bounds, which are numbers or arrays. Where `min > max` the result is `max`."""
         bounds = [
@@ -156,8 +156,10 @@ class TensorOperations:
             raise OperationError("clamp needs min or max")
         dtype = self.dtype_of(x)
         for bound, _ in bounds:
-            other = self._stand_in(bound, self.dtype_of(bound)) if _is_array(bound) else _number(bound, "a bound")
-            dtype = torch.result_type(self._stand_in(x, dtype), other)
+            other = (
+                self._meta_tensor_like(bound, self.dtype_of(bound)) if _is_array(bound) else _number(bound, "a bound")
+            )
+            dtype = torch.result_type(self._meta_tensor_like(x, dtype), other)
         limits = [(self.cast(b, dtype) if _is_array(b) else self.full((), b, dtype), limit) for b, limit in bounds]
         if 0 in x.shape:
             return self.full(x.shape, 0, dtype)
@@ -166,10 +168,10 @@ class TensorOperations:
             y = limit(y, bound)
         return y
 
-    def _stand_in(self, x: Array, dtype: torch.dtype) -> torch.Tensor:
+    def _meta_tensor_like(self, x: Array, dtype: torch.dtype) -> torch.Tensor:
         return torch.empty((1,) * len(x.shape), dtype=dtype, device="meta")
 
-    @_computed
+    @_in_backend_context
     def sigmoid(self, x: Array) -> Array:
         dtype = own if (own := self.dtype_of(x)).is_floating_point else torch.float32
         if 0 in x.shape:
@@ -178,7 +180,7 @@ class TensorOperations:
         small = self.xp.exp(-self.xp.abs(x))
         return self.cast(self.xp.where(x >= 0, self.full((), 1, self.dtype_of(x)), small) / (1 + small), dtype)
 
-    @_computed
+    @_in_backend_context
     def max(self, x: Array, dim: int | None = None, keepdim: bool = False) -> Any:
         """The largest value or, with `dim`, `(values, indices)`. NaN is the largest, and the first of equals wins."""
         shape = _shape(x)
@@ -194,19 +196,19 @@ class TensorOperations:
         if shape[dim] == 0:
             raise DimensionError(f"max needs entries along dim {dim}, and the shape is {shape}")
         if 0 in shape:
-            rest = (*shape[: dim % rank], *[1] * keepdim, *shape[dim % rank + 1 :])
+            rest = (*shape[: dim % rank], *([1] if keepdim else []), *shape[dim % rank + 1 :])
             return Maximum(self.full(rest, 0, self.dtype_of(x)), self.full(rest, 0, torch.int64))
         values = self.xp.max(x, axis=dim % rank, keepdims=keepdim)
         indices = self.xp.reshape(self.xp.argmax(x, axis=dim % rank), _shape(values))
         return Maximum(self.xp.reshape(values, _shape(values)), self.cast(indices, torch.int64))
 
-    @_computed
+    @_in_backend_context
     def linspace(self, start: float, end: float, steps: int, dtype: Any = None) -> Array:
         """`steps` evenly spaced values, in float32 by default. `dtype` may be PyTorch's, NumPy's or the backend's."""
         wanted, steps = dtype_named(dtype or torch.float32), _sizes([steps])[0]
         if steps < 0:
             raise OperationError(f"linspace needs 0 or more steps, not {steps}")
-        start, end = (_held(_number(value, "each end"), wanted) for value in (start, end))
+        start, end = (_converted(_number(value, "each end"), wanted) for value in (start, end))
         if steps < 2:
             return self.full((steps,), start, wanted)
         # Each half counts from its own end, so that both ends are exact.
@@ -215,7 +217,7 @@ class TensorOperations:
         values = self.xp.where(index < steps // 2, first + step * index, last - step * (steps - 1 - index))
         return self.cast(values, wanted)
 
-    @_computed
+    @_in_backend_context
     def pad(self, x: Array, pad: Sequence[int], mode: str = "constant", value: Any = 0) -> Array:
         """`pad` holds `before, after` for the last dimension, then for the one before it. A negative number crops."""
         amounts, rank, value = _sizes([pad]), len(x.shape), 0 if value is None else _number(value, "value")
@@ -231,12 +233,12 @@ class TensorOperations:
                 )
         for dim, (before, after) in zip(range(rank - 1, -1, -1), pairs, strict=False):
             if mode == "constant":
-                x = self._bordered(x, dim, before, after, value)
+                x = self._pad_with_constant(x, dim, before, after, value)
             else:
-                x = self.xp.take(x, self.from_numpy(_sources(mode, x.shape[dim], before, after)), axis=dim)
+                x = self.xp.take(x, self.from_numpy(_source_indices(mode, x.shape[dim], before, after)), axis=dim)
         return x
 
-    def _bordered(self, x: Array, dim: int, before: int, after: int, value: Any) -> Array:
+    def _pad_with_constant(self, x: Array, dim: int, before: int, after: int, value: Any) -> Array:
         start, stop = builtins.max(-before, 0), x.shape[dim] + min(after, 0)
         if stop < start:
             raise OperationError(f"pad cannot crop {(before, after)} from a size of {x.shape[dim]}")
@@ -251,7 +253,7 @@ class TensorOperations:
 _SOURCES = ("reflect", "replicate", "circular")
 
 
-def _sources(mode: str, size: int, before: int, after: int) -> Any:
+def _source_indices(mode: str, size: int, before: int, after: int) -> Any:
     """For each entry of the padded dimension, the entry that it copies."""
     most = {"reflect": size - 1, "circular": size}.get(mode, math.inf)
     least = 0 if mode == "circular" else 1
@@ -290,7 +292,7 @@ def _number(value: Any, name: str) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _held(value: Any, dtype: torch.dtype) -> Any:
+def _converted(value: Any, dtype: torch.dtype) -> Any:
     """`value` as `dtype` holds it: rounded, or refused where it does not fit."""
     try:
         # PyTorch checks less for a single entry.

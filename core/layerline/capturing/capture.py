@@ -1,4 +1,4 @@
-"""A model to a program."""
+"""Captures a model as a program, one layer at a time."""
 
 from collections.abc import Collection, Mapping, Sequence
 

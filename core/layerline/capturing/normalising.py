@@ -1,4 +1,4 @@
-"""Gives each operation one spelling, so that no backend needs to know PyTorch's synonyms or its rules of promotion."""
+"""Rewrites each operation into one standard form, so that no backend needs PyTorch's synonyms or type promotion."""
 
 import functools
 from collections.abc import Callable
@@ -50,7 +50,7 @@ def by_schema(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tup
 
 
 def normalised(node: Node, target: Any, add: Add) -> Any:
-    """What stands for `node`, whose ATen operation is `target`. New nodes go through `add`."""
+    """The node or tensor that replaces `node`, whose ATen operation is `target`. New nodes go through `add`."""
     name, x = node.operation, node.args[0] if node.args else None
     if name in _COPIES or (name in _DROPOUTS and not (node.args[1] and node.args[2])):
         return x
@@ -63,7 +63,7 @@ def normalised(node: Node, target: Any, add: Add) -> Any:
         order = [size - 2 for size in target(marked, *node.args[1:]).shape]
         return x if order == sorted(order) else add(_replaced_by(node, PERMUTE, x, order))
     if node.dtype and (torch.Tag.pointwise in target.tags or name in _JOINS | _ELEMENTWISE):
-        node.args = _promoted(node, [argument.name for argument in target._schema.arguments], add)
+        node.args = _promoted_arguments(node, [argument.name for argument in target._schema.arguments], add)
     return add(node)
 
 
@@ -79,7 +79,7 @@ def cast(x: Any, dtype: torch.dtype | None, owner: Owner, add: Add) -> Any:
     return add(Node(CAST, (x,), {"dtype": dtype}, x.shape, dtype, owner))
 
 
-def _promoted(node: Node, names: list[str], add: Add) -> tuple[Any, ...]:
+def _promoted_arguments(node: Node, names: list[str], add: Add) -> tuple[Any, ...]:
     dtype = node.dtype
     if node.operation in _BETWEEN_REAL_AND_COMPLEX:
         return node.args

@@ -73,7 +73,7 @@ class Program:
     """`nodes` in the order in which they run, from `input` to `output`. What depends on weights alone is worked out.
 
     `batch` is the dimension of the input that holds the batch, where that is free.
-    PyTorch vouches for the program where all `conditions` hold. It assumes, for one, that no length is 1.
+    The program is right for the inputs for which all `conditions` hold. One of them is that no length is 1.
     """
 
     input: Node

@@ -80,7 +80,7 @@ class ProgramBuilder:
                 values[node] = operator.attrgetter(str(spec.target))(module).detach().cpu()
         symbols = self._bind_symbols(traced, inputs)
         for node in nodes[len(values) : -1]:
-            values[node] = self._value(node, values, symbols, owner)
+            values[node] = self._translate_node(node, values, symbols, owner)
         outputs = zip(signature.output_specs, nodes[-1].args[0], strict=True)
         return next(values[node] for spec, node in outputs if spec.kind == OutputKind.USER_OUTPUT)
 
@@ -98,7 +98,9 @@ class ProgramBuilder:
             for own, size in reversed(pairs)
             if isinstance(own, torch.SymInt) and own.node.expr.is_Symbol
         }
-        self._conditions += [Formula("eq", size, n) for own, size in pairs if (n := _size(own, symbols)) is not size]
+        self._conditions += [
+            Formula("eq", size, n) for own, size in pairs if (n := _formula_of(own, symbols)) is not size
+        ]
         # The exporter takes every symbol to be 2 or more. Nothing but the layout in memory differs for a single row.
         self._conditions += [Formula("ge", size, 2) for size in symbols.values() if size is not self._batch]
         assumed = {own: Formula("max", size, 2) if size == self._batch else size for own, size in symbols.items()}
@@ -111,13 +113,15 @@ class ProgramBuilder:
                 self._conditions.append(held)
         return symbols
 
-    def _value(self, node: torch.fx.Node, values: dict[Any, Any], symbols: dict[Any, Formula], owner: Owner) -> Any:
+    def _translate_node(
+        self, node: torch.fx.Node, values: dict[Any, Any], symbols: dict[Any, Formula], owner: Owner
+    ) -> Any:
         target: Any = node.target
         traced = node.meta.get("val")
         if node.op != "call_function" or traced is None:
             return None
         if isinstance(traced, _SYMBOLIC) and traced.node.expr.free_symbols <= symbols.keys():
-            return _size(traced, symbols)
+            return _formula_of(traced, symbols)
         if isinstance(traced, int | float):
             return traced
         args, kwargs = mapped(lambda x: values[x] if isinstance(x, torch.fx.Node) else x, (node.args, node.kwargs))
@@ -128,12 +132,12 @@ class ProgramBuilder:
         if isinstance(traced, _SYMBOLIC):
             raise NoFormula(target)
         is_tensor = isinstance(traced, torch.Tensor)
-        shape = tuple(_size(size, symbols) for size in traced.shape) if is_tensor else ()
+        shape = tuple(_formula_of(size, symbols) for size in traced.shape) if is_tensor else ()
         dtype = traced.dtype if is_tensor else None
         if not is_aten:
             return self.add(Node(target.__name__, args, kwargs, shape, dtype, owner))
         return normalised(Node(str(target), *by_schema(target, args, kwargs), shape, dtype, owner), target, self.add)
 
 
-def _size(size: Any, symbols: dict[Any, Formula]) -> Any:
+def _formula_of(size: Any, symbols: dict[Any, Formula]) -> Any:
     return translated(size.node.expr, symbols) if isinstance(size, _SYMBOLIC) else size

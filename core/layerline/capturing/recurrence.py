@@ -48,11 +48,11 @@ class WholeRecurrence(torch.overrides.TorchFunctionMode):
     ) -> Any:
         # A packed sequence has its batch sizes in the second place, and so no flag in the fourth.
         if func in _KINDS and len(args) == 9 and isinstance(args[3], bool):
-            return _stack(_KINDS[func], *args)
+            return _run_layers(_KINDS[func], *args)
         return func(*args, **(kwargs or {}))
 
 
-def _stack(kind: str, x: Tensor, state: Any, weights: list[Tensor], *settings: Any) -> tuple[Tensor, ...]:
+def _run_layers(kind: str, x: Tensor, state: Any, weights: list[Tensor], *settings: Any) -> tuple[Tensor, ...]:
     has_bias, layers, _dropout, _training, bidirectional, batch_first = settings
     h, c = state if kind == "lstm" else (state, state)
     directions = 2 if bidirectional else 1

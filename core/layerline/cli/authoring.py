@@ -57,7 +57,7 @@ def check_plugin(name: str, backends: tuple[str, ...], no_backends: bool, as_jso
         )
         for finding in own:
             if finding.outcome == "failed" or (finding.outcome == "skipped" and not failed):
-                text = f"{finding.check}{' skipped' * (finding.outcome == 'skipped')}: {finding.message}"
+                text = f"{finding.check}{' skipped' if finding.outcome == 'skipped' else ''}: {finding.message}"
                 click.echo(textwrap.indent(printable(text), " " * 7))
     counts = Counter(finding.outcome for finding in findings)
     if as_json:

@@ -24,7 +24,7 @@ from .output import print_columns, print_json
 def check(arch: str, strict: bool, as_json: bool, **options: Any) -> None:
     """Check an architecture, and show its shapes, parameters and reach in time."""
     try:
-        report = checked(arch, options)
+        report = check_file(arch, options)
     except Error as error:
         if not as_json:
             raise
@@ -37,7 +37,7 @@ def check(arch: str, strict: bool, as_json: bool, **options: Any) -> None:
     else:
         if report.ok:
             _print_layers(report)
-            click.echo(printable("\n".join(["", *_figures(report)])))
+            click.echo(printable("\n".join(["", *_summary_lines(report)])))
         for diagnostic in report.diagnostics:
             click.echo(str(diagnostic), err=True)
         if len(report.errors) > 1:
@@ -45,7 +45,7 @@ def check(arch: str, strict: bool, as_json: bool, **options: Any) -> None:
     sys.exit(0 if report.ok else 1)
 
 
-def checked(arch: str, options: dict[str, Any]) -> Report:
+def check_file(arch: str, options: dict[str, Any]) -> Report:
     report = api.check(arch, **options)
     if report.ok and not report.input.known:
         raise Error("the input's shape is unknown; pass --nfeat N, or --input with all four sizes", place=arch)
@@ -55,17 +55,17 @@ def checked(arch: str, options: dict[str, Any]) -> Report:
 def _print_layers(report: Report) -> None:
     rows = [("", "input", str(report.input), "")]
     rows += [
-        (str(step.line), _text(step), str(step.shape), f"{step.params:,}" if step.params else "")
+        (str(step.line), _line_text(step), str(step.shape), f"{step.params:,}" if step.params else "")
         for step in report.layers
     ]
     print_columns(("line", "layer", "output", "parameters"), rows, right=(0, 3))
 
 
-def _text(step: Step) -> str:
+def _line_text(step: Step) -> str:
     return shortened(step.place.rewritten(step.place.word), 48)
 
 
-def _figures(report: Report) -> Iterator[str]:
+def _summary_lines(report: Report) -> Iterator[str]:
     timing = report.timing
 
     def frames(count: int | None) -> str:

@@ -7,7 +7,7 @@ import click
 
 from ..drawing.svg import svg_of
 from ..files import writing_file
-from .checking import checked
+from .checking import check_file
 from .options import architecture_options, overwrite_option
 
 
@@ -23,7 +23,7 @@ def _svg_path(ctx: click.Context, parameter: click.Parameter, path: str) -> str:
 @overwrite_option
 def draw(arch: str, output: str, overwrite: bool, **options: Any) -> None:
     """Draw an architecture as SVG, with shapes, parameters and skip connections."""
-    report = checked(arch, options)
+    report = check_file(arch, options)
     report.raise_errors()
     for warning in report.diagnostics:
         click.echo(str(warning), err=True)

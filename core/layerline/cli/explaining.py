@@ -55,17 +55,17 @@ def explanation(entry: Entry, dialect: str) -> dict[str, Any]:
         "name": entry.name,
         "usage": usage_of(layer),
         "description": description_of(layer),
-        "arguments": [_argument(argument) for argument in arguments_of(layer)],
-        "examples": [_example(text, dialect) for text in examples_of(layer)],
+        "arguments": [_describe_argument(argument) for argument in arguments_of(layer)],
+        "examples": [_describe_example(text, dialect) for text in examples_of(layer)],
         "plugin": entry.plugin.name,
         "other_dialects": [other for other, entries in variants.items() if entries and entry not in entries],
     }
 
 
-def _argument(argument: Argument) -> dict[str, str]:
+def _describe_argument(argument: Argument) -> dict[str, str]:
     required = argument.required or argument.takes_lines
     return {
-        "name": argument.name + "=" * argument.field.kw_only,
+        "name": f"{argument.name}=" if argument.field.kw_only else argument.name,
         "default": "required" if required else argument.default_text or "none",
         "accepts": argument.accepts,
         "meaning": argument.mark(str) or "",
@@ -73,7 +73,7 @@ def _argument(argument: Argument) -> dict[str, str]:
 
 
 class _NoProbe:
-    """Explaining stays instant, so what a layer does not state is left out."""
+    """A probe that always fails, so that explaining a layer never imports torch."""
 
     def parameter_count(self, layer: Layer) -> NoReturn:
         raise LayerError("not stated")
@@ -82,7 +82,7 @@ class _NoProbe:
         self.parameter_count(layer)
 
 
-def _example(text: str, dialect: str) -> dict[str, Any]:
+def _describe_example(text: str, dialect: str) -> dict[str, Any]:
     shown = {"text": "\n".join(line.partition("#")[0].rstrip() for line in text.splitlines()), "input": None}
     try:
         report = next(reports_for(api.parse(text, dialect=dialect, variables=VARIABLES), _NoProbe()))

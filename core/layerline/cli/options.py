@@ -19,7 +19,7 @@ def architecture_options(command: F) -> F:
     """The argument ARCH, and the options that `layerline.check` takes."""
     for decorator in (
         click.option(
-            "--set", "variables", metavar="NAME=V", multiple=True, callback=_variables, help="Define a variable."
+            "--set", "variables", metavar="NAME=V", multiple=True, callback=_parse_variables, help="Define a variable."
         ),
         input_option,
         dialect_option,
@@ -31,7 +31,7 @@ def architecture_options(command: F) -> F:
     return command
 
 
-def _variables(ctx: click.Context, parameter: click.Parameter, settings: tuple[str, ...]) -> dict[str, str]:
+def _parse_variables(ctx: click.Context, parameter: click.Parameter, settings: tuple[str, ...]) -> dict[str, str]:
     pairs = [setting.partition("=") for setting in settings]
     if not all(name and value for name, _, value in pairs):
         raise click.BadParameter("write NAME=VALUE")

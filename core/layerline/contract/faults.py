@@ -1,4 +1,4 @@
-"""How a layer objects to its arguments or its input. The core adds the file, line and column."""
+"""The errors that a layer raises for its arguments or its input. The core adds the file, line and column."""
 
 from typing import Any
 
@@ -9,8 +9,8 @@ class LayerError(Error, ValueError):
     """A layer cannot work with its arguments or its input.
 
     `argument` names the field to point at, and `suggest` is a better value for it, from which the corrected line is
-    written. `axis` names the axis at fault, so that the message can say which line sized it. `layer` blames one of
-    the layers that this one holds.
+    written. `axis` names the axis at fault, so that the message can say which line sized it. `layer` points the
+    error at one of the layers that this one holds.
     """
 
     def __init__(

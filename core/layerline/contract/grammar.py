@@ -105,7 +105,7 @@ def arguments_of(layer: type[Layer]) -> tuple[Argument, ...]:
 
 @cache
 def _arguments(layer: type[Layer]) -> tuple[Argument, ...]:
-    return tuple(_argument(layer, field) for field in attrs.fields(layer) if field.init)
+    return tuple(_argument_from(layer, field) for field in attrs.fields(layer) if field.init)
 
 
 def usage_of(layer: type[Layer]) -> str:
@@ -164,11 +164,11 @@ def _validate_attributes(layer: type[Layer], base: type) -> None:
         raise PluginError(f"{base.__name__} has fields but no `@attrs.frozen` above the class")
 
 
-def _argument(layer: type[Layer], field: "attrs.Attribute[Any]") -> Argument:
+def _argument_from(layer: type[Layer], field: "attrs.Attribute[Any]") -> Argument:
     where = f"{layer.__name__}: the field `{field.name}`"
     if field.type is None:
         raise PluginError(f"{where} has no annotation; write `{field.name}: int` or the like")
-    hint, marks = _unwrap(_resolved(layer, field, where))
+    hint, marks = _unwrap(_resolve_annotation(layer, field, where))
     many = None
     if typing.get_origin(hint) is tuple:
         items = typing.get_args(hint)
@@ -187,7 +187,7 @@ def _argument(layer: type[Layer], field: "attrs.Attribute[Any]") -> Argument:
     return argument
 
 
-def _resolved(layer: type[Layer], field: "attrs.Attribute[Any]", where: str) -> Any:
+def _resolve_annotation(layer: type[Layer], field: "attrs.Attribute[Any]", where: str) -> Any:
     if not isinstance(field.type, str):
         return field.type
     owner = next(cls for cls in layer.__mro__ if field.name in inspect.get_annotations(cls))

@@ -17,7 +17,7 @@ class _Product:
 
 @attrs.frozen
 class _Rule:
-    """A function of another size that has no closed form here. It gains `slope` per step in the long run."""
+    """A size that is `function(inner)` and has no linear form. On average it grows by `slope` for each step."""
 
     inner: "Size"
     function: Callable[[int], int]
@@ -40,7 +40,7 @@ class Size:
     depth: int = attrs.field(init=False, eq=False)
 
     def __attrs_post_init__(self) -> None:
-        inner = self._inner()
+        inner = self._operands()
         symbols = (
             frozenset([self.base]) if isinstance(self.base, str) else frozenset().union(*(s.symbols for s in inner))
         )
@@ -49,14 +49,14 @@ class Size:
         if max(self.factor, self.divisor, abs(self.offset)) > MAX_SIZE or self.depth > 2 * MAX_NESTING:
             raise LayerError("the length has been strided or stretched more often than can be followed")
 
-    def _inner(self) -> tuple["Size", ...]:
+    def _operands(self) -> tuple["Size", ...]:
         if isinstance(self.base, _Product):
             return self.base.factors
         if isinstance(self.base, _Rule):
             return (self.base.inner,)
         return (self.base,) if isinstance(self.base, Size) else ()
 
-    def _linear(self, factor: int, offset: int, divisor: int) -> "Size":
+    def _with_coefficients(self, factor: int, offset: int, divisor: int) -> "Size":
         if self.base == "?":
             return self
         common = math.gcd(factor, divisor)
@@ -66,7 +66,7 @@ class Size:
     def __add__(self, other: int) -> "Size":
         if not isinstance(other, int):
             return NotImplemented
-        return self._linear(self.factor, self.offset + other * self.divisor, self.divisor) if other else self
+        return self._with_coefficients(self.factor, self.offset + other * self.divisor, self.divisor) if other else self
 
     __radd__ = __add__
 
@@ -81,12 +81,16 @@ class Size:
             return Size(_Product(tuple(sorted(factors, key=str))), constant)
         if other == 1:
             return self
-        return self._linear(self.factor * other, self.offset * other, 1) if self.divisor == 1 else Size(self, other)
+        return (
+            self._with_coefficients(self.factor * other, self.offset * other, 1)
+            if self.divisor == 1
+            else Size(self, other)
+        )
 
     __rmul__ = __mul__
 
     def __floordiv__(self, other: int) -> "Size":
-        return self._linear(self.factor, self.offset, self.divisor * other)
+        return self._with_coefficients(self.factor, self.offset, self.divisor * other)
 
     def through(self, function: Callable[[int], int], start: int, period: int) -> "int | Size":
         """`function` of this size. From `start` on, it must gain the same amount over every `period` steps."""
@@ -108,19 +112,19 @@ class Size:
         elif isinstance(self.base, _Rule):
             base = self.base.function(self.base.inner.at(time, batch))
         else:
-            base = math.prod(size.at(time, batch) for size in self._inner())
+            base = math.prod(size.at(time, batch) for size in self._operands())
         return (self.factor * base + self.offset) // self.divisor
 
     @property
     def slope(self) -> Fraction:
         """How much the size gains for each further input frame, in the long run."""
         own = Fraction(self.factor, self.divisor) * (self.base.slope if isinstance(self.base, _Rule) else 1)
-        return math.prod((size.slope for size in self._inner()), start=own)
+        return math.prod((size.slope for size in self._operands()), start=own)
 
     @property
     def never_falls(self) -> bool:
         """Whether the size is known never to fall as the input grows."""
-        return not isinstance(self.base, _Rule) and all(size.never_falls for size in self._inner())
+        return not isinstance(self.base, _Rule) and all(size.never_falls for size in self._operands())
 
     def first_reaching(self, target: int) -> int:
         """The shortest input for which this size is at least `target`."""
@@ -140,7 +144,7 @@ class Size:
         elif isinstance(self.base, str):
             text = self.base
         else:
-            text = "*".join(str(size) if size in (T, B) else f"({size})" for size in self._inner())
+            text = "*".join(str(size) if size in (T, B) else f"({size})" for size in self._operands())
         text = text if self.factor == 1 else f"{self.factor}*{text}"
         text = f"{text}{self.offset:+}" if self.offset else text
         if self.divisor == 1:

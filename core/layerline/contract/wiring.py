@@ -73,10 +73,10 @@ class Wire:
 
 @attrs.frozen
 class Wired(Layer):
-    """What checking needs to know of a `Block`."""
+    """The part of `Block` that needs no torch."""
 
     def wire(self, x: Wire) -> Wire:
-        """Lead the input `x` through the block's layers, and return the output."""
+        """Connect the block's layers to its input `x`, and return its output."""
         raise NotImplementedError(f"{type(self).__name__} has no wire method")
 
     def expect(self, x: Shape) -> None:

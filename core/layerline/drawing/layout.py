@@ -23,7 +23,7 @@ class Placed:
 
 @attrs.frozen
 class Stem:
-    """The path of one depth, from `top` to `bottom`."""
+    """The vertical line through a side branch, from `top` to `bottom`."""
 
     top: int
     bottom: int
@@ -67,7 +67,8 @@ class Layout:
         tops = []
         for index, item in enumerate(items):
             tops.append(self.bottom)
-            self.bottom += GAP * (index in forks)
+            if index in forks:
+                self.bottom += GAP
             if isinstance(item, Group):
                 self._group(item, depth)
             elif isinstance(item, Junction):

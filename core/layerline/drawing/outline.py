@@ -19,7 +19,7 @@ def outline(report: Report) -> tuple[Item, ...]:
 
 
 def _item(step: Step) -> Item:
-    """A block is opened if it holds lines of the file. The parts that a block makes for itself stay inside its box."""
+    """The item for one step. A block is drawn opened if it holds lines of the file, and otherwise as one box."""
     reshapes = step.shape.sizes != step.input.sizes
     if isinstance(step.layer, Join) and not source_of(step.layer):
         return Junction(step.layer.symbol, step.layer.caption, str(step.shape) if reshapes else "", step.params)

@@ -44,17 +44,17 @@ class _Picture:
     def __init__(self, report: Report) -> None:
         layout = self._layout = Layout(outline(report), _TOP)
         boxes = [(placed.item, placed.depth) for placed in layout.placed if isinstance(placed.item, Box)]
-        title, figures = shortened(Path(report.architecture.name).name, 60), _figures(report)
+        title, figures = shortened(Path(report.architecture.name).name, 60), _summary(report)
         levels = max((frame.level + 1 for frame in layout.frames), default=0)
-        self._lines = _MARGIN + _widest("line", *(str(box.line) for box, _ in boxes))
+        self._lines = _MARGIN + _text_width("line", *(str(box.line) for box, _ in boxes))
         self._left = self._lines + 10 + _FRAME_STEP * levels
-        self._right = self._left + max(160, *(_widest(_label(box)) + 16 + _INDENT * depth for box, depth in boxes))
+        self._right = self._left + max(160, *(_text_width(_label(box)) + 16 + _INDENT * depth for box, depth in boxes))
         self._counts = self._right + _LANE * (max(layout.lanes.values(), default=-1) + 1) + 4
-        self._count_width = _widest(*(_times(frame.times) for frame in layout.frames)) + 10
+        self._count_width = _text_width(*(_repeat_label(frame.times) for frame in layout.frames)) + 10
         self._shapes = self._counts + self._count_width * levels + 10
-        shapes = _widest("output", str(report.input), *(placed.item.shape for placed in layout.placed))
-        params = _widest("parameters", f"{report.params:,}")
-        self._end = max(self._shapes + shapes + 16 + params, _MARGIN + _widest(title, figures))
+        shapes = _text_width("output", str(report.input), *(placed.item.shape for placed in layout.placed))
+        params = _text_width("parameters", f"{report.params:,}")
+        self._end = max(self._shapes + shapes + 16 + params, _MARGIN + _text_width(title, figures))
 
         width, height = self._end + _MARGIN, layout.bottom + _MARGIN - GAP
         self.root = Element("svg", xmlns="http://www.w3.org/2000/svg", role="img")
@@ -86,17 +86,17 @@ class _Picture:
             left = self._left - _FRAME_STEP * (frame.level + 1)
             right = self._counts + self._count_width * (frame.level + 1)
             self._add("rect", "frame", x=left, y=frame.top, width=right - left, height=frame.bottom - frame.top, rx=6)
-            self._text(_times(frame.times), right - 5, frame.top + 16, "times right")
+            self._text(_repeat_label(frame.times), right - 5, frame.top + 16, "times right")
 
     def _connections(self) -> None:
         layout = self._layout
-        self._add("path", "path", d=f"M{self._stem(0)} {_TOP - 12}V{layout.placed[-1].y}")
+        self._add("path", "path", d=f"M{self._path_x(0)} {_TOP - 12}V{layout.placed[-1].y}")
         for stem in layout.stems:
-            end = self._stem(stem.depth - 1) + JOIN_HEIGHT // 2
-            self._add("path", "skip", d=f"M{self._stem(stem.depth)} {stem.top}V{stem.bottom}H{end}")
+            end = self._path_x(stem.depth - 1) + JOIN_HEIGHT // 2
+            self._add("path", "skip", d=f"M{self._path_x(stem.depth)} {stem.top}V{stem.bottom}H{end}")
         for skip in layout.skips:
-            start, lane = self._stem(skip.depth), self._right + _LANE * (layout.lanes[skip] + 1)
-            end = self._stem(skip.depth + 1) if skip.to_branch else start + JOIN_HEIGHT // 2
+            start, lane = self._path_x(skip.depth), self._right + _LANE * (layout.lanes[skip] + 1)
+            end = self._path_x(skip.depth + 1) if skip.to_branch else start + JOIN_HEIGHT // 2
             turns = f"H{lane - 6}q6 0 6 6V{skip.bottom - 6}q0 6 -6 6"
             self._add("path", "skip", d=f"M{start} {skip.top}{turns}H{end}")
             self._add("circle", "head", cx=start, cy=skip.top, r=2.5)
@@ -114,7 +114,7 @@ class _Picture:
             self._text(f"{box.params:,}", self._end, at.y, "right")
 
     def _join(self, join: Junction, at: Placed) -> None:
-        x = self._stem(at.depth)
+        x = self._path_x(at.depth)
         self._add("circle", "join", cx=x, cy=at.y, r=JOIN_HEIGHT // 2)
         strokes = {Add.symbol: f"M{x - 4} {at.y}h8m-4 -4v8", Multiply.symbol: f"M{x - 3} {at.y - 3}l6 6m0 -6l-6 6"}
         if join.symbol in strokes:
@@ -128,7 +128,7 @@ class _Picture:
         if join.params:
             self._text(f"{join.params:,}", self._end, at.y, "right")
 
-    def _stem(self, depth: int) -> int:
+    def _path_x(self, depth: int) -> int:
         return self._left + 12 + _INDENT * depth
 
     def _add(self, tag: str, kind: str, **attributes: object) -> Element:
@@ -139,7 +139,7 @@ class _Picture:
         self._add("text", kind, x=x, y=middle + 4).text = printable(text)
 
 
-def _figures(report: Report) -> str:
+def _summary(report: Report) -> str:
     figures = [counted(report.params, "parameter")]
     if report.stride:
         figures.append(f"stride {report.stride:g}")
@@ -152,10 +152,10 @@ def _label(box: Box) -> str:
     return shortened(box.text, 56)
 
 
-def _times(times: int) -> str:
+def _repeat_label(times: int) -> str:
     return f"\N{MULTIPLICATION SIGN}{times:,}"
 
 
-def _widest(*texts: str) -> int:
+def _text_width(*texts: str) -> int:
     """In pixels, for any common monospace font."""
     return round(7.3 * max((len(printable(text)) for text in texts), default=0))

@@ -28,9 +28,9 @@ def find_argument(layer: Layer, wanted: Callable[[str, object], bool]) -> Place 
 
 def diagnose(fault: LayerError, line: Place, argument: Place | None, notes: tuple[str, ...] = ()) -> Diagnostic:
     """Point at `argument` if there is one, and otherwise at the keyword `line`."""
-    blamed = source_of(fault.layer) if fault.layer else None
-    if blamed:
-        line, argument = blamed.keyword, blamed.arguments.get(fault.argument or "")
+    culprit = source_of(fault.layer) if fault.layer else None
+    if culprit:
+        line, argument = culprit.keyword, culprit.arguments.get(fault.argument or "")
     fix = Edit(argument, str(fault.suggest)) if argument and fault.suggest is not None else None
     severity: Severity = "warning" if isinstance(fault, LayerWarning) else "error"
     return Diagnostic(severity, argument or line, fault.message, notes, fault.help, fix)

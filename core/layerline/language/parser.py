@@ -60,7 +60,7 @@ class _Parser:
         self._dialect = dialect
         self._plugins = plugins
         self._prefer = prefer
-        self._found: dict[tuple[str, str], Entry | Error] = {}
+        self._lookups: dict[tuple[str, str], Entry | Error] = {}
         self._unread_blocks: set[str] = set()
         self.errors: list[Diagnostic] = []
         self.providers: dict[tuple[str, str], Entry] = {}
@@ -69,45 +69,47 @@ class _Parser:
         """The next `count` layers, or as many as there are."""
         layers: list[Layer] = []
         while len(layers) < count and (words := next(self._lines, None)):
-            layers.append(self._layer(words, parent, depth))
+            layers.append(self._parse_line(words, parent, depth))
             if len(self.errors) > MAX_ERRORS:
                 stop = Diagnostic("error", words[0].value, f"stopping here, after {MAX_ERRORS} errors")
                 raise ArchitectureError([*self.errors[:MAX_ERRORS], stop])
         return tuple(layers)
 
-    def _layer(self, words: list[Word], parent: type[Layer] | None, depth: int) -> Layer:
+    def _parse_line(self, words: list[Word], parent: type[Layer] | None, depth: int) -> Layer:
         keyword = spanning(words[0].name or words[0].value, words[0].value)
         if depth > MAX_NESTING:
             raise ArchitectureError.single(keyword, f"layers are nested deeper than the limit of {MAX_NESTING}")
         entry = self._look_up("layers", keyword)
         if entry is None:
-            # It may be a misspelt block, whose inner lines would otherwise all be blamed as strays.
+            # It may be a misspelt block, whose inner lines would otherwise all be reported as outside a block.
             self._unread_blocks.add("")
-            return _unread(keyword)
-        layer = self._known_layer(entry.target, keyword, words[1:], depth)
-        home = entry.target.within
-        if home and not (parent and parent.token == home):
-            if not self._unread_blocks & {home, ""}:
-                self.errors.append(Diagnostic("error", keyword, f"{entry.name} belongs inside a {home} block"))
-            return _unread(keyword)
+            return _placeholder_at(keyword)
+        layer = self._parse_arguments(entry.target, keyword, words[1:], depth)
+        required_block = entry.target.within
+        if required_block and not (parent and parent.token == required_block):
+            if not self._unread_blocks & {required_block, ""}:
+                self.errors.append(
+                    Diagnostic("error", keyword, f"{entry.name} belongs inside a {required_block} block")
+                )
+            return _placeholder_at(keyword)
         if isinstance(layer, Unread):
             self._unread_blocks.add(entry.name)
         return layer
 
-    def _known_layer(self, kind: type[Layer], keyword: Place, words: list[Word], depth: int) -> Layer:
+    def _parse_arguments(self, kind: type[Layer], keyword: Place, words: list[Word], depth: int) -> Layer:
         errors_before = len(self.errors)
         binding = bind(kind, keyword, words, self._is_keyword)
         self.errors += binding.errors
         values: dict[str, Any] = {}
         for argument, places in binding.given:
-            items = tuple(self._value(place, argument) for place in places)
+            items = tuple(self._parse_value(place, argument) for place in places)
             values[argument.field.name] = items if argument.many else items[0]
         if binding.rest:
             wrapped = next(argument for argument in arguments_of(kind) if argument.takes_rest)
-            values[wrapped.field.name] = self._layer(binding.rest, None, depth + 1)
+            values[wrapped.field.name] = self._parse_line(binding.rest, None, depth + 1)
         if len(self.errors) > errors_before or any(isinstance(value, Unread) for value in values.values()):
             lacks_axis = len(binding.missing) == 1 and AXIS_RANGE in binding.missing[0].marks
-            return _unread(keyword, Unread(issubclass(kind, Pointwise), bool(binding.missing), lacks_axis))
+            return _placeholder_at(keyword, Unread(issubclass(kind, Pointwise), bool(binding.missing), lacks_axis))
 
         source = LayerSource(keyword, {a.field.name: spanning(places[0], places[-1]) for a, places in binding.given})
         shortfall, holds_unread = None, False
@@ -128,11 +130,11 @@ class _Parser:
         except LayerError as fault:
             if not holds_unread:
                 self.errors.append(diagnose(fault, keyword, source.arguments.get(fault.argument or "")))
-            return _unread(keyword)
+            return _placeholder_at(keyword)
         set_source(layer, source)
         return layer
 
-    def _value(self, place: Place, argument: Argument) -> Any:
+    def _parse_value(self, place: Place, argument: Argument) -> Any:
         if named := argument.mark(NameIn):
             return self._look_up(named.registry, place)
         try:
@@ -147,15 +149,15 @@ class _Parser:
 
     def _look_up(self, kind: str, place: Place) -> Entry | None:
         key = kind, place.word
-        if key not in self._found:
+        if key not in self._lookups:
             prefer = self._prefer.get((kind, place.word.casefold()))
             try:
-                self._found[key] = self._plugins.registry(kind, self._dialect).entry(
+                self._lookups[key] = self._plugins.registry(kind, self._dialect).entry(
                     key[1], any_case=True, prefer=prefer
                 )
             except (UnknownNameError, PluginError) as error:
-                self._found[key] = error
-        found = self._found[key]
+                self._lookups[key] = error
+        found = self._lookups[key]
         if isinstance(found, Entry):
             self.providers[kind, place.word.casefold()] = found
             return found
@@ -175,7 +177,7 @@ def _construct(kind: type[Layer], values: dict[str, Any]) -> Layer:
         raise LayerError(message, argument=next((name for name in values if f"'{name}'" in message), None)) from error
 
 
-def _unread(keyword: Place, layer: Unread | None = None) -> Unread:
+def _placeholder_at(keyword: Place, layer: Unread | None = None) -> Unread:
     layer = layer or Unread()
     set_source(layer, LayerSource(keyword))
     return layer

@@ -1,4 +1,4 @@
-"""Steps to modules, with fresh weights or with given ones."""
+"""Builds the modules of a checked network, with fresh weights or with given ones."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -35,7 +35,7 @@ def build_module(layer: Layer) -> torch.nn.Module:
 
 
 def fresh_graph(walk: Walk) -> Graph:
-    return _graph(walk.wiring, walk.steps)
+    return _build_graph(walk.wiring, walk.steps)
 
 
 def loaded_graph(walk: Walk, weights: Mapping[str, torch.Tensor]) -> Graph:
@@ -46,27 +46,29 @@ def loaded_graph(walk: Walk, weights: Mapping[str, torch.Tensor]) -> Graph:
     with _NoInitialWeights():
         graph = fresh_graph(walk)
     unused = dict(weights)
-    _assign(graph, walk.steps, _PREFIX, unused)
+    _assign_weights(graph, walk.steps, _PREFIX, unused)
     if unused:
         raise WeightsError(f"no layer of the architecture has the weight {shortened(min(unused), 80)}")
     return graph
 
 
-def _graph(wiring: Wiring, steps: Mapping[str, Step]) -> Graph:
+def _build_graph(wiring: Wiring, steps: Mapping[str, Step]) -> Graph:
     children: dict[str, torch.nn.Module] = {}
     for name, step in steps.items():
         try:
-            children[name] = _graph(step.wiring, step.children) if step.wiring else build_module(step.layer)
+            children[name] = _build_graph(step.wiring, step.children) if step.wiring else build_module(step.layer)
         except LayerError as fault:
             raise ArchitectureError.single(step.place, fault.message) from fault
     return Graph(wiring, children, {name: step.place for name, step in steps.items()})
 
 
-def _assign(graph: torch.nn.Module, steps: Mapping[str, Step], prefix: str, unused: dict[str, torch.Tensor]) -> None:
+def _assign_weights(
+    graph: torch.nn.Module, steps: Mapping[str, Step], prefix: str, unused: dict[str, torch.Tensor]
+) -> None:
     for name, step in steps.items():
         module = graph.get_submodule(name)
         if step.wiring:
-            _assign(module, step.children, f"{prefix}{name}.", unused)
+            _assign_weights(module, step.children, f"{prefix}{name}.", unused)
             continue
         state, first_names = {}, dict[int, str]()
         for key, own in module.state_dict(keep_vars=True).items():

@@ -46,7 +46,7 @@ def write_folder(
         (staging / NETWORK).write_text(architecture.text, encoding="utf-8", newline="")
         try:
             (staging / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
-            safetensors.torch.save_file(_unshared(tensors), staging / WEIGHTS)
+            safetensors.torch.save_file(_without_shared_memory(tensors), staging / WEIGHTS)
         except (TypeError, ValueError, safetensors.SafetensorError) as error:
             raise Error(f"cannot write it: {describe(error)}", place=folder) from error
         # safetensors makes its file private, whatever the umask.
@@ -144,8 +144,8 @@ def _missing_plugin(folder: Path, needed: dict[str, Any], kind: str, word: str, 
     return Error(message, place=folder, notes=plugins.problems(), help=hints[0])
 
 
-def _unshared(tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
-    """safetensors refuses tensors that share memory, as tied weights and cuDNN's flat ones do."""
+def _without_shared_memory(tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    """Copies tensors that share memory, as tied weights and cuDNN's flat ones do: safetensors refuses them."""
     seen, result = set(), {}
     for name, tensor in tensors.items():
         tensor = tensor.detach().cpu().contiguous()

@@ -61,7 +61,7 @@ class Model(torch.nn.Module):
         if not isinstance(x, torch.Tensor) or x.dim() != 4:
             expected = f", {self.report.input.permuted((3, 2, 1, 0))}" if self.report.input.known else ""
             raise InputError(
-                f"the model takes a tensor of four dimensions{expected}, and got {_described(x)}; "
+                f"the model takes a tensor of four dimensions{expected}, and got {_describe(x)}; "
                 "for (batch, time, features), call model.encode"
             )
         if not torch.compiler.is_compiling() and isinstance(x.shape[0], int):
@@ -79,7 +79,7 @@ class Model(torch.nn.Module):
         if isinstance(features, torch.Tensor) and features.dim() == 2 and not features.is_floating_point():
             features = features[:, :, None]
         if not isinstance(features, torch.Tensor) or features.dim() != 3 or 0 in features.shape:
-            raise InputError(f"encode takes a tensor of (batch, time, features), and got {_described(features)}")
+            raise InputError(f"encode takes a tensor of (batch, time, features), and got {_describe(features)}")
         own_lengths = _checked_lengths(lengths, features)
         layout = self.batch_layout(features.shape[2], own_lengths, features.dtype)
         walk = layout.walk
@@ -131,7 +131,7 @@ def evaluating(model: torch.nn.Module) -> Iterator[None]:
             module.training = True
 
 
-def _described(x: object) -> str:
+def _describe(x: object) -> str:
     return f"the shape {tuple(x.shape)}" if isinstance(x, torch.Tensor) else f"a {type(x).__name__}"
 
 

@@ -19,7 +19,7 @@ from .rows import frames_axis
 
 
 class PaddedBatch:
-    """One batch with these input lengths, on its way through the steps of a walk in which T and B are free."""
+    """Runs one batch with these input lengths. `walk` has T and B as symbols."""
 
     def __init__(self, walk: Walk, lengths: list[int]) -> None:
         self._walk = walk
@@ -45,7 +45,7 @@ class PaddedBatch:
         return frames.filled(x) if frames else x
 
     def _frames_of(self, shape: Shape, device: torch.device) -> Frames | None:
-        """None where no row is padded."""
+        """The real frames of a tensor of this shape, or None if no row of it is padded."""
         if shape.time is None or shape.batch is None or not isinstance(size := shape[shape.time], Size):
             return None
         key = size, shape.time, shape.batch

@@ -28,7 +28,7 @@ class ModuleProbe:
         self._modules: dict[tuple[int, str], tuple[Layer, torch.nn.Module]] = {}
 
     def parameter_count(self, layer: Layer) -> int:
-        return sum(parameter.numel() for parameter in self._first_module(layer).parameters())
+        return sum(parameter.numel() for parameter in self._any_module(layer).parameters())
 
     def output(self, layer: Layer, x: Shape) -> Shape:
         if x.time is None and x.batch is None:
@@ -41,12 +41,12 @@ class ModuleProbe:
         failure = None
         for start in _LENGTHS:
             try:
-                return _generalised(measure, own, start, grows=x.time is not None)
+                return _fit_symbolic_shape(measure, own, start, grows=x.time is not None)
             except LayerError as fault:
                 failure = failure or fault
         raise LayerError(str(failure))
 
-    def _first_module(self, layer: Layer) -> "torch.nn.Module":
+    def _any_module(self, layer: Layer) -> "torch.nn.Module":
         try:
             return self._module(layer, "meta")
         except LayerError:
@@ -89,13 +89,13 @@ def values_of(dtype: "torch.dtype") -> Values:
     return "floats" if dtype.is_floating_point else "other" if dtype.is_complex or dtype == torch.bool else "integers"
 
 
-def _generalised(measure: Measure, length: Size, start: int, *, grows: bool) -> Shape:
+def _fit_symbolic_shape(measure: Measure, length: Size, start: int, *, grows: bool) -> Shape:
     """The output for every length and batch size, from a few of them."""
     first, second, third = (measure(start + step, 2) for step in range(3))
-    steady = any(
+    linear = any(
         b - a == c - b > 0 for a, b, c in zip(*(shape.at(1, 1) for shape in (first, second, third)), strict=True)
     )
-    period = 2 if steady or not grows else _longest_period(measure, start)
+    period = 2 if linear or not grows else _longest_period(measure, start)
     sizes: list[int | Size] = []
     for axis in range(4):
         rows = 2 if measure(start, 3)[axis] != first[axis] else 1

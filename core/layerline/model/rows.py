@@ -1,4 +1,4 @@
-"""Between the four axes of a network and rows of frames, `(B, T, features)`."""
+"""Converts between the four axes of a network and rows of frames, `(B, T, features)`."""
 
 import torch
 

@@ -1,4 +1,4 @@
-"""The set of plugins in use. A faulty one becomes a record, and the rest keep working."""
+"""The set of plugins in use. The error of a faulty one is recorded, and the rest keep working."""
 
 import os
 import sys
@@ -56,7 +56,7 @@ class Plugins:
         self._discover()
         if not self._local:
             self._records.append(Plugin(_LOCAL))
-        entry = _entry(kind, item, next(record for record in self._records if record.name == _LOCAL))
+        entry = _checked_entry(kind, item, next(record for record in self._records if record.name == _LOCAL))
         self._local[kind, entry.name.casefold(), _dialect_of(entry)] = entry
         self._tables.clear()
 
@@ -78,7 +78,9 @@ class Plugins:
         )
 
     def dialects(self) -> list[str]:
-        named = {_dialect_of(entry) for entries in self._all("layers").values() for entry in entries}
+        named = {
+            _dialect_of(entry) for entries in self._entries_of_all_dialects("layers").values() for entry in entries
+        }
         return sorted({dialect or DEFAULT_DIALECT for dialect in named} | {DEFAULT_DIALECT})
 
     def dialect(self, name: str) -> str:
@@ -94,13 +96,13 @@ class Plugins:
         if (kind, dialect) not in self._tables:
             in_force = {
                 name: [e for e in entries if _dialect_of(e) == dialect] or [e for e in entries if not _dialect_of(e)]
-                for name, entries in self._all(kind).items()
+                for name, entries in self._entries_of_all_dialects(kind).items()
             }
             self._tables[kind, dialect] = {name: entries for name, entries in in_force.items() if entries}
         return self._tables[kind, dialect]
 
     def ask(self, hook: str, /, **arguments: object) -> list[Any]:
-        """As `call`, for answers that can be done without: a plugin that raises is recorded as faulty, and skipped."""
+        """As `call`, for optional answers: a plugin that raises is recorded as faulty, and skipped."""
         return [answer for _, answer in self._answers(hook, arguments, _recording) if answer is not None]
 
     def call(self, hook: str, /, **arguments: object) -> list[Any]:
@@ -113,14 +115,14 @@ class Plugins:
     def __reduce__(self) -> tuple[Any, ...]:
         return default_plugins, ()
 
-    def _all(self, kind: str) -> dict[str, list[Entry]]:
+    def _entries_of_all_dialects(self, kind: str) -> dict[str, list[Entry]]:
         if (kind, None) not in self._tables:
             entries = [entry for (own, _, _), entry in self._local.items() if own == kind]
             for plugin, items in self._answers(kind, {}, _recording):
                 with _recording(plugin, f"layerline_{kind} must return a list"):
                     for item in items or ():
                         with _recording(plugin, f"layerline_{kind}"):
-                            entries.append(_entry(kind, item, plugin))
+                            entries.append(_checked_entry(kind, item, plugin))
             table: dict[str, list[Entry]] = {}
             for entry in entries:
                 table.setdefault(entry.name.casefold(), []).append(entry)
@@ -147,7 +149,9 @@ class Plugins:
             self._undiscovered = False
             found = []
             points = importlib_metadata.entry_points(group="layerline")
-            for point, record in sorted(((point, _record(point)) for point in points), key=lambda pair: str(pair[1])):
+            for point, record in sorted(
+                ((point, _plugin_of(point)) for point in points), key=lambda pair: str(pair[1])
+            ):
                 record.disabled = any(map(record.is_named, self._disable))
                 self._records.append(record)
                 if not record.disabled:
@@ -204,12 +208,12 @@ def _recording(plugin: Plugin, doing: str) -> Iterator[None]:
         plugin.record(f"{doing}: {describe(error)}")
 
 
-def _record(point: importlib_metadata.EntryPoint) -> Plugin:
+def _plugin_of(point: importlib_metadata.EntryPoint) -> Plugin:
     metadata = point.dist.metadata if point.dist else None
     return Plugin(point.name, metadata["Name"], metadata["Version"]) if metadata else Plugin(point.name)
 
 
-def _entry(kind: str, item: Any, plugin: Plugin) -> Entry:
+def _checked_entry(kind: str, item: Any, plugin: Plugin) -> Entry:
     if kind == "layers":
         validate_layer_class(item)
         return Entry(item.token, item, summary_of(item), plugin=plugin)

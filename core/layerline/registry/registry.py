@@ -51,14 +51,14 @@ class Registry(Mapping[str, V]):
         if prefer:
             chosen = [entry for entry in chosen if entry.plugin.is_named(prefer)] or chosen
         if len(chosen) > 1:
-            raise self._conflict(chosen)
+            raise self._conflict_error(chosen)
         if chosen:
             return chosen[0]
         if providers:
             others = listed(entry.plugin for entry in providers)
             message = f"no plugin called {shortened(qualifier)} has {bare}; it comes from {others}"
             raise UnknownNameError(message, notes=self._plugins().problems())
-        raise self._unknown(bare)
+        raise self._unknown_name_error(bare)
 
     def __getitem__(self, name: str | V) -> V:
         if callable(name):
@@ -78,7 +78,7 @@ class Registry(Mapping[str, V]):
     def __repr__(self) -> str:
         return f"<Registry of {self.kind}: {', '.join(self)}>"
 
-    def _unknown(self, name: str) -> UnknownNameError:
+    def _unknown_name_error(self, name: str) -> UnknownNameError:
         plugins = self._plugins()
         class_names = {entry.name: getattr(entry.target, "__name__", "") for entry in self.entries()}
         close = closest(name, class_names, class_names)
@@ -93,7 +93,7 @@ class Registry(Mapping[str, V]):
             message += f"; there {'is' if len(self) == 1 else 'are'} {listed(self)}"
         return UnknownNameError(message, close, (*plugins.problems(), *hints[:-1]), hints[-1] if hints else None)
 
-    def _conflict(self, entries: list[Entry]) -> PluginError:
+    def _conflict_error(self, entries: list[Entry]) -> PluginError:
         plugins = [entry.plugin for entry in entries]
         distinct = len({plugin.name for plugin in plugins}) == len(plugins)
         names = [plugin.name if distinct else plugin.distribution or plugin.name for plugin in plugins]

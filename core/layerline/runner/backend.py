@@ -18,7 +18,7 @@ Function = Callable[[NDArray[Any]], NDArray[Any]]
 class Backend:
     """Runs programs. A subclass states its `operations` and writes `prepare`; `ArrayBackend` has both already.
 
-    `operations` maps names such as "aten.relu.default" to functions, whose form is the backend's own affair.
+    `operations` maps names such as "aten.relu.default" to functions, whose signatures the backend chooses.
     What it names is kept whole, and all else is lowered to core ATen. `compile` adds the entries that plugins provide,
     and refuses a program with any other operation before `prepare` sees it.
     """

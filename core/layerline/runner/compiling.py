@@ -110,7 +110,7 @@ def refuse_missing(program: Program, backend: Backend) -> None:
 
 
 def _tensor(x: ArrayLike) -> torch.Tensor:
-    """A copy, so that no backend changes the caller's array or hands it back."""
+    """A copy of `x` as a tensor, so that no backend changes the caller's array or returns it."""
     if isinstance(x, torch.Tensor):
         return x.detach().to("cpu", copy=True)
     try:

@@ -26,10 +26,10 @@ def write_package(folder: Path, parts: Sequence[str]) -> dict[str, str]:
     """Write the package, with a layer and `parts`, and give the names that it uses."""
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         raise Error("it already exists; name a new or empty folder", place=folder)
-    names = _names(folder, parts)
+    names = _template_values(folder, parts)
     package = names["package"]
     hooks = [
-        _filled(
+        _fill_template(
             "hook.py",
             names | {"part": part, "hook": hook, "target": Template(target).substitute(names), "summary": summary},
         )
@@ -37,18 +37,18 @@ def write_package(folder: Path, parts: Sequence[str]) -> dict[str, str]:
         if part in parts
     ]
     contents = {
-        "pyproject.toml": _filled("pyproject.toml", names),
-        "README.md": _filled("README.md", names),
+        "pyproject.toml": _fill_template("pyproject.toml", names),
+        "README.md": _fill_template("README.md", names),
         f"{package}/__init__.py": "\n\n".join(
-            [_filled("plugin.py", names | {"entry": "Entry, " if parts else ""}), *hooks]
+            [_fill_template("plugin.py", names | {"entry": "Entry, " if parts else ""}), *hooks]
         ),
-        f"{package}/layer.py": _filled("layer.py", names),
-        f"{package}/modules.py": _filled("modules.py", names),
-        "tests/test_layer.py": _filled("test_layer.py", names),
+        f"{package}/layer.py": _fill_template("layer.py", names),
+        f"{package}/modules.py": _fill_template("modules.py", names),
+        "tests/test_layer.py": _fill_template("test_layer.py", names),
     }
     for part in parts:
-        contents[f"{package}/{part}.py"] = _filled(f"{part}.py", names)
-        contents[f"tests/test_{part}.py"] = _filled(f"test_{part}.py", names)
+        contents[f"{package}/{part}.py"] = _fill_template(f"{part}.py", names)
+        contents[f"tests/test_{part}.py"] = _fill_template(f"test_{part}.py", names)
     with writing_folder(folder) as staging:
         for path, text in contents.items():
             (staging / path).parent.mkdir(exist_ok=True)
@@ -56,13 +56,13 @@ def write_package(folder: Path, parts: Sequence[str]) -> dict[str, str]:
     return names
 
 
-def _names(folder: Path, parts: Sequence[str]) -> dict[str, str]:
+def _template_values(folder: Path, parts: Sequence[str]) -> dict[str, str]:
     plain = unicodedata.normalize("NFKD", folder.resolve().name).encode("ascii", "ignore").decode()
     words = re.findall(r"[a-z0-9]+", plain.lower())
     words = words[1:] if words[:1] == ["layerline"] else words
     if not words or words[0][0].isdigit():
         raise Error("the plugin is named after its folder, so start that name with a letter", place=folder)
-    if "_".join(words) in _OWN_PACKAGES or _taken(words, parts):
+    if "_".join(words) in _OWN_PACKAGES or _names_are_taken(words, parts):
         words = ["my", *words]
     return {
         "name": "_".join(words),
@@ -75,7 +75,7 @@ def _names(folder: Path, parts: Sequence[str]) -> dict[str, str]:
     }
 
 
-def _taken(words: list[str], parts: Sequence[str]) -> bool:
+def _names_are_taken(words: list[str], parts: Sequence[str]) -> bool:
     """Whether another plugin has one of the names that the package would claim."""
     plugins, name = default_plugins(), "_".join(words)
     entries = [*plugins.table("layers").get("".join(words), [])]
@@ -84,7 +84,7 @@ def _taken(words: list[str], parts: Sequence[str]) -> bool:
     return any(not plugin.is_named(f"layerline-{name}") for plugin in others)
 
 
-def _filled(template: str, names: dict[str, str]) -> str:
+def _fill_template(template: str, names: dict[str, str]) -> str:
     return Template((files(__package__) / "templates" / f"{template}.txt").read_text(encoding="utf-8")).substitute(
         names
     )

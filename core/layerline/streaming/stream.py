@@ -19,7 +19,7 @@ class Stream:
 
     def __init__(self, model: Model) -> None:
         self._model, self._validate = model, model.validator.validate
-        self._report = _streamable(model.report) if model.report.input.known else None
+        self._report = _require_streamable(model.report) if model.report.input.known else None
         self._network: Network | None = None
         self._frames = 0
         self._dtype = torch.float32
@@ -62,7 +62,7 @@ class Stream:
             self._network, self._frames = None, 0
 
     def _start(self, report: Report, features: torch.Tensor) -> None:
-        walk = _streamable(report).symbolic_walk
+        walk = _require_streamable(report).symbolic_walk
         # Only the dtype is in question so far, so ask about a length that is sure to suit.
         timing, stride = report.timing, int(report.stride or 1)
         usual = max(timing.shortest or 1, -(-(timing.receptive_field or 1) // stride) * stride)
@@ -94,7 +94,7 @@ def _kernels_for(model: Model) -> AbstractContextManager[object]:
     return backend.stream_kernels(model)
 
 
-def _streamable(report: Report) -> Report:
+def _require_streamable(report: Report) -> Report:
     if not report.streamable:
         reasons = by_reason(report.timing.obstacles) or ["its input or output has no axis of time"]
         raise Error("the model cannot stream", place=report.architecture.name, notes=reasons)

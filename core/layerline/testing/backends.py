@@ -40,13 +40,13 @@ def check_backend(entry: Entry, examples: int = 40) -> Iterator[tuple[str, str |
     yield "loads", None if backend.name == entry.name else f"its class has the name {backend.name}, not {entry.name}"
     if isinstance(backend, ArrayBackend):
         for name in CASES:
-            yield name, _failure(functools.partial(_check_operation, backend, name, examples))
+            yield name, _failure_of(functools.partial(_check_operation, backend, name, examples))
     if backend.operations:
         for name in FAMILIES:
-            yield name, _failure(functools.partial(_check_family, backend, name))
+            yield name, _failure_of(functools.partial(_check_family, backend, name))
 
 
-def _failure(check: Callable[[], None]) -> str | None:
+def _failure_of(check: Callable[[], None]) -> str | None:
     try:
         with warnings.catch_warnings(action="ignore"), torch.random.fork_rng([]), torch.no_grad():
             check()
@@ -127,7 +127,7 @@ def _check_draws(ops: ArrayBackend, x: Any, a: float, b: float) -> None:
 
 
 @functools.lru_cache(maxsize=len(FAMILIES))
-def _captured(name: str, keep: frozenset[str]) -> tuple[Family, Program]:
+def _capture_family(name: str, keep: frozenset[str]) -> tuple[Family, Program]:
     torch.manual_seed(0)
     family = FAMILIES[name]().eval()
     builder = ProgramBuilder(_SHAPES[0], torch.float32, (0, 2), 0, keep)
@@ -135,9 +135,9 @@ def _captured(name: str, keep: frozenset[str]) -> tuple[Family, Program]:
 
 
 def _check_family(backend: Backend, name: str) -> None:
-    family, program = _captured(name, frozenset(backend.operations))
+    family, program = _capture_family(name, frozenset(backend.operations))
     try:
-        parts = [(slice(None), _prepared(backend, program))]
+        parts = [(slice(None), _prepare(backend, program))]
     except MissingOperationError:
         # A table of its own may lack operations, which users are told. It must get right whatever it takes on.
         parts = [] if isinstance(backend, ArrayBackend) else list(_supported_results(backend, program))
@@ -150,7 +150,7 @@ def _check_family(backend: Backend, name: str) -> None:
             _compare_results(torch.from_numpy(function(x.numpy())), results[chosen], f"for an input of {shape}")
 
 
-def _prepared(backend: Backend, program: Program) -> Function:
+def _prepare(backend: Backend, program: Program) -> Function:
     refuse_missing(program, backend)
     return backend.prepare(program, "fp32")
 
@@ -159,7 +159,7 @@ def _supported_results(backend: Backend, program: Program) -> Iterator[tuple[sli
     for index, result in enumerate(program.output.args[0]):
         part = attrs.evolve(program, nodes=needed_for(result, program.nodes), output=result)
         with contextlib.suppress(MissingOperationError):
-            yield slice(index, index + 1), _prepared(backend, part)
+            yield slice(index, index + 1), _prepare(backend, part)
 
 
 def _compare_results(joined: torch.Tensor, results: list[tuple[int, torch.Tensor]], case: str) -> None:

@@ -52,8 +52,8 @@ def check_layer(
         plugins = Plugins()
         plugins.register(layer)
         entry = next(entry for entry in _entries(plugins, "layers") if entry.target is layer)
-    listing = _finding(layer.token, "listing", partial(check_listing, entry.plugin, plugins, layer.__module__))
-    return [listing, *_layer_findings(entry, plugins, _runnable(plugins, backends))]
+    listing = _run_check(layer.token, "listing", partial(check_listing, entry.plugin, plugins, layer.__module__))
+    return [listing, *_layer_findings(entry, plugins, _runnable_backends(plugins, backends))]
 
 
 def check_plugin(
@@ -66,7 +66,9 @@ def check_plugin(
         names = [record.name for record in plugins.records()]
         raise UnknownNameError(f"no plugin called {name} is installed; there are {listed(names)}", closest(name, names))
     return (
-        finding for record in records for finding in _plugin_findings(record, plugins, _runnable(plugins, backends))
+        finding
+        for record in records
+        for finding in _plugin_findings(record, plugins, _runnable_backends(plugins, backends))
     )
 
 
@@ -84,20 +86,20 @@ def assert_conforms(
 
 
 def _plugin_findings(plugin: Plugin, plugins: Plugins, backends: list[str]) -> Iterator[Finding]:
-    if trouble := "it is switched off" if plugin.disabled else plugin.error:
-        yield Finding(plugin.name, "loading", "failed", trouble)
-    yield _finding(plugin.name, "listing", partial(check_listing, plugin, plugins))
+    if problem := "it is switched off" if plugin.disabled else plugin.error:
+        yield Finding(plugin.name, "loading", "failed", problem)
+    yield _run_check(plugin.name, "listing", partial(check_listing, plugin, plugins))
     for entry in _entries(plugins, "layers", plugin):
         yield from _layer_findings(entry, plugins, backends)
     for entry in _entries(plugins, "activations", plugin):
-        yield _finding(entry.name, "summary", partial(_check_summary, entry))
+        yield _run_check(entry.name, "summary", partial(_check_summary, entry))
         if line := line_using(entry.name, "activations", plugins):
             yield from _example_findings(line, entry, "activations", plugins, backends)
     for entry in _entries(plugins, "readers", plugin):
-        yield _finding(entry.name, "summary", partial(_check_summary, entry))
-        yield _finding(entry.name, "reader", partial(_check_reader, entry))
+        yield _run_check(entry.name, "summary", partial(_check_summary, entry))
+        yield _run_check(entry.name, "reader", partial(_check_reader, entry))
     for entry in _entries(plugins, "backends", plugin):
-        yield _finding(entry.name, "summary", partial(_check_summary, entry))
+        yield _run_check(entry.name, "summary", partial(_check_summary, entry))
         if missing_among(entry.requires):
             yield Finding(entry.name, "operations", "skipped", f"it needs {listed(entry.requires)}")
             continue
@@ -126,7 +128,9 @@ def _example_findings(text: str, entry: Entry, kind: str, plugins: Plugins, back
     with torch.random.fork_rng([]):
         torch.manual_seed(0)
         findings = [
-            _finding(subject, "line", lambda: trials.append(Trial.of(_parsed(text, entry, kind, dialect, plugins))))
+            _run_check(
+                subject, "line", lambda: trials.append(Trial.of(_parse_example(text, entry, kind, dialect, plugins)))
+            )
         ]
         checks = CHECKS | {f"backend {name}": partial(check_on_backend, backend=name) for name in backends}
         broken = None
@@ -134,12 +138,12 @@ def _example_findings(text: str, entry: Entry, kind: str, plugins: Plugins, back
             if broken and name not in ("parameter count", "gradients"):
                 findings.append(Finding(subject, name, "skipped", f"mend the {broken} first"))
                 continue
-            findings.append(_finding(subject, name, partial(check, trials[0])))
+            findings.append(_run_check(subject, name, partial(check, trials[0])))
             broken = broken or (name if name in _BASIC and findings[-1].outcome == "failed" else None)
     return findings
 
 
-def _parsed(text: str, entry: Entry, kind: str, dialect: str, plugins: Plugins) -> Architecture:
+def _parse_example(text: str, entry: Entry, kind: str, dialect: str, plugins: Plugins) -> Architecture:
     """The example, which must use the entry and print back as itself."""
     prefer = {(kind, entry.name.casefold()): entry.plugin.distribution or entry.plugin.name}
 
@@ -178,7 +182,7 @@ def _check_reader(entry: Entry) -> None:
         ) from None
 
 
-def _finding(subject: str, check: str, run: Callable[[], None]) -> Finding:
+def _run_check(subject: str, check: str, run: Callable[[], None]) -> Finding:
     try:
         run()
     except Skipped as reason:
@@ -196,7 +200,7 @@ def _entries(plugins: Plugins, kind: str, plugin: Plugin | None = None) -> list[
     return sorted((entry for entry in every.values() if plugin in (None, entry.plugin)), key=lambda entry: entry.name)
 
 
-def _runnable(plugins: Plugins, chosen: Iterable[str] | None) -> list[str]:
+def _runnable_backends(plugins: Plugins, chosen: Iterable[str] | None) -> list[str]:
     if chosen is not None:
         return [plugins.registry("backends").entry(name).name for name in chosen]
     return [entry.name for entry in plugins.registry("backends").entries() if not missing_among(entry.requires)]

@@ -32,26 +32,28 @@ def array(draw: random.Random, dtypes: tuple[str, ...] = _DTYPES, shapes: Any = 
     return np.array([value() for _ in range(math.prod(shape))], dtype).reshape(shape)
 
 
-def _spelt(draw: random.Random, x: NDArray[Any], sizes: list[int]) -> Arguments:
+def _sizes_apart_or_together(draw: random.Random, x: NDArray[Any], sizes: list[int]) -> Arguments:
     return (x, *sizes) if sizes and draw.random() < 0.5 else (x, draw.choice((list, tuple))(sizes))
 
 
 def _repeat(draw: random.Random) -> Arguments:
     x = array(draw)
     count = max(1, x.ndim + draw.choice((-1, 0, 0, 0, 1)))
-    return _spelt(draw, x, draw.choices((-1, 0, 1, 2, 3), (x.size > 0, 1, 8, 8, 4), k=count))
+    return _sizes_apart_or_together(draw, x, draw.choices((-1, 0, 1, 2, 3), (x.size > 0, 1, 8, 8, 4), k=count))
 
 
 def _view(draw: random.Random) -> Arguments:
     x = array(draw)
     sizes = draw.sample([*x.shape, 1], x.ndim + 1)
-    return _spelt(draw, x, [draw.choices((size, -1, -2, 5), (12, 5, 1, 1))[0] for size in sizes])
+    return _sizes_apart_or_together(draw, x, [draw.choices((size, -1, -2, 5), (12, 5, 1, 1))[0] for size in sizes])
 
 
 def _expand(draw: random.Random) -> Arguments:
     x = array(draw)
     sizes = [draw.choices((size, -1, 3, 1), (3, 3, 6 if size == 1 else 1, 1))[0] for size in x.shape]
-    return _spelt(draw, x, draw.choices((sizes, [2, *sizes], [-1, *sizes], sizes[1:]), (5, 5, 1, 1))[0])
+    return _sizes_apart_or_together(
+        draw, x, draw.choices((sizes, [2, *sizes], [-1, *sizes], sizes[1:]), (5, 5, 1, 1))[0]
+    )
 
 
 def _max(draw: random.Random) -> Arguments:

@@ -23,7 +23,7 @@ def check_reach(trial: Trial) -> None:
             f"the output has one frame for every {stride} of the input, and reach states a stride of {span.stride}; "
             "return Reach.windowed(window) with the window that the shape rule uses"
         )
-    offsets = _offsets(trial, span.stride)
+    offsets = _measure_offsets(trial, span.stride)
     if not offsets:
         raise Skipped("the output does not change with the input")
     first, last = min(offsets), max(offsets)
@@ -42,12 +42,11 @@ def check_reach(trial: Trial) -> None:
         # Where the padding depends on the length, only the window's width is the same for all lengths.
         steady = not trial.report.timing.obstacles
         if (first, last) != (-span.before, span.after) if steady else last - first != span.before + span.after:
-            raise Failure(
-                f"reach states {-span.before:+} to {span.after:+}, but {measured}; {_better(trial, first, last)}"
-            )
+            advice = _suggested_reach(trial, first, last)
+            raise Failure(f"reach states {-span.before:+} to {span.after:+}, but {measured}; {advice}")
 
 
-def _offsets(trial: Trial, stride: int) -> set[int]:
+def _measure_offsets(trial: Trial, stride: int) -> set[int]:
     """Each `i - j * stride` for which changing input frame `i` changes output frame `j`."""
     offsets = set()
     frames = {round(k * (trial.length - 1) / (_MOST_FRAMES - 1)) for k in range(_MOST_FRAMES)}
@@ -64,7 +63,7 @@ def _offsets(trial: Trial, stride: int) -> set[int]:
     return offsets
 
 
-def _better(trial: Trial, first: int, last: int) -> str:
+def _suggested_reach(trial: Trial, first: int, last: int) -> str:
     if first == last == 0 and trial.period == 1:
         return "return Reach.frame()"
     if last >= trial.length // 2:

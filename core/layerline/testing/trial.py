@@ -20,7 +20,7 @@ class Skipped(Exception):
 
 
 class Trial:
-    """The example's model in evaluation mode. Its weights are shaken, since zeros and ones hide faults."""
+    """The example's model in evaluation mode. Noise is added to its weights, since zeros and ones hide faults."""
 
     def __init__(self, report: Report) -> None:
         self.report, self.walk = report, report.walk
@@ -66,7 +66,7 @@ class Trial:
         return from_rows(rows, self.walk.input).contiguous().clone()
 
     def run(self, rows: torch.Tensor) -> torch.Tensor:
-        """The module's own output, past the model's door."""
+        """The output of the model's layers, without validating the input."""
         with torch.no_grad():
             y = self.model.layers(self.tensor(rows))
         if not isinstance(y, torch.Tensor):

@@ -19,12 +19,12 @@ def _is_float(x: Tensor) -> bool:
     return bool(x.is_floating_point())
 
 
-def _countable(x: Tensor) -> Tensor:
+def _booleans_as_integers(x: Tensor) -> Tensor:
     return x.astype(mindspore.int32) if x.dtype == mindspore.bool_ else x
 
 
 def _pairwise(function: Callable[..., Tensor]) -> Any:
-    """MindSpore's extremes skip NaN, and PyTorch's keep it."""
+    """Wraps MindSpore's maximum or minimum, which skip NaN, to keep it as PyTorch's do."""
 
     def keeping_nan(a: Tensor, b: Tensor) -> Tensor:
         y = function(a, b)
@@ -35,7 +35,7 @@ def _pairwise(function: Callable[..., Tensor]) -> Any:
 
 def _extreme(function: Callable[..., Tensor]) -> Any:
     def keeping_nan(x: Tensor, axis: Any, keepdims: bool = False) -> Tensor:
-        y = function(_countable(x), axis, keepdims).astype(x.dtype)
+        y = function(_booleans_as_integers(x), axis, keepdims).astype(x.dtype)
         if not _is_float(x):
             return y
         return ops.where(ops.any(ops.isnan(x), axis, keepdims), ops.full((), np.nan, dtype=x.dtype), y)
@@ -43,7 +43,7 @@ def _extreme(function: Callable[..., Tensor]) -> Any:
     return staticmethod(keeping_nan)
 
 
-def _rounding(function: Callable[[Tensor], Tensor]) -> Any:
+def _only_on_floats(function: Callable[[Tensor], Tensor]) -> Any:
     return staticmethod(lambda x: function(x) if _is_float(x) else x)
 
 
@@ -52,7 +52,7 @@ class _Namespace:
 
     maximum, minimum = _pairwise(ops.maximum), _pairwise(ops.minimum)
     max, min = _extreme(ops.amax), _extreme(ops.amin)
-    floor, ceil, round = _rounding(ops.floor), _rounding(ops.ceil), _rounding(ops.round)
+    floor, ceil, round = _only_on_floats(ops.floor), _only_on_floats(ops.ceil), _only_on_floats(ops.round)
     power = staticmethod(ops.pow)
     concatenate = staticmethod(ops.cat)
 
@@ -86,10 +86,10 @@ class _Namespace:
 
     def argmax(self, x: Tensor, axis: int) -> Tensor:
         best = x == self.max(x, axis, True)
-        return ops.argmax(_countable(ops.logical_or(best, ops.isnan(x))), axis)
+        return ops.argmax(_booleans_as_integers(ops.logical_or(best, ops.isnan(x))), axis)
 
     def argsort(self, x: Tensor, axis: int, stable: bool) -> Tensor:
-        return ops.sort(_countable(x), axis)[1]
+        return ops.sort(_booleans_as_integers(x), axis)[1]
 
 
 class MindSporeBackend(ArrayBackend):

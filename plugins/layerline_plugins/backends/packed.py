@@ -52,7 +52,7 @@ def _int8(weight: Tensor, bias: Tensor | None) -> Product:
 
 
 def packer_for(precision: str, device: torch.device) -> Packer | None:
-    """None where PyTorch's own product is the fastest."""
+    """The function that packs a weight at this precision, or None where PyTorch's own product is fastest."""
     if precision == "fp32":
         return _onednn if device.type == "cpu" and has_avx512() else None
     return _bfloat16 if precision == "bf16" else _int8 if device.type == "cpu" else None
@@ -71,9 +71,9 @@ class PackedProducts(torch.overrides.TorchFunctionMode):
     ) -> Any:
         if func is functional.linear and not kwargs:
             x, weight, bias = args[0], args[1], args[2] if len(args) > 2 else None
-            lasting = all(isinstance(own, torch.nn.Parameter | None) for own in (weight, bias))
+            are_parameters = all(isinstance(own, torch.nn.Parameter | None) for own in (weight, bias))
             if (
-                lasting
+                are_parameters
                 and x.dtype == torch.float32
                 and min(x.dim(), weight.dim()) > 1
                 and weight.numel() > _FEWEST_WEIGHTS

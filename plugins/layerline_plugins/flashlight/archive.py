@@ -104,7 +104,7 @@ class Archive(Cursor):
         length = self.i64()
         if min(sizes) < 0 or length != math.prod(sizes) * item_bytes(type):
             raise self.damaged(f"an array of {tuple(sizes)} in {type} cannot have {length:,} bytes")
-        if length > self._left:
+        if length > self._bytes_left:
             raise self._too_short(f"an array of {length:,} bytes")
         return Array(tuple(reversed(sizes)), type, self._file.seek(length, 1) - length)
 
@@ -119,7 +119,7 @@ class Archive(Cursor):
 
     def variable(self) -> Array:
         def member(name: str, read: Callable[[], V]) -> V:
-            return self._shared(name, lambda: (self.version(name), read())[1])
+            return self._shared_object(name, lambda: (self.version(name), read())[1])
 
         self.version("Variable")
         array = member("the data of a Variable", self.array)
@@ -135,7 +135,7 @@ class Archive(Cursor):
 
     def _module(self, name: str) -> Line:
         self._inside.append(name)
-        line = self._shared(last_part(name), lambda: self._import(name))
+        line = self._shared_object(last_part(name), lambda: self._run_importer(name))
         self._inside.pop()
         return line
 
@@ -157,8 +157,8 @@ class Archive(Cursor):
             )
         return self._names[number]
 
-    def _import(self, name: str) -> Line:
-        self._grow(1, 0)
+    def _run_importer(self, name: str) -> Line:
+        self._count_modules(1, 0)
         try:
             importer = self._importers[last_part(name)]
         except UnknownNameError as error:
@@ -174,10 +174,10 @@ class Archive(Cursor):
             raise self.refusal(f"the importer of {name} must return a Line, not {type(line).__name__}")
         if not isinstance(line, Holder):
             # One deep recurrent layer costs as much to name and build as hundreds of others.
-            self._grow(len(line.weights) // 8, 0)
+            self._count_modules(len(line.weights) // 8, 0)
         return line
 
-    def _shared(self, kind: str, read: Callable[[], V]) -> V:
+    def _shared_object(self, kind: str, read: Callable[[], V]) -> V:
         number = self.u32()
         if number & _NEW:
             if number ^ _NEW in self._objects:
@@ -197,10 +197,10 @@ class Archive(Cursor):
         if earlier.kind != kind:
             raise self.damaged(f"a pointer to {kind} names object {number}, which is {earlier.kind}")
         # A few pointers can stand for a vast network, so each counts for all that it leads to.
-        self._grow(earlier.modules, earlier.height)
+        self._count_modules(earlier.modules, earlier.height)
         return cast(V, earlier.value)
 
-    def _grow(self, modules: int, height: int) -> None:
+    def _count_modules(self, modules: int, height: int) -> None:
         self._modules += modules
         self._deepest = max(self._deepest, len(self._inside) + height)
         if self._modules > MAX_MODULES:
@@ -210,5 +210,5 @@ class Archive(Cursor):
 
 
 def last_part(name: str) -> str:
-    """Classes moved between namespaces from release to release, and kept their layout."""
+    """A class's name without its namespace, which differs between releases while the layout does not."""
     return name.rpartition("::")[2]

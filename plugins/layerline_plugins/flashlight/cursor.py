@@ -35,12 +35,12 @@ class Cursor:
         return int(self._number("<q"))
 
     def f64(self) -> float:
-        """Flashlight often keeps a `float` in a `double`. Such a value is given as `f32` gives it."""
-        return _as_written(self._number("<d"))
+        """A C++ `double`. One that holds a `float`, as Flashlight's often do, is rounded as in `f32`."""
+        return _shortest_decimal(self._number("<d"))
 
     def f32(self) -> float:
         """The shortest decimal that rounds to the stored value: 0.1, not 0.10000000149."""
-        return _as_written(self._number("<f"))
+        return _shortest_decimal(self._number("<f"))
 
     def flag(self) -> bool:
         """A C++ `bool`."""
@@ -72,19 +72,21 @@ class Cursor:
         return Refusal(f"{message}; the file is damaged")
 
     @property
-    def _left(self) -> int:
+    def _bytes_left(self) -> int:
         return self._size - self._file.tell()
 
     def _count(self, what: str, unit: str, limit: int) -> int:
         count = int(self._number("<Q"))
-        if count > self._left:
+        if count > self._bytes_left:
             raise self._too_short(f"a {what} of {count:,} {unit}")
         if count > limit:
             raise self.damaged(f"a {what} has {count:,} {unit}, which is past the limit of {limit:,}")
         return count
 
     def _too_short(self, what: str) -> Error:
-        return Refusal(f"{what} should follow, and {self._left:,} bytes are left; the file is cut short or damaged")
+        return Refusal(
+            f"{what} should follow, and {self._bytes_left:,} bytes are left; the file is cut short or damaged"
+        )
 
     def _number(self, layout: str) -> Any:
         return struct.unpack(layout, self._take(struct.calcsize(layout)))[0]
@@ -102,7 +104,7 @@ class Cursor:
         return data.startswith(starts)
 
 
-def _as_written(value: float) -> float:
+def _shortest_decimal(value: float) -> float:
     import numpy as np
 
     return float(str(np.float32(value))) if abs(value) < 1e38 and float(np.float32(value)) == value else value

@@ -47,9 +47,9 @@ class FlashlightImporter(Importer):
             archive, contents = Archive(file, plugins, dialect), _Contents()
             try:
                 lines = lines_in(_read_contents(archive, contents))
-                saved = _saved(archive, lines, contents, file, plugins)
+                saved = _as_saved(archive, lines, contents, file, plugins)
             except Refusal as refusal:
-                raise _explained(refusal, path, archive, contents) from refusal.__cause__
+                raise _error_with_position(refusal, path, archive, contents) from refusal.__cause__
         return saved if contents.flags is None else with_speech_shapes(saved, lines, plugins)
 
 
@@ -66,12 +66,16 @@ def _read_contents(archive: Archive, contents: _Contents) -> Line:
     contents.network = archive._module(archive._class_name("Sequential"))
     if contents.flags is not None:
         contents.criterion, contents.extras = read_criterion(archive, contents.flags)
-    elif archive._left:
-        archive.note(f"the {archive._left:,} bytes after the network, such as a criterion or optimiser, were left out")
+    elif archive._bytes_left:
+        archive.note(
+            f"the {archive._bytes_left:,} bytes after the network, such as a criterion or optimiser, were left out"
+        )
     return contents.network
 
 
-def _saved(archive: Archive, lines: tuple[Line, ...], contents: _Contents, file: BinaryIO, plugins: Plugins) -> Saved:
+def _as_saved(
+    archive: Archive, lines: tuple[Line, ...], contents: _Contents, file: BinaryIO, plugins: Plugins
+) -> Saved:
     dialect = archive.dialect or _DEFAULT_DIALECT
     text = text_of(lines, plugins.registry("layers", plugins.dialect(dialect)))
     arrays = weights_of(lines, "layers.")
@@ -91,7 +95,7 @@ def _saved(archive: Archive, lines: tuple[Line, ...], contents: _Contents, file:
     )
 
 
-def _explained(refusal: Refusal, path: Path, archive: Archive, contents: _Contents) -> Error:
+def _error_with_position(refusal: Refusal, path: Path, archive: Archive, contents: _Contents) -> Error:
     place = f"reading stopped at byte {archive._last:,} of {archive._size:,}"
     if other := None if contents.network else other_format(path):
         return Error(f"{place}: this seems to be {other}", place=path)

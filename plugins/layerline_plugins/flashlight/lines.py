@@ -46,7 +46,7 @@ class Line:
 
 @attrs.frozen
 class Holder(Line):
-    """A line with others on its rest or after it. Their weights are among its own. Without a token it is only those."""
+    """A line that wraps or is followed by other `lines`, and has their weights. With no token, it is a Sequential."""
 
     lines: tuple[Line, ...] = ()
 

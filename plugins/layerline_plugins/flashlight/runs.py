@@ -36,7 +36,7 @@ def read_criterion(archive: Archive, flags: dict[str, str]) -> tuple[dict[str, s
         named = flags.get("criterion", "ctc")
         return {"name": last_part(name) if named in ("ctc", "asg") else named}, {}
     archive._inside.append(name)
-    criterion = archive._shared(last_part(name), lambda: reader(archive))
+    criterion = archive._shared_object(last_part(name), lambda: reader(archive))
     archive._inside.pop()
     return criterion
 

@@ -1,4 +1,4 @@
-"""NFEAT and NLABEL of a training run. Each is a guess, kept only if checking the network bears it out."""
+"""NFEAT and NLABEL of a training run. Each is inferred, and kept only if the network passes its check with it."""
 
 from collections.abc import Callable, Mapping, Sequence
 
@@ -29,8 +29,8 @@ def with_speech_shapes(saved: Saved, lines: Sequence[Line], plugins: Plugins) ->
             return None
         # A reshape swallows a wrong number of features with only a warning.
         first_weights = next((step.line for step in report.layers if step.params), 0)
-        doubted = any(warning.line < first_weights for warning in report.diagnostics)
-        return report if report.ok and not doubted else None
+        warned = any(warning.line < first_weights for warning in report.diagnostics)
+        return report if report.ok and not warned else None
 
     nfeat = _feature_count(saved.settings["flags"])
     report = checked(lines, NFEAT=nfeat) if nfeat else None
@@ -41,10 +41,10 @@ def with_speech_shapes(saved: Saved, lines: Sequence[Line], plugins: Plugins) ->
     variables = {"NFEAT": nfeat}
     if saved.settings["criterion"]["name"] in ("ctc", "asg") and isinstance(nlabel := report.output[0], int):
         variables["NLABEL"] = nlabel
-        named = _at_one_end(lines, -1, lambda line: _naming(line, ("out", "d0"), nlabel, "NLABEL"))
+        named = _at_one_end(lines, -1, lambda line: _with_variable(line, ("out", "d0"), nlabel, "NLABEL"))
         other = checked(named, NFEAT=nfeat, NLABEL=nlabel + 1)
         lines = named if other and other.output == report.output.sized(0, nlabel + 1) else lines
-    named = _at_one_end(lines, 0, lambda line: _naming(line, _INPUT_SETTINGS, nfeat, "NFEAT"))
+    named = _at_one_end(lines, 0, lambda line: _with_variable(line, _INPUT_SETTINGS, nfeat, "NFEAT"))
     other = checked(named, **variables | {"NFEAT": nfeat + 1})
     lines = named if nfeat > 1 and other and other.output == report.output else lines
     return attrs.evolve(saved, text=text_of(lines, layers), variables=variables)
@@ -69,9 +69,9 @@ def _at_one_end(lines: Sequence[Line], end: int, change: Callable[[Line], Line])
     return changed
 
 
-def _naming(line: Line, settings: tuple[str, ...], value: int, variable: str) -> Line:
+def _with_variable(line: Line, settings: tuple[str, ...], value: int, variable: str) -> Line:
     if isinstance(line, Holder) and line.token == "WN":
-        return attrs.evolve(line, lines=tuple(_naming(held, settings, value, variable) for held in line.lines))
+        return attrs.evolve(line, lines=tuple(_with_variable(held, settings, value, variable) for held in line.lines))
     return attrs.evolve(
         line, settings={**line.settings, **{s: variable for s in settings if line.settings.get(s) == value}}
     )

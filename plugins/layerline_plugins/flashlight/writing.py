@@ -15,10 +15,10 @@ _MOST_VALUES = 64
 
 
 def text_of(lines: Iterable[Line], layers: Registry[type[Layer]]) -> str:
-    return "".join(f"{text}\n" for line in lines for text in _texts(line, layers))
+    return "".join(f"{text}\n" for line in lines for text in _text_lines(line, layers))
 
 
-def _texts(line: Line, layers: Registry[type[Layer]]) -> Iterator[str]:
+def _text_lines(line: Line, layers: Registry[type[Layer]]) -> Iterator[str]:
     try:
         fields = {field.name.strip("_"): field for field in attrs.fields(layers[line.token]) if field.init}
     except UnknownNameError as error:
@@ -30,7 +30,7 @@ def _texts(line: Line, layers: Registry[type[Layer]]) -> Iterator[str]:
     ]:
         raise Refusal(f"the setting {long[0]} of a {line.token} line has more than {_MOST_VALUES} values")
     own = " ".join([line.token, *_words(line, fields)])
-    held = [text for inner in line.lines for text in _texts(inner, layers)] if isinstance(line, Holder) else []
+    held = [text for inner in line.lines for text in _text_lines(inner, layers)] if isinstance(line, Holder) else []
     if any(field.type is Layer for field in fields.values()):
         yield " ".join([own, *held])
     else:
@@ -48,11 +48,11 @@ def _words(line: Line, fields: "dict[str, attrs.Attribute[Any]]") -> Iterator[st
         if values[name] is attrs.NOTHING:
             raise Refusal(f"the importer gave no {name} for a {line.token} line")
         marks = typing.get_args(fields[name].type)
-        yield _spelt(values[name], "," if any(isinstance(mark, Many) and mark.commas for mark in marks) else " ")
-    yield from (f"{name}={_spelt(values[name], ',')}" for name in needed if fields[name].kw_only)
+        yield _format_value(values[name], "," if any(isinstance(mark, Many) and mark.commas for mark in marks) else " ")
+    yield from (f"{name}={_format_value(values[name], ',')}" for name in needed if fields[name].kw_only)
 
 
-def _spelt(value: Setting, separator: str) -> str:
+def _format_value(value: Setting, separator: str) -> str:
     if isinstance(value, tuple):
         return separator.join(map(str, value))
     return value if isinstance(value, str) else repr(value + 0).removesuffix(".0")

@@ -38,32 +38,32 @@ class Activation(Layer):
 
     def __attrs_post_init__(self) -> None:
         most = _MOST_ARGUMENTS.get(self.name.name, 0)
-        if self._shipped and len(self.arguments) > most:
+        if self._standard_name and len(self.arguments) > most:
             takes = f"at most {text.counted(most, 'argument')}" if most else "none"
             raise LayerError(f"too many arguments: {self.name.name} takes {takes}", argument="arguments")
-        if self._slopes % 1 or (self._shipped == "prelu" and self._slopes < 1):
+        if self._slopes % 1 or (self._standard_name == "prelu" and self._slopes < 1):
             raise LayerError("the number of slopes must be a whole number from 1", argument="arguments")
 
     @property
-    def _shipped(self) -> str | None:
-        """The name, if it is one of ours, about which all is known without importing torch."""
+    def _standard_name(self) -> str | None:
+        """The name if it is a standard activation, whose rules need no torch, or else None."""
         return self.name.name if self.name in ACTIVATIONS else None
 
     @property
     def _slopes(self) -> float:
-        return (*self.arguments, 1)[0] if self._shipped == "prelu" else 0
+        return (*self.arguments, 1)[0] if self._standard_name == "prelu" else 0
 
     def output(self, x: Shape) -> Shape:
-        if not self._shipped:
+        if not self._standard_name:
             return super().output(x)
         return x.expect(CHANNELS, int(self._slopes), "arguments") if self._slopes > 1 else x
 
     def parameter_count(self) -> int:
-        return int(self._slopes) if self._shipped else super().parameter_count()
+        return int(self._slopes) if self._standard_name else super().parameter_count()
 
     def reach(self, x: Shape) -> Reach:
-        if self._shipped:
-            return x.reach_across([FEATURES] if self._shipped == "softmax" else [], "normalises over time")
+        if self._standard_name:
+            return x.reach_across([FEATURES] if self._standard_name == "softmax" else [], "normalises over time")
 
         from ..modules.locality import keeps_frames_apart
 

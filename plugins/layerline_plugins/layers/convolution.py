@@ -19,7 +19,7 @@ Groups = Annotated[Positive, "groups of channels that are convolved apart"]
 
 @attrs.frozen
 class ConvolutionBase(Normalisable):
-    """What follows from the channels and the windows. A subclass has `bias` and `groups`, as fields or not."""
+    """The shape, count and reach of a convolution. A subclass has `bias` and `groups`, as fields or not."""
 
     weight_axis = 3
     in_: Inputs
@@ -143,7 +143,7 @@ class Convolution2D(ConvolutionBase):
 
 @attrs.frozen
 class ShiftedWindow(Window):
-    """Flashlight pads both sides by more, and drops output frames at one end. That equals uneven padding."""
+    """A window with uneven padding, which equals Flashlight's padding both sides and dropping frames at one end."""
 
     future: float = 1.0
 

@@ -21,15 +21,15 @@ class Recurrent(Layer):
     dropout: Annotated[Probability, "between the layers"] = 0.0
 
     def output(self, x: Shape) -> Shape:
-        return x.expect_sequence(self.in_, "in_", time=2, batch=1).sized(FEATURES, self._outputs)
+        return x.expect_sequence(self.in_, "in_", time=2, batch=1).sized(FEATURES, self._output_features)
 
     @property
-    def _outputs(self) -> int:
+    def _output_features(self) -> int:
         return self.hidden * (1 + self.bidirectional)
 
     def parameter_count(self) -> int:
-        inputs = self.in_ + (self.layers - 1) * self._outputs
-        return self.gates * self._outputs * (inputs + self.layers * (self.hidden + 2))
+        inputs = self.in_ + (self.layers - 1) * self._output_features
+        return self.gates * self._output_features * (inputs + self.layers * (self.hidden + 2))
 
     def reach(self, x: Shape) -> Reach:
         return Reach.utterance("is bidirectional") if self.bidirectional else Reach.past("is recurrent")

@@ -91,11 +91,11 @@ class Residual(Block):
             arriving.setdefault(skip.b, []).append(skip)
         points = [x]
         for index, layer in enumerate(line for line in self.lines if not isinstance(line, Connection)):
-            points.append(_sum(points, arriving.get(index + 1, [])).through(layer, part_name(layer.token, index)))
-        return _sum(points, arriving.get(self.layers + 1, []))
+            points.append(_add_skips(points, arriving.get(index + 1, [])).through(layer, part_name(layer.token, index)))
+        return _add_skips(points, arriving.get(self.layers + 1, []))
 
 
-def _sum(points: list[Wire], skips: list[Skip | ProjectedSkip]) -> Wire:
+def _add_skips(points: list[Wire], skips: list[Skip | ProjectedSkip]) -> Wire:
     """The last point, with the skips that arrive there."""
     total, scale = points[-1], 1.0
     for skip in skips:

@@ -14,7 +14,7 @@ class Log(torch.nn.Module):
 
 
 class PReLU(torch.nn.Module):
-    """PyTorch's own has its slopes on dimension 1, not on the last."""
+    """PReLU with its slopes on the last dimension, where PyTorch's has them on dimension 1."""
 
     def __init__(self, count: int, slope: float) -> None:
         super().__init__()
@@ -34,7 +34,7 @@ class Swish(torch.nn.Module):
 
 
 class Softmax(torch.nn.Softmax):
-    """PyTorch's own guesses a dimension that is seldom the last."""
+    """Softmax over the last dimension by default, where PyTorch's guesses another."""
 
     def __init__(self, dim: int = -1) -> None:
         super().__init__(dim)

@@ -29,11 +29,11 @@ class Transformer(torch.nn.Module):
         self, x: torch.Tensor, frames: Frames | None = None, carry: dict[str, Any] | None = None
     ) -> torch.Tensor:
         kept = self.layerdrop()
-        x = self._joined(x, self.attention(x, frames, carry), self.norm1, kept)
+        x = self._add_branch(x, self.attention(x, frames, carry), self.norm1, kept)
         hidden = functional.dropout(functional.relu(self.linear1(x)), self.dropout, self.training)
-        return self._joined(x, self.linear2(hidden), self.norm2, kept)
+        return self._add_branch(x, self.linear2(hidden), self.norm2, kept)
 
-    def _joined(self, x: torch.Tensor, branch: torch.Tensor, norm: LayerNorm, kept: float) -> torch.Tensor:
+    def _add_branch(self, x: torch.Tensor, branch: torch.Tensor, norm: LayerNorm, kept: float) -> torch.Tensor:
         # Whatever its name says, Flashlight's pre-norm follows the branch.
         y: torch.Tensor = x.add(norm(branch), alpha=kept) if self.pre_norm else norm(x.add(branch, alpha=kept))
         return y

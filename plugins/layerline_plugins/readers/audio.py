@@ -31,7 +31,7 @@ def _error(source: Source, cause: str) -> AudioError:
     return AudioError(cause, place=source)
 
 
-class _Sequential(soundfile.SoundFile):  # type: ignore[misc]
+class _NonSeekingSoundFile(soundfile.SoundFile):  # type: ignore[misc]
     def seekable(self) -> bool:
         # soundfile seeks after every read where it can, and the MP3 decoder then garbles the next samples.
         return False
@@ -78,7 +78,7 @@ def _opened(source: Source) -> Iterator[soundfile.SoundFile]:
     except (OSError, ValueError) as error:
         raise _error(source, f"cannot read it: {getattr(error, 'strerror', error)}") from None
     try:
-        with _Sequential(descriptor) as file:
+        with _NonSeekingSoundFile(descriptor) as file:
             if file.samplerate < _LOWEST_RATE:
                 raise _error(source, f"its header gives a rate of {file.samplerate} Hz, so it is damaged")
             yield file

@@ -41,7 +41,8 @@ def list_lines(path: StrPath) -> Iterator[tuple[int, str, str, float, str]]:
             yield number, match["id"].strip(), match["path"].strip().strip('"'), duration, " ".join(words)
         elif not (first and _HEADER.fullmatch(line)):
             raise Error(
-                f"{_fault(line)}; each line of a list is: id path duration transcript", place=Place(path, number)
+                f"{_why_unreadable(line)}; each line of a list is: id path duration transcript",
+                place=Place(path, number),
             )
         first = False
 
@@ -55,7 +56,7 @@ def find_file(written: str, *roots: StrPath) -> Path:
     return next(filter(os.path.exists, candidates), None) or Path(roots[0], written)
 
 
-def _fault(line: str) -> str:
+def _why_unreadable(line: str) -> str:
     words = line.split()
     if max(words[0].count(separator) for separator in ",;") >= 2:
         return (

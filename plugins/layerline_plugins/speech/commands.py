@@ -54,7 +54,10 @@ def transcribe(model: str, inputs: tuple[str, ...], timestamps: bool, stream: bo
         click.echo(json.dumps([_as_json(transcript) for transcript in transcripts], indent=2))
         errors = [transcript.error for transcript in transcripts]
     else:
-        errors = [_print(transcript, timestamps) for transcript in _printing_errors(pipeline.transcripts(recordings))]
+        errors = [
+            _print_transcript(transcript, timestamps)
+            for transcript in _printing_errors(pipeline.transcripts(recordings))
+        ]
     _exit_if_failed(sum(map(bool, errors)), len(recordings))
 
 
@@ -153,7 +156,7 @@ def _printing_errors(transcripts: Iterable[Transcript]) -> Iterator[Transcript]:
         yield transcript
 
 
-def _print(transcript: Transcript, timestamps: bool) -> Error | None:
+def _print_transcript(transcript: Transcript, timestamps: bool) -> Error | None:
     if timestamps:
         _print_times(transcript.id, transcript.words)
     elif not transcript.error:
@@ -177,10 +180,10 @@ def _print_live(pipeline: "Pipeline", recording: "Recording", timestamps: bool) 
 
 def _print_growing_line(name: str, words: Iterator[Word]) -> None:
     first = next(words, None)
-    click.echo(f"{_field(name)}\t{_field(first.text) if first else ''}", nl=False)
+    click.echo(f"{_printable_field(name)}\t{_printable_field(first.text) if first else ''}", nl=False)
     try:
         for word in words:
-            click.echo(f" {_field(word.text)}", nl=False)
+            click.echo(f" {_printable_field(word.text)}", nl=False)
     finally:
         click.echo()
 
@@ -191,10 +194,10 @@ def _print_times(name: str, words: Iterable[Word]) -> None:
 
 
 def _print_fields(*fields: str) -> None:
-    click.echo("\t".join(map(_field, fields)))
+    click.echo("\t".join(map(_printable_field, fields)))
 
 
-def _field(text: str) -> str:
+def _printable_field(text: str) -> str:
     # Some scripts are spelled with the zero-width joiners, which `printable` would write out.
     return "".join(c if c in "\u200c\u200d" else printable(c) for c in text.replace("\n", " "))
 

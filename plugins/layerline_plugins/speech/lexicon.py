@@ -16,7 +16,7 @@ UNKNOWN_WORD = "<unk>"
 
 
 def read_lexicon(path: StrPath, tokens: Tokens, settings: TargetSettings, most_words: int | None = None) -> Lexicon:
-    """A spelling in letters gets the word separator at its end if it has none."""
+    """The lexicon in a file. A spelling in letters gets the word separator at its end if it has none."""
     separator = None if settings.word_pieces else tokens.index(settings.separator)
     lexicon: Lexicon = {}
     for number, line in enumerate(read_text(path).split("\n"), 1):
@@ -27,7 +27,7 @@ def read_lexicon(path: StrPath, tokens: Tokens, settings: TargetSettings, most_w
             break
         spelling = [index for token in written if (index := tokens.index(token)) is not None]
         if not written or len(spelling) < len(written):
-            raise Error(f"{_fault(word, written, tokens)}", place=Place(path, number))
+            raise Error(f"{_why_unreadable(word, written, tokens)}", place=Place(path, number))
         if separator is not None and separator not in (spelling[0], spelling[-1]):
             spelling.append(separator)
         spellings = lexicon.setdefault(word, [])
@@ -44,7 +44,7 @@ def read_lexicon(path: StrPath, tokens: Tokens, settings: TargetSettings, most_w
     return lexicon
 
 
-def _fault(word: str, written: list[str], tokens: Tokens) -> str:
+def _why_unreadable(word: str, written: list[str], tokens: Tokens) -> str:
     if not written:
         return f"{shortened(word)!r} has no spelling; each line of a lexicon is: word token token ..., with spaces"
     token = next(token for token in written if tokens.index(token) is None)

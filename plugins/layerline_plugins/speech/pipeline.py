@@ -28,7 +28,7 @@ _POOL_SECONDS = 120
 _POOL_PIECES = 8
 _PAUSE_SECONDS = 0.25
 
-_Waiting = list[tuple[Recording, Samples]]
+_Recordings = list[tuple[Recording, Samples]]
 
 
 @attrs.frozen
@@ -46,11 +46,11 @@ class Pipeline:
         return self.front_end.rate
 
     def transcripts(self, recordings: Sequence[Recording]) -> Iterator[Transcript]:
-        """In order. Short recordings wait for one another, so that those of like length share a batch."""
+        """The transcripts in order. Short recordings are gathered, so that those of like length share a batch."""
         seconds = [recording.seconds() for recording in recordings]
         whole = sum(own for own in seconds if not (self._streams_long_audio and own > _WHOLE_SECONDS))
         self.network.compile_if_worthwhile(whole * self.rate / self.front_end.hop)
-        waiting: _Waiting = []
+        waiting: _Recordings = []
         samples = 0
         for recording in recordings:
             result = self._read_or_transcribe(recording)
@@ -71,7 +71,7 @@ class Pipeline:
         for block in itertools.chain(blocks, [None]):
             last, samples = block is None, np.zeros(0, np.float32) if block is None else block
             total += len(samples)
-            if last and self._too_short(place, total):
+            if last and self._warn_if_too_short(place, total):
                 return
             emissions = network.push(features.push(samples, last=last))
             emissions = torch.cat([emissions, network.finish()]) if last else emissions
@@ -102,7 +102,7 @@ class Pipeline:
         except Error as error:
             return Transcript(recording.id, error=error)
         samples = np.concatenate(head)
-        return Transcript(recording.id) if self._too_short(recording.place, len(samples)) else samples
+        return Transcript(recording.id) if self._warn_if_too_short(recording.place, len(samples)) else samples
 
     def _transcribe_long(self, recording: Recording, blocks: Iterable[Samples]) -> Iterator[Word]:
         if self._streams_long_audio:
@@ -115,7 +115,7 @@ class Pipeline:
             for (start, samples), emissions in zip(pool, found, strict=True):
                 yield from self._decode(recording, emissions, start, len(samples)).words
 
-    def _transcribe_batch(self, waiting: _Waiting) -> Iterator[Transcript]:
+    def _transcribe_batch(self, waiting: _Recordings) -> Iterator[Transcript]:
         try:
             found = self.network.emissions([self.front_end.features_of(samples) for _, samples in waiting])
         except InputError as error:
@@ -136,14 +136,14 @@ class Pipeline:
         words = self._with_times(segments, self.front_end.frames(samples) / len(emissions), start, start + samples)
         return Transcript(recording.id, tuple(words), letters=search.letters)
 
-    def _frame_samples(self, observed_stride: float) -> float:
+    def _samples_per_output(self, observed_stride: float) -> float:
         return (self.network.model.report.stride or observed_stride) * self.front_end.hop
 
     def _with_times(self, segments: list[Segment], observed_stride: float, start: int, end: int) -> list[Word]:
         """Words with their times, in audio that runs from the sample `start` to `end`."""
 
         def seconds(frames: int) -> float:
-            return round(min(start + frames * self._frame_samples(observed_stride), end) / self.rate, 3)
+            return round(min(start + frames * self._samples_per_output(observed_stride), end) / self.rate, 3)
 
         return [Word(word.text, seconds(word.start), seconds(word.end)) for word in segments]
 
@@ -155,7 +155,7 @@ class Pipeline:
     def _fewest_samples(self) -> int:
         return self.front_end.samples(self.network.model.report.timing.shortest or 1)
 
-    def _too_short(self, place: Place, samples: int) -> bool:
+    def _warn_if_too_short(self, place: Place, samples: int) -> bool:
         if samples < self._fewest_samples:
             held = f"lasts {1000 * samples / self.rate:.0f} ms" if samples else "is empty"
             needed = f"the model needs {1000 * self._fewest_samples / self.rate:.0f} ms"

@@ -30,7 +30,7 @@ _SOUND_SUFFIXES = (".wav", ".flac", ".ogg", ".opus", ".mp3", ".sph")
 
 @attrs.frozen
 class Recording:
-    """`source` is an `Error` where the list that should have named recordings cannot be read."""
+    """Audio with its id. For a list that cannot be read, `source` is the `Error`."""
 
     id: str
     source: Path | int | tuple[ArrayLike, int] | Error
@@ -68,7 +68,7 @@ class Recording:
 
 
 def recordings_in(inputs: Iterable[Input | list[Input]], columns: Sequence[str]) -> list[Recording]:
-    """A sound file's id is its name without the suffix, or its whole path where two would be alike."""
+    """The recordings in `inputs`. A file's id is its name without the suffix, or its path if two are alike."""
     given = [own for group in inputs for own in (group if isinstance(group, list) else [group])]
     for own in given:
         if not (isinstance(own, str | os.PathLike) or (isinstance(own, tuple) and len(own) == 2)):
@@ -91,7 +91,7 @@ def recordings_in(inputs: Iterable[Input | list[Input]], columns: Sequence[str])
 
 
 def listed_in(path: StrPath, columns: Sequence[str], *, with_text: bool = False) -> list[Recording]:
-    """`columns` are the model's own names for the audio and the text of a table, if it has any."""
+    """The recordings of a list or table. `columns` are the model's own names for its audio and text, if any."""
     audio_names, text_names = (*columns[:1], *AUDIO_COLUMNS), (*columns[1:], *TEXT_COLUMNS)
     if Path(path).suffix.lower() in _SOUND_SUFFIXES:
         raise Error("this is a sound file, not a list of them with their transcripts", place=path)

@@ -30,8 +30,8 @@ class ErrorRates:
     def add(self, reference: str, words: Sequence[str], letters: Sequence[str] | None = None) -> None:
         """Count one utterance from its words. Their `letters` are by default those that spell them."""
         expected = composed(reference).split()
-        expected_letters = self._trimmed(self._letters(expected))
-        found_letters = self._trimmed(self._letters(words) if letters is None else letters)
+        expected_letters = self._without_outer_separators(self._letters(expected))
+        found_letters = self._without_outer_separators(self._letters(words) if letters is None else letters)
         self.utterances += 1
         self.word_errors += Levenshtein.distance(expected, list(words))
         self.words += len(expected)
@@ -59,7 +59,7 @@ class ErrorRates:
                 letters += separator + own if self.targets.settings.word_pieces else own + separator
         return letters
 
-    def _trimmed(self, letters: Sequence[str]) -> list[str]:
+    def _without_outer_separators(self, letters: Sequence[str]) -> list[str]:
         separator = [separator_name(self.targets)]
         inner = list(letters[list(letters[:1]) == separator :])
         return inner[:-1] if inner[-1:] == separator else inner

@@ -101,8 +101,8 @@ class Targets:
         for character in word:
             joined = clusters.pop() if clusters and unicodedata.combining(character) else ""
             clusters.append(joined + character)
-        return [letter for cluster in clusters for letter in self._known_form(cluster)]
+        return [letter for cluster in clusters for letter in self._as_tokens(cluster)]
 
-    def _known_form(self, cluster: str) -> list[str]:
+    def _as_tokens(self, cluster: str) -> list[str]:
         forms = ([cluster], list(cluster), list(unicodedata.normalize("NFD", cluster)))
         return next((form for form in forms if None not in map(self.tokens.index, form)), [cluster])

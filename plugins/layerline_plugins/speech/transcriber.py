@@ -74,7 +74,7 @@ class Transcriber:
 
 
 def pipeline_for(source: Model | StrPath, options: Options, name: StrPath | None = None) -> Pipeline:
-    """`name` is where a model that is already loaded came from."""
+    """The pipeline of a model or a path. `name` is the path of a model that is already loaded, for errors."""
     segment, pause, beam = options.get("segment"), options.get("pause"), options.get("beam")
     for option, seconds, least in (("segment", segment, 0.5), ("pause", pause, 0.1)):
         if seconds is not None and not least <= seconds <= 86_400:

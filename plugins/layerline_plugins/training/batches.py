@@ -45,23 +45,23 @@ class Batches:
         return -(-len(self.examples) // self.size)
 
     def in_order(self) -> Iterator[Batch]:
-        return self._loaded((group, None) for group in self._groups(np.arange(len(self.examples))))
+        return self._load_ahead((group, None) for group in self._group_by_length(np.arange(len(self.examples))))
 
     def shuffled(self, seed: int, epoch: int, start: int = 0) -> Iterator[Batch]:
         """An epoch's batches, from the one at `start`."""
         rng = np.random.default_rng([seed, epoch])
-        groups = self._groups(rng.permutation(len(self.examples)))
-        return self._loaded((groups[index], f"{seed} {epoch}") for index in rng.permutation(len(groups))[start:])
+        groups = self._group_by_length(rng.permutation(len(self.examples)))
+        return self._load_ahead((groups[index], f"{seed} {epoch}") for index in rng.permutation(len(groups))[start:])
 
-    def _groups(self, order: np.ndarray) -> list[list[int]]:
+    def _group_by_length(self, order: np.ndarray) -> list[list[int]]:
         by_length: list[int] = order[np.argsort(self._frames[order], kind="stable")].tolist()
         groups = [by_length[start : start + self.size] for start in range(0, len(by_length), self.size)]
-        # Batch norm cannot learn from one frame, which is all that a lone row may have.
+        # Batch norm cannot learn from one frame, which is all that a batch of one row may have.
         if len(groups) > 1 and len(groups[-1]) == 1 and self.size > 2:
             groups[-1].insert(0, groups[-2].pop())
         return groups
 
-    def _loaded(self, groups: Iterable[tuple[list[int], str | None]]) -> Iterator[Batch]:
+    def _load_ahead(self, groups: Iterable[tuple[list[int], str | None]]) -> Iterator[Batch]:
         if self._in_memory or not self._threads:
             # Padding many small batches in a row is quicker than one between updates, when the caches are cold.
             ready, size = [], 0
@@ -82,7 +82,7 @@ class Batches:
 
     def _batch(self, group: list[int], seed: str | None) -> Batch:
         share = group[self._processes.rank :: self._processes.count]
-        # A process whose share is empty must still take part in the update, so it runs a row that counts for nothing.
+        # A process whose share is empty must still take part in the update, so it runs one row with weight 0.
         indices, weight = share or group[:1], self._processes.count / len(group) if share else 0
         examples, labels = [self.examples[index] for index in indices], self._task.labels
         targets = [example.target for example in examples]

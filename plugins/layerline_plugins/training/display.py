@@ -42,14 +42,14 @@ class Display:
 
 def report_line(record: Record) -> str:
     parts = [f"epoch {record['epoch']}", f"update {record['update']}", f"lr {record['lr']:.3g}"]
-    parts.append(_figures({"loss": record["loss"]}))
-    parts += [f"{name}: {_figures(figures)}" for name, figures in record["valid"].items()]
+    parts.append(_format_figures({"loss": record["loss"]}))
+    parts += [f"{name}: {_format_figures(figures)}" for name, figures in record["valid"].items()]
     if record["skipped"]:
         parts.append(f"{record['skipped']} skipped")
     return " | ".join([*parts, f"{record['seconds']:.0f} s"])
 
 
-def _figures(figures: Record) -> str:
+def _format_figures(figures: Record) -> str:
     return " ".join(
         f"{name} " + ("-" if value is None else f"{value:.4f}" if name == "loss" else f"{value:.2f}%")
         for name, value in figures.items()

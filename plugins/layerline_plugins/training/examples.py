@@ -39,7 +39,7 @@ class ExampleReader:
 
     def __init__(self, inputs: Inputs, labels: Labels, errors: DataErrors, cache_bytes: int, threads: int) -> None:
         self._inputs, self._labels, self._errors = inputs, labels, errors
-        self._room, self._threads = cache_bytes, threads
+        self._free_bytes, self._threads = cache_bytes, threads
         self.width = inputs.nfeat
         """NFEAT, once a row has shown it."""
         self._ids = 0
@@ -57,7 +57,7 @@ class ExampleReader:
             for start in range(0, len(rows), _ROWS_AT_ONCE):
                 some = rows[start : start + _ROWS_AT_ONCE]
                 for row, read in zip(some, (pool.map if self._threads > 1 else map)(self._read, some), strict=True):
-                    example, target = self._checked(row, read), self._target(row)
+                    example, target = self._checked(row, read), self._encode_target(row)
                     if example and target is not None:
                         example.target = target
                         examples.append(example)
@@ -67,7 +67,7 @@ class ExampleReader:
     def _read(self, row: Row) -> Example | RowError:
         try:
             frames, seconds = self._inputs.peek(row) or (0, None)
-            if seconds and self._room <= 0:
+            if seconds and self._free_bytes <= 0:
                 return Example(row, [], frames, seconds, None)
             x = self._inputs.load(row)
         except RowError as error:
@@ -89,11 +89,11 @@ class ExampleReader:
             return None
         if read.x.dim() == 1 and len(read.x):
             self._ids = max(self._ids, int(read.x.max()) + 1)
-        self._room -= read.x.nbytes
-        read.x = read.x if self._room > 0 else None
+        self._free_bytes -= read.x.nbytes
+        read.x = read.x if self._free_bytes > 0 else None
         return read
 
-    def _target(self, row: Row) -> list[int] | None:
+    def _encode_target(self, row: Row) -> list[int] | None:
         try:
             return self._labels.encode(row)
         except RowError as error:

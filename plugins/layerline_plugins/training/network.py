@@ -48,7 +48,9 @@ def copy_weights(model: Model, earlier: Model, shared: Mapping[int, int], names:
     """Give `model` the weights of `earlier`. `shared` maps each class that both have from its new place to its old."""
     own, given = model.state_dict(), earlier.state_dict()
     if len(own) != len(given):
-        raise _other_network(model, names, f"it has {counted(len(own), 'tensor')}, and the model has {len(given)}")
+        raise _different_network_error(
+            model, names, f"it has {counted(len(own), 'tensor')}, and the model has {len(given)}"
+        )
     classes = model.architecture.nlabel or 0
     with torch.device("meta"), warnings.catch_warnings(action="ignore"):
         variables = dict.fromkeys(_class_variables(model), classes + 1)
@@ -57,7 +59,7 @@ def copy_weights(model: Model, earlier: Model, shared: Mapping[int, int], names:
     # Layers without weights may differ, which shifts the names, so tensors are paired in their order.
     for (name, tensor), old in zip(own.items(), given.values(), strict=True):
         if not copy_shared(tensor, old, larger[name].shape, shared):
-            raise _other_network(
+            raise _different_network_error(
                 model, names, f"{name} has the shape {tuple(tensor.shape)}, and was {tuple(old.shape)}"
             )
 
@@ -89,7 +91,7 @@ def copy_shared(tensor: torch.Tensor, old: torch.Tensor, larger: Sequence[int], 
     return True
 
 
-def _other_network(model: Model, names: SettingNames, reason: str) -> Error:
+def _different_network_error(model: Model, names: SettingNames, reason: str) -> Error:
     option = names["architecture"]
     return Error(
         f"this is not the network of the model to start from: {reason}",

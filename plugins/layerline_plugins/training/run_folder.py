@@ -90,7 +90,7 @@ class RunFolder:
         model.save(self.path / BEST, overwrite=True)
 
     def save_last(self, model: Model, optimiser: dict[str, torch.Tensor], progress: Progress) -> None:
-        """The weights and the state change together, so a kill leaves one whole save or the other."""
+        """Replace `last` in one step, so that a kill leaves the weights and the state of one save."""
         with writing_folder(self.path / LAST, overwrite=True) as staging:
             try:
                 model.save(staging)

@@ -91,13 +91,13 @@ class Trainer:
         )
         self._skipped_in_a_row = 0 if stepped else self._skipped_in_a_row + 1
         if not stepped:
-            self._skip(batch, losses)
+            self._note_skipped(batch, losses)
         elif batch.weight:
             progress.loss_sum += sum(losses)
             progress.loss_count += len(losses)
         return sum(losses) / len(losses)
 
-    def _skip(self, batch: Batch, losses: list[float]) -> None:
+    def _note_skipped(self, batch: Batch, losses: list[float]) -> None:
         progress = self.progress
         progress.skipped += 1
         faulty = [str(example) for example, loss in zip(batch.examples, losses, strict=True) if not math.isfinite(loss)]
@@ -132,7 +132,7 @@ class Trainer:
         learner.start_training()
         loss_sum, rows = self.processes.summed([progress.loss_sum, progress.loss_count])
         loss = loss_sum / rows if rows else None
-        self._read_clock()
+        self._add_elapsed_time()
         record = {
             "epoch": progress.epoch,
             "update": progress.update,
@@ -160,7 +160,7 @@ class Trainer:
     def _save(self, *, is_best: bool) -> None:
         learner = self.learner
         self._refuse_broken_weights()
-        self._read_clock()
+        self._add_elapsed_time()
         learner.model.extras = dict(learner.loss.state_dict())
         with self.processes.failing_together():
             # `last` comes second: a run that is killed between the two repeats these updates, and saves `best` again.
@@ -169,7 +169,7 @@ class Trainer:
             if self.processes.is_main:
                 self.folder.save_last(learner.model, learner.state(), self.progress)
 
-    def _read_clock(self) -> None:
+    def _add_elapsed_time(self) -> None:
         before, self._clock = self._clock, time.monotonic()
         self.progress.seconds += self._clock - before
 

@@ -116,11 +116,11 @@ def index_put(ops: Ops, x: Array, indices: Sequence[Array | None], values: Array
         return where(ops, mask, x + value if accumulate else value, x)
     places = broadcastable(ops, ops.view(where(ops, places < 0, places + x.shape[dim], places), -1), dim, len(x.shape))
     shape = resized(x.shape, dim, places.shape[dim])
-    return _scattered(ops, x, dim, ops.expand(places, shape), ops.expand(values, shape), accumulate)
+    return _scatter(ops, x, dim, ops.expand(places, shape), ops.expand(values, shape), accumulate)
 
 
-def _scattered(ops: Ops, x: Array, dim: int, places: Array, source: Any, adds: bool) -> Array:
-    """By comparing each place with every possible one, since arrays that cannot be changed have no common scatter."""
+def _scatter(ops: Ops, x: Array, dim: int, places: Array, source: Any, adds: bool) -> Array:
+    """Scatter by comparing each index with every possible one, since immutable arrays have no common scatter."""
     rank = len(x.shape)
     dim %= rank
     if isinstance(source, int | float):
@@ -173,8 +173,8 @@ implement_all(
         "chunk": lambda ops, x, count, dim: split(ops, x, -(-x.shape[dim] // count), dim),
         "stack": lambda ops, parts, dim: ops.xp.stack(parts, dim % (len(parts[0].shape) + 1)),
         "embedding": lambda ops, table, ids, *_: ops.xp.take(table, ids, axis=0),
-        "scatter.src scatter.value": lambda ops, x, dim, places, source: _scattered(ops, x, dim, places, source, False),
-        "scatter_add": lambda ops, x, dim, places, source: _scattered(ops, x, dim, places, source, True),
+        "scatter.src scatter.value": lambda ops, x, dim, places, source: _scatter(ops, x, dim, places, source, False),
+        "scatter_add": lambda ops, x, dim, places, source: _scatter(ops, x, dim, places, source, True),
         "triu": lambda ops, x, offset: where(ops, above_diagonal(ops, *x.shape[-2:]) >= offset, x, 0),
         "tril": lambda ops, x, offset: where(ops, above_diagonal(ops, *x.shape[-2:]) <= offset, x, 0),
         "pad": lambda ops, x, amounts, mode, value: ops.pad(x, amounts, mode, value),

@@ -22,7 +22,7 @@ def _count(x: Array, dims: Dims) -> int:
     return math.prod(x.shape[axis] for axis in _axes(x, dims))
 
 
-def _widened(ops: Ops, x: Array, dtype: torch.dtype | None = None) -> Array:
+def _in_sum_dtype(ops: Ops, x: Array, dtype: torch.dtype | None = None) -> Array:
     """`x` in the dtype in which PyTorch adds it up."""
     x = ops.cast(x, dtype) if dtype else x
     own = ops.dtype_of(x)
@@ -33,7 +33,9 @@ def _widened(ops: Ops, x: Array, dtype: torch.dtype | None = None) -> Array:
 
 def _reduction(name: str, widens: bool) -> Callable[..., Array]:
     def function(ops: Ops, x: Array, dims: Dims = None, keepdim: bool = False, dtype: Any = None) -> Array:
-        return getattr(ops.xp, name)(_widened(ops, x, dtype) if widens else x, axis=_axes(x, dims), keepdims=keepdim)
+        return getattr(ops.xp, name)(
+            _in_sum_dtype(ops, x, dtype) if widens else x, axis=_axes(x, dims), keepdims=keepdim
+        )
 
     return function
 
@@ -58,7 +60,7 @@ def variance(ops: Ops, x: Array, dims: Dims = None, correction: float | None = N
 
 @implements("linalg_vector_norm")
 def vector_norm(ops: Ops, x: Array, order: float, dims: Dims, keepdim: bool, dtype: Any = None) -> Array:
-    size = _widened(ops, ops.xp.abs(x), dtype)
+    size = _in_sum_dtype(ops, ops.xp.abs(x), dtype)
     if math.isinf(order):
         return (largest if order > 0 else smallest)(ops, size, dims, keepdim)
     if order == 0:
@@ -66,20 +68,20 @@ def vector_norm(ops: Ops, x: Array, order: float, dims: Dims, keepdim: bool, dty
     return power(ops, total(ops, power(ops, size, order), dims, keepdim), 1 / order)
 
 
-def _shifted(ops: Ops, x: Array, dim: int, dtype: Any) -> Array:
-    x = _widened(ops, x, dtype if isinstance(dtype, torch.dtype) else None)
+def _less_maximum(ops: Ops, x: Array, dim: int, dtype: Any) -> Array:
+    x = _in_sum_dtype(ops, x, dtype if isinstance(dtype, torch.dtype) else None)
     return x - largest(ops, x, dim, True)
 
 
 @implements("softmax.int _softmax")
 def softmax(ops: Ops, x: Array, dim: int, dtype: Any = None) -> Array:
-    raised = ops.xp.exp(_shifted(ops, x, dim, dtype))
+    raised = ops.xp.exp(_less_maximum(ops, x, dim, dtype))
     return raised / total(ops, raised, dim, True)
 
 
 @implements("log_softmax.int _log_softmax")
 def log_softmax(ops: Ops, x: Array, dim: int, dtype: Any = None) -> Array:
-    shifted = _shifted(ops, x, dim, dtype)
+    shifted = _less_maximum(ops, x, dim, dtype)
     return shifted - ops.xp.log(total(ops, ops.xp.exp(shifted), dim, True))
 
 
@@ -91,7 +93,7 @@ def argmax(ops: Ops, x: Array, dim: int | None, keepdim: bool) -> Array:
 
 
 def _negated(ops: Ops, x: Array) -> Array:
-    return -_widened(ops, x)
+    return -_in_sum_dtype(ops, x)
 
 
 @implements("sort sort.stable")
@@ -138,7 +140,7 @@ implement_all(
             mean(ops, x, dims, keepdim),
         ),
         "var.dim": lambda ops, x, dims, unbiased, keepdim: variance(ops, x, dims, int(unbiased), keepdim),
-        "cumsum": lambda ops, x, dim, dtype: ops.xp.cumsum(_widened(ops, x, dtype), axis=dim % len(x.shape)),
-        "cumprod": lambda ops, x, dim, dtype: ops.xp.cumprod(_widened(ops, x, dtype), axis=dim % len(x.shape)),
+        "cumsum": lambda ops, x, dim, dtype: ops.xp.cumsum(_in_sum_dtype(ops, x, dtype), axis=dim % len(x.shape)),
+        "cumprod": lambda ops, x, dim, dtype: ops.xp.cumprod(_in_sum_dtype(ops, x, dtype), axis=dim % len(x.shape)),
     }
 )

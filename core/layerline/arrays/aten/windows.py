@@ -15,7 +15,7 @@ from .table import Array, Ops, broadcastable, implement_all, implements, index_o
 Sizes = Sequence[int]
 
 
-def _each(sizes: Sizes | int, count: int) -> list[int]:
+def _per_dimension(sizes: Sizes | int, count: int) -> list[int]:
     listed = [sizes] if isinstance(sizes, int) else list(sizes)
     return listed * count if len(listed) == 1 else listed
 
@@ -24,7 +24,7 @@ def _padded(ops: Ops, x: Array, before: Sizes, after: Sizes, value: float = 0) -
     return ops.pad(x, [n for pair in zip(before[::-1], after[::-1], strict=True) for n in pair], value=value)
 
 
-def _biased(ops: Ops, y: Array, bias: Array | None) -> Array:
+def _add_bias(ops: Ops, y: Array, bias: Array | None) -> Array:
     return y if bias is None else y + broadcastable(ops, bias, 1, len(y.shape))
 
 
@@ -32,8 +32,8 @@ def _biased(ops: Ops, y: Array, bias: Array | None) -> Array:
 def convolve(ops: Ops, x: Array, weight: Array, bias: Array | None, *settings: Any) -> Array:
     if len(x.shape) < len(weight.shape):
         return convolve(ops, ops.view(x, 1, *x.shape), weight, bias, *settings)[0]
-    stride, padding, dilation = (_each(sizes, len(weight.shape) - 2) for sizes in settings[:3])
-    return _biased(ops, ops.convolve(_padded(ops, x, padding, padding), weight, stride, dilation, settings[3]), bias)
+    stride, padding, dilation = (_per_dimension(sizes, len(weight.shape) - 2) for sizes in settings[:3])
+    return _add_bias(ops, ops.convolve(_padded(ops, x, padding, padding), weight, stride, dilation, settings[3]), bias)
 
 
 @implements("convolution")
@@ -43,7 +43,9 @@ def convolution(ops: Ops, x: Array, weight: Array, bias: Array | None, *settings
         return convolve(ops, x, weight, bias, stride, padding, dilation, groups)
     # The same as a plain convolution, with a mirrored kernel, of the input spread out by zeros.
     inputs, outputs, *kernel = weight.shape
-    stride, padding, dilation, extra = (_each(sizes, len(kernel)) for sizes in (stride, padding, dilation, extra))
+    stride, padding, dilation, extra = (
+        _per_dimension(sizes, len(kernel)) for sizes in (stride, padding, dilation, extra)
+    )
     for dim, step in enumerate(stride, 2):
         spread = ops.xp.stack([x, *[ops.zeros(x)] * (step - 1)], dim + 1)
         x = index_on(ops.view(spread, resized(x.shape, dim, -1)), dim, slice((x.shape[dim] - 1) * step + 1))
@@ -52,14 +54,14 @@ def convolution(ops: Ops, x: Array, weight: Array, bias: Array | None, *settings
     reach = [(k - 1) * d for k, d in zip(kernel, dilation, strict=True)]
     x = _padded(ops, x, reach, list(map(operator.add, reach, extra)))
     y = ops.convolve(x, weight, [1] * len(kernel), dilation, groups)
-    return _biased(ops, _padded(ops, y, [-p for p in padding], [-p for p in padding]), bias)
+    return _add_bias(ops, _padded(ops, y, [-p for p in padding], [-p for p in padding]), bias)
 
 
 class _Pool:
     """A window over the last `count` dimensions of arrays of one shape."""
 
     def __init__(self, ops: Ops, shape: Sizes, count: int, settings: Sequence[Any], ceil_mode: bool) -> None:
-        kernel, stride, padding, dilation = (_each(sizes, count) for sizes in settings)
+        kernel, stride, padding, dilation = (_per_dimension(sizes, count) for sizes in settings)
         self._ops, self.kernel, self._stride, self._padding = ops, kernel, stride or kernel, padding
         self._dilation, self._overhang = dilation, [0] * count
         for dim, (n, k, s, p, d) in enumerate(

@@ -1,4 +1,4 @@
-"""What each entry of the table of operations builds with."""
+"""The builder through which each operation adds its ONNX nodes."""
 
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -110,7 +110,7 @@ class Builder:
         gives: torch.dtype | None = None,
         **attributes: Any,
     ) -> Value:
-        """A node that broadcasts its operands, run on memory as it lies.
+        """A node that broadcasts its operands, in the memory order that they already have.
 
         The operands are cast to `within`, which defaults to the result's type. `gives` is for comparisons.
         """
@@ -126,9 +126,9 @@ class Builder:
 
         # Keeping the stored shape leaves no Reshape between a product and what can be folded or fused into it.
         lead = next((x for x in whole if x.nested(order) == x.nesting), None)
-        if lead and all(_against(x, lead) is not None for x in parts):
+        if lead and all(_broadcast_shape(x, lead) is not None for x in parts):
             stored = lead.stored
-            names = [self.arranged(x, order, stored if x in whole else _against(x, lead)) for x in values]
+            names = [self.arranged(x, order, stored if x in whole else _broadcast_shape(x, lead)) for x in values]
         else:
             stored = tuple(shape[dim] for dim in order)
             names = [self.arranged(x, order) for x in values]
@@ -165,7 +165,7 @@ def is_short(count: Any) -> bool:
     return not is_symbolic(count) and count <= 8192
 
 
-def _against(part: Value, whole: Value) -> Dims | None:
+def _broadcast_shape(part: Value, whole: Value) -> Dims | None:
     """The shape in which a scalar or a vector broadcasts against `whole` as that is stored."""
     if not part.nesting:
         return ()

@@ -27,7 +27,7 @@ class Trial:
     reference: Callable[[torch.Tensor], torch.Tensor]
 
     def difference(self, y: Array) -> float:
-        """The largest, relative to the largest expected value or to 1."""
+        """The largest error in `y`, relative to the largest expected value or to 1."""
         expected, errors = self._errors(y)
         return float(errors.max(initial=0) / np.abs(expected).max(initial=1))
 
@@ -63,11 +63,15 @@ def trials(
             for dim, size in enumerate(program.input.shape)
         )
 
-    lengths = _lengths(report, lambda frames: program.suits(shape(frames, 1)))
+    lengths = _lengths_to_try(report, lambda frames: program.suits(shape(frames, 1)))
     generator, found, refusal = torch.Generator().manual_seed(0), [], None
     for frames, rows in zip(lengths, itertools.chain((1, 3, 2), itertools.repeat(1)), strict=False):
         try:
-            found.append(_trial(frames, _inputs(shape(frames, rows), program.input.dtype, generator), reference))
+            found.append(
+                _first_usable_trial(
+                    frames, _candidate_inputs(shape(frames, rows), program.input.dtype, generator), reference
+                )
+            )
         except Error as error:
             # Some networks take only certain lengths, such as the even ones.
             refusal = error
@@ -76,7 +80,7 @@ def trials(
     return found
 
 
-def _lengths(report: Report, suits: Callable[[int], bool]) -> list[int]:
+def _lengths_to_try(report: Report, suits: Callable[[int], bool]) -> list[int]:
     """Every remainder of the stride, the shortest input, and where an assumption of the exporter stops holding."""
     shortest, longest = report.timing.shortest or 1, report.timing.longest or math.inf
     slopes = [size.slope for step in report.layers for size in step.shape if isinstance(size, Size) and size.slope]
@@ -88,8 +92,10 @@ def _lengths(report: Report, suits: Callable[[int], bool]) -> list[int]:
     return [length for length in dict.fromkeys(lengths) if length <= longest]
 
 
-def _inputs(shape: tuple[int, ...], dtype: torch.dtype | None, generator: torch.Generator) -> Iterator[torch.Tensor]:
-    """Ever tamer inputs: positive ones for a logarithm, smaller ids for a small vocabulary."""
+def _candidate_inputs(
+    shape: tuple[int, ...], dtype: torch.dtype | None, generator: torch.Generator
+) -> Iterator[torch.Tensor]:
+    """Inputs to try in turn, each safer: positive values for a logarithm, smaller ids for a small vocabulary."""
     if dtype == torch.int64:
         yield from (torch.randint(2**bits, shape, generator=generator) for bits in range(20, -1, -1))
     else:
@@ -97,7 +103,9 @@ def _inputs(shape: tuple[int, ...], dtype: torch.dtype | None, generator: torch.
         yield torch.rand(shape, generator=generator) + 0.1
 
 
-def _trial(frames: int, inputs: Iterator[torch.Tensor], reference: Callable[[torch.Tensor], torch.Tensor]) -> Trial:
+def _first_usable_trial(
+    frames: int, inputs: Iterator[torch.Tensor], reference: Callable[[torch.Tensor], torch.Tensor]
+) -> Trial:
     trial, failure = None, None
     for x in inputs:
         try:

@@ -58,7 +58,7 @@ def export_model(
         staged = stack.enter_context(writing_file(path, overwrite=overwrite))
         metadata = metadata_of(model, tokens, precision)
         operations = OnnxRuntimeBackend.with_plugins(model.architecture.plugins).operations
-        program, reference, length_for = (_from_samples if features else _from_frames)(model, operations)
+        program, reference, length_for = (_capture_with_front_end if features else _capture_network)(model, operations)
         name = "samples" if features else "input"
         graph = lowered(program, operations, precision, name)
         files, weights = {str(path): staged}, staged.with_name(f"{staged.name}.data")
@@ -91,11 +91,11 @@ def export_model(
 Captured = tuple[Program, Callable[[torch.Tensor], torch.Tensor], Callable[[int], int]]
 
 
-def _from_frames(model: Model, operations: Mapping[str, Entry]) -> Captured:
+def _capture_network(model: Model, operations: Mapping[str, Entry]) -> Captured:
     return layerline.capture(model, keep=operations), model, lambda frames: frames
 
 
-def _from_samples(model: Model, operations: Mapping[str, Entry]) -> Captured:
+def _capture_with_front_end(model: Model, operations: Mapping[str, Entry]) -> Captured:
     features = next(iter(model.architecture.plugins.call("export_front_end", model=model)), None)
     if features is None:
         raise Error("the model has no feature settings, so it cannot take audio; leave out --features")

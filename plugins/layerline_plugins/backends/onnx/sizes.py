@@ -26,7 +26,7 @@ def is_symbolic(size: object) -> bool:
 
 
 def product(dims: Iterable[Dim]) -> Dim:
-    """Products of the same factors are the same object, whatever their order and grouping."""
+    """The product of sizes. The same factors give the same object, whatever their order and grouping."""
     number, factors, pending = 1, [], list(dims)
     while pending:
         dim = pending.pop()
@@ -36,7 +36,7 @@ def product(dims: Iterable[Dim]) -> Dim:
             pending += dim.operands
         else:
             factors.append(dim)
-    terms = [number] * (number != 1 or not factors) + sorted(factors, key=id)
+    terms = ([number] if number != 1 or not factors else []) + sorted(factors, key=id)
     return reduce(lambda a, b: Formula("mul", a, b), terms)
 
 
@@ -55,13 +55,13 @@ class Sizes:
     def one(self, size: Dim, element_type: int = _INT64) -> str:
         if not isinstance(size, Formula):
             return self._graph.constant(np.array([size], onnx.helper.tensor_dtype_to_np_dtype(element_type)))
-        name, own = self._of(size)
+        name, own = self._tensor_for(size)
         return name if own == element_type else self._graph.add("Cast", name, to=element_type)
 
     def is_whole(self, size: Dim) -> bool:
-        return self._of(size)[1] != _DOUBLE if isinstance(size, Formula) else isinstance(size, int)
+        return self._tensor_for(size)[1] != _DOUBLE if isinstance(size, Formula) else isinstance(size, int)
 
-    def _of(self, size: Formula) -> tuple[str, int]:
+    def _tensor_for(self, size: Formula) -> tuple[str, int]:
         if size not in self._computed:
             self._computed[size] = self._compute(size.function, size.operands)
         return self._computed[size]

@@ -1,4 +1,4 @@
-"""Tensors whose reshapes and permutations are only noted, so that memory is copied only where a kernel needs it."""
+"""Tensors whose reshapes and permutations are deferred, so that memory is copied only where a kernel needs it."""
 
 from collections.abc import Sequence
 

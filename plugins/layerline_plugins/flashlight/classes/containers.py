@@ -14,12 +14,14 @@ _IDENTITY = Line("ACT", {"name": "identity"})
 
 def sequential(archive: Archive) -> Line:
     archive.version("Sequential")
-    return Holder("", lines=tuple(line for child in archive.container_base()[1] for line in _spread(child)))
+    return Holder(
+        "", lines=tuple(line for child in archive.container_base()[1] for line in _lines_or_repeated_block(child))
+    )
 
 
 def residual(archive: Archive) -> Line:
     archive.version("Residual")
-    children = [_spread(child) or (_IDENTITY,) for child in archive.container_base()[1]]
+    children = [_lines_or_repeated_block(child) or (_IDENTITY,) for child in archive.container_base()[1]]
     arrivals = dict(archive.many(lambda: (archive.i32(), dict(archive.many(lambda: (archive.i32(), archive.i32()))))))
     scales = dict(archive.many(lambda: (archive.i32(), archive.f32())))
     projections = set(archive.many(archive.i32))
@@ -55,7 +57,7 @@ def lines_in(line: Line) -> tuple[Line, ...]:
     return line.lines if isinstance(line, Holder) and not line.token else (line,)
 
 
-def _spread(child: Line) -> tuple[Line, ...]:
+def _lines_or_repeated_block(child: Line) -> tuple[Line, ...]:
     """`lines_in`, but a Sequential of like residual blocks is one repeated block."""
     lines = lines_in(child)
     if (

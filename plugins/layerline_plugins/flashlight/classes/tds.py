@@ -27,8 +27,8 @@ def tds_block(archive: Archive) -> Line:
     over_time = norm1.settings.get("axes") != (1, 2)
     width_fastest = back[0].token == "V"
 
-    _require(archive, "convolution", front, _convolution_part(channels, kernel, right_pad, dropout))
-    _require(archive, "linear part", back, _linear_part(channels, width, inner, dropout, width_fastest))
+    _require_lines(archive, "convolution", front, _convolution_part(channels, kernel, right_pad, dropout))
+    _require_lines(archive, "linear part", back, _linear_part(channels, width, inner, dropout, width_fastest))
     for norm in (norm1, norm2):
         norm.require("a norm of the TDS block", Line("LN", {"axes": (0, 1, 2) if over_time else (1, 2)}))
 
@@ -42,8 +42,8 @@ def tds_block(archive: Archive) -> Line:
     return Line("TDS", settings, weights)
 
 
-def _require(archive: Archive, part: str, found: tuple[Line, ...], expected: list[Line]) -> None:
-    """A dropout of 0 is there in some releases, and not in others."""
+def _require_lines(archive: Archive, part: str, found: tuple[Line, ...], expected: list[Line]) -> None:
+    """Refuse the file unless the lines are as expected. A dropout of 0, which only some releases save, is ignored."""
     own, usual = ([line for line in lines if line != Line("DO", {"p": 0})] for lines in (found, expected))
     if len(own) != len(usual):
         raise archive.refusal(f"the {part} of the TDS block has {len(own)} layers, and the keyword has {len(usual)}")
@@ -63,18 +63,32 @@ def _linear_part(channels: int, width: int, inner: int, dropout: Setting, width_
     up, down = (Line("L", {"in": a, "out": b, "bias": True}) for a, b in ((features, inner), (inner, features)))
     maps = [up, Line("R"), drop, down]
     if width_fastest:
-        swap = _four("RO", "a", 1, 0, 2, 3)
-        return [_four("V", "d", -1, features, 1, 0), swap, *maps, swap, _four("V", "d", -1, width, channels, 0), drop]
-    swap = _four("RO", "a", 2, 1, 0, 3)
-    return [swap, _four("V", "d", features, -1, 1, 0), *maps, _four("V", "d", channels, width, -1, 0), swap, drop]
+        swap = _line_of_four_axes("RO", "a", 1, 0, 2, 3)
+        return [
+            _line_of_four_axes("V", "d", -1, features, 1, 0),
+            swap,
+            *maps,
+            swap,
+            _line_of_four_axes("V", "d", -1, width, channels, 0),
+            drop,
+        ]
+    swap = _line_of_four_axes("RO", "a", 2, 1, 0, 3)
+    return [
+        swap,
+        _line_of_four_axes("V", "d", features, -1, 1, 0),
+        *maps,
+        _line_of_four_axes("V", "d", channels, width, -1, 0),
+        swap,
+        drop,
+    ]
 
 
-def _four(token: str, letter: str, *values: int) -> Line:
+def _line_of_four_axes(token: str, letter: str, *values: int) -> Line:
     return Line(token, {f"{letter}{axis}": value for axis, value in enumerate(values)})
 
 
 def _channel_fastest(array: Array, dim: int, channels: int) -> Array:
-    """Until 2019-12-18 the linear maps saw the features with the width varying fastest."""
+    """Reorders weights from before 2019-12-18, when the linear maps had the width varying fastest."""
 
     def permuted(weight: "torch.Tensor") -> "torch.Tensor":
         split: torch.Tensor = weight.unflatten(dim, (channels, -1))

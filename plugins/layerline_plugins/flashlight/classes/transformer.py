@@ -11,7 +11,7 @@ def transformer(archive: Archive) -> Line:
     archive.version("Transformer")
     if archive.dialect == "cpc":
         raise archive.refusal("this Transformer is Flashlight's own, which the dialect cpc replaces with another")
-    return _fields(archive)
+    return _read_block(archive)
 
 
 def cpc_transformer(archive: Archive) -> Line:
@@ -19,10 +19,10 @@ def cpc_transformer(archive: Archive) -> Line:
     if archive.dialect not in (None, "cpc"):
         raise archive.refusal(f"this class needs the dialect cpc, not {archive.dialect}")
     archive.dialect = "cpc"
-    return _fields(archive)
+    return _read_block(archive)
 
 
-def _fields(archive: Archive) -> Line:
+def _read_block(archive: Archive) -> Line:
     parameters, _ = archive.container_base()
     parts = {name: archive.module("Linear") for name in _LINEAR}
     for name in ("norm1", "norm2"):

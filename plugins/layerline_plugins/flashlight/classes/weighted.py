@@ -98,7 +98,7 @@ def _bias(biases: list[Array], outputs: int) -> dict[str, Array]:
 
 
 def _with_kernel(line: Line, kernel: Array) -> Line:
-    """The VoxPopuli recipe stores `in` already divided by the groups, so the kernel decides."""
+    """The line with its weights. `in` comes from the kernel, since the VoxPopuli recipe stores it divided by groups."""
     per_group, stored = kernel.shape[1], line.number("in")
     inputs = per_group * line.number("groups") if stored == per_group else stored
     return Line(line.token, {**line.settings, "in": inputs}, {**line.weights, "weight": kernel})

@@ -9,7 +9,7 @@ _MOST_UNDECIDED_FRAMES = 20_000
 
 
 class Viterbi:
-    """A frame's class is given out once the best paths to all the present classes agree on it."""
+    """Viterbi search that emits a frame's class once the best paths to all current classes agree on it."""
 
     def __init__(self, transitions: torch.Tensor) -> None:
         self._transitions = transitions.detach().cpu().double().numpy()

@@ -19,7 +19,7 @@ _END = 2**63 - 1
 
 @operation("slice")
 def sliced(g: Builder, x: Operand, dim: int = 0, start: Dim = None, end: Dim = None, step: Dim = 1) -> Value:
-    return _cut(g, g.value(x), g.shape, dim, start or 0, _END if end is None else end, step)
+    return _slice(g, g.value(x), g.shape, dim, start or 0, _END if end is None else end, step)
 
 
 @operation("narrow")
@@ -29,7 +29,7 @@ def narrow(g: Builder, x: Operand, dim: int, start: Dim, length: Dim) -> Value:
     return sliced(g, x, dim, start, Formula("add", start, length))
 
 
-def _cut(g: Builder, x: Value, shape: Dims, dim: int, start: Dim, end: Dim, step: Dim = 1) -> Value:
+def _slice(g: Builder, x: Value, shape: Dims, dim: int, start: Dim, end: Dim, step: Dim = 1) -> Value:
     if (start, step) == (0, 1) and end in (_END, x.shape[dim]):
         return x
     bounds = (g.sizes.one(size) for size in (start, end, x.axis(dim), step))
@@ -50,7 +50,7 @@ def resized(x: Value, dim: int, size: Dim) -> Dims:
 @operation("flip")
 def flip(g: Builder, x: Value, dims: Sequence[int]) -> Value:
     for dim in dims:
-        x = _cut(g, x, x.shape, dim, -1, -_END, -1)
+        x = _slice(g, x, x.shape, dim, -1, -_END, -1)
     return x
 
 
@@ -129,7 +129,7 @@ def put(g: Builder, x: Operand, indices: Sequence[Operand], values: Operand, acc
     given = [(dim, g.value(index)) for dim, index in enumerate(indices) if index is not None]
     if len(given) > 1 or given[0][1].rank != 1 or given[0][1].dtype == torch.bool:
         raise Unsupported("with a mask, or with more than one list of indices")
-    return _written(g, x, *given[0], values, "add" if accumulate else "none")
+    return _scatter_along(g, x, *given[0], values, "add" if accumulate else "none")
 
 
 @operation("slice_scatter")
@@ -138,18 +138,18 @@ def write_slice(
 ) -> Value:
     x, source = g.value(x), g.value(source)
     everywhere = g.wrap(counting(g, x.shape[dim]), (x.shape[dim],), torch.int64)
-    positions = _cut(g, everywhere, (source.shape[dim],), 0, start or 0, _END if end is None else end, step)
-    return _written(g, x, dim, positions, source)
+    positions = _slice(g, everywhere, (source.shape[dim],), 0, start or 0, _END if end is None else end, step)
+    return _scatter_along(g, x, dim, positions, source)
 
 
 @operation("select_scatter")
 def write_one(g: Builder, x: Operand, source: Operand, dim: int, index: Dim) -> Value:
     x = g.value(x)
     position = g.wrap(g.sizes.one(index), (1,), torch.int64)
-    return _written(g, x, dim, position, g.reshaped(g.value(source), resized(x, dim, 1)))
+    return _scatter_along(g, x, dim, position, g.reshaped(g.value(source), resized(x, dim, 1)))
 
 
-def _written(g: Builder, x: Value, dim: int, positions: Value, source: Value, reduction: str = "none") -> Value:
+def _scatter_along(g: Builder, x: Value, dim: int, positions: Value, source: Value, reduction: str = "none") -> Value:
     shape, count = g.sizes.vector(resized(x, dim, positions.shape[0])), positions.shape[0]
     along = g.reshaped(positions, tuple(count if own == dim % x.rank else 1 for own in range(x.rank)))
     index, values = (

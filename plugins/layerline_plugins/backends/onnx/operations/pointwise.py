@@ -19,33 +19,33 @@ _OTHER_NAME = {"maximum": "Max", "minimum": "Min", "hardswish": "HardSwish"}
 _COMPARISONS = {"eq": "Equal", "lt": "Less", "le": "LessOrEqual", "gt": "Greater", "ge": "GreaterOrEqual"}
 
 
-def _direct(op: str, g: Builder, *operands: Operand) -> Value:
+def _same_operator(op: str, g: Builder, *operands: Operand) -> Value:
     if op in ("Floor", "Ceil", "Round") and not g.dtype.is_floating_point:
         return g.value(operands[0])
     return g.pointwise(op, *operands)
 
 
 def _compare(op: str, g: Builder, a: Operand, b: Operand) -> Value:
-    common = torch.result_type(_example(g, a), _example(g, b))
+    common = torch.result_type(_dtype_example(g, a), _dtype_example(g, b))
     return g.pointwise(op, a, b, within=torch.int32 if common == torch.bool else common, gives=torch.bool)
 
 
-def _example(g: Builder, x: Operand) -> Any:
+def _dtype_example(g: Builder, x: Operand) -> Any:
     if isinstance(x, Value):
         return torch.empty((1,) * x.rank, dtype=x.dtype)
     return (1 if g.sizes.is_whole(x) else 1.0) if is_symbolic(x) else x
 
 
-def _logic(op: str, g: Builder, *operands: Operand) -> Value:
+def _logical_or_bitwise(op: str, g: Builder, *operands: Operand) -> Value:
     return g.pointwise(op if g.dtype == torch.bool else f"Bitwise{op}", *operands)
 
 
-OPERATIONS.update({name: partial(_direct, name.title()) for name in _SAME_NAME.split()})
-OPERATIONS.update({name: partial(_direct, op) for name, op in _OTHER_NAME.items()})
+OPERATIONS.update({name: partial(_same_operator, name.title()) for name in _SAME_NAME.split()})
+OPERATIONS.update({name: partial(_same_operator, op) for name, op in _OTHER_NAME.items()})
 OPERATIONS.update({name: partial(_compare, op) for name, op in _COMPARISONS.items()})
 OPERATIONS.update(
     {
-        f"{kind}_{op.lower()}": partial(_logic, op)
+        f"{kind}_{op.lower()}": partial(_logical_or_bitwise, op)
         for kind in ("logical", "bitwise")
         for op in ("And", "Or", "Xor", "Not")
     }

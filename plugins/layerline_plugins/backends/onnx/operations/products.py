@@ -66,7 +66,7 @@ def attention(
 ) -> Value:
     query, key, value = map(g.value, (query, key, value))
     if enable_gqa:
-        key, value = (_with_heads(g, x, query.shape[-3]) for x in (key, value))
+        key, value = (_repeat_heads(g, x, query.shape[-3]) for x in (key, value))
     if scale is None:
         scale = g.pointwise("Reciprocal", g.pointwise("Sqrt", query.shape[-1]))  # type: ignore[assignment]
     scores = matmul(g, scaled(g, query, scale), key.permuted([*range(key.rank - 2), -1, -2]))
@@ -78,15 +78,15 @@ def attention(
         bias = g.pointwise("Where", attn_mask, 0, -math.inf) if attn_mask.dtype == torch.bool else g.value(attn_mask)
         scores = g.pointwise("Add", scores, bias)
     y = matmul(g, g.wrap(g.add("Softmax", g.tensor(scores)), scores.shape, scores.dtype), value)
-    if attn_mask is None or is_causal or _is_cut_from_product(g, bias):
+    if attn_mask is None or is_causal or _comes_from_matmul(g, bias):
         return y
     # A query that may see nothing gives zeros in PyTorch, and NaN through Softmax.
     blind = g.pointwise("Equal", g.reduced("ReduceMax", bias, [bias.rank - 1]), -math.inf, gives=torch.bool)
     return g.pointwise("Where", blind, 0, y)
 
 
-def _is_cut_from_product(g: Builder, x: Value) -> bool:
-    """Such a mask, as of relative positions, hides nothing."""
+def _comes_from_matmul(g: Builder, x: Value) -> bool:
+    """Whether `x` is a slice of a matrix product, as relative positions are. As a mask, it hides no key."""
     name = x.name
     for node in reversed(g.graph.nodes):
         if name in node.outputs:
@@ -96,7 +96,7 @@ def _is_cut_from_product(g: Builder, x: Value) -> bool:
     return False
 
 
-def _with_heads(g: Builder, x: Value, heads: int) -> Value:
+def _repeat_heads(g: Builder, x: Value, heads: int) -> Value:
     shared = torch.arange(heads) // (heads // x.shape[-3])
     name = g.add("Gather", g.tensor(x), g.tensor(shared), axis=-3)
     return g.wrap(name, (*x.shape[:-3], heads, *x.shape[-2:]), x.dtype)

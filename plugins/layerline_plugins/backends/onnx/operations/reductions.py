@@ -27,7 +27,7 @@ def _reduce(op: str, g: Builder, x: Value, dim: Selection = None, keepdim: bool 
     return g.value(g.reshaped(g.reduced_in_stages(op, x, _dims(x, dim)), g.shape), g.dtype)
 
 
-def _position(op: str, g: Builder, x: Value, dim: int | None = None, keepdim: bool = False) -> Value:
+def _index_of_extreme(op: str, g: Builder, x: Value, dim: int | None = None, keepdim: bool = False) -> Value:
     if dim is None:
         x, dim = g.reshaped(x, (product(x.shape),)), 0
     found = g.wrap(g.add(op, g.arranged(x), axis=x.axis(dim)), resized(x, dim, 1), torch.int64, x.order)
@@ -36,7 +36,7 @@ def _position(op: str, g: Builder, x: Value, dim: int | None = None, keepdim: bo
 
 def _extreme(kind: str, g: Builder, x: Value, dim: int | None = None, keepdim: bool = False) -> Value | list[Value]:
     values = _reduce(f"Reduce{kind}", g, x, dim)
-    return values if dim is None else [values, _position(f"Arg{kind}", g, x, dim)]
+    return values if dim is None else [values, _index_of_extreme(f"Arg{kind}", g, x, dim)]
 
 
 def _softmax(op: str, g: Builder, x: Value, dim: int, *_: Any) -> Value:
@@ -46,8 +46,8 @@ def _softmax(op: str, g: Builder, x: Value, dim: int, *_: Any) -> Value:
 _REDUCTIONS = {"sum": "Sum", "mean": "Mean", "prod": "Prod", "amax": "Max", "amin": "Min", "any": "Max", "all": "Min"}
 OPERATIONS.update({name: partial(_reduce, f"Reduce{op}") for name, op in _REDUCTIONS.items()})
 OPERATIONS.update(
-    argmax=partial(_position, "ArgMax"),
-    argmin=partial(_position, "ArgMin"),
+    argmax=partial(_index_of_extreme, "ArgMax"),
+    argmin=partial(_index_of_extreme, "ArgMin"),
     **dict.fromkeys(("max.dim", "max.default"), partial(_extreme, "Max")),
     **dict.fromkeys(("min.dim", "min.default"), partial(_extreme, "Min")),
     **dict.fromkeys(("_softmax", "softmax.int"), partial(_softmax, "Softmax")),
@@ -92,10 +92,10 @@ def vector_norm(g: Builder, x: Value, ord: float = 2, dim: Selection = None, *_:
 @operation("cumsum")
 def running_sum(g: Builder, x: Value, dim: int, **_: Any) -> Value:
     # PyTorch too keeps the sum in double.
-    return _summed(g, g.value(x, torch.float64 if g.dtype.is_floating_point else torch.int64), dim)
+    return _cumulative_sum(g, g.value(x, torch.float64 if g.dtype.is_floating_point else torch.int64), dim)
 
 
-def _summed(g: Builder, x: Value, dim: int) -> Value:
+def _cumulative_sum(g: Builder, x: Value, dim: int) -> Value:
     return g.wrap(g.add("CumSum", g.arranged(x), g.tensor(x.axis(dim))), x.shape, x.dtype, x.order)
 
 
@@ -105,8 +105,8 @@ def running_product(g: Builder, x: Value, dim: int, **_: Any) -> Value:
     if not g.dtype.is_floating_point:
         raise Unsupported("on integers")
     wide = partial(g.pointwise, within=torch.float64)
-    negatives = _summed(g, g.value(g.pointwise("Less", x, 0, gives=torch.bool), torch.float64), dim)
-    return wide("Mul", wide("Exp", _summed(g, wide("Log", wide("Abs", x)), dim)), wide("Pow", -1, negatives))
+    negatives = _cumulative_sum(g, g.value(g.pointwise("Less", x, 0, gives=torch.bool), torch.float64), dim)
+    return wide("Mul", wide("Exp", _cumulative_sum(g, wide("Log", wide("Abs", x)), dim)), wide("Pow", -1, negatives))
 
 
 @operation("topk")

@@ -1,4 +1,4 @@
-"""The table itself. An entry takes the builder, then the arguments of the ATen operation in any of its overloads."""
+"""The table of operations. An entry takes the builder, then the ATen arguments in any of their overloads."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar

@@ -67,7 +67,7 @@ def convolution(
             g.add("ConvTranspose", *inputs, group=groups, output_padding=extra, **_attributes(slides)), g.shape, working
         )
     else:
-        y = _convolved(g, *_unpadded(x, slides), weight, groups)
+        y = _convolution_node(g, *_absorb_padding(x, slides), weight, groups)
     if bias is not None:
         y = g.pointwise("Add", y, g.reshaped(g.value(bias), (y.shape[1],) + (1,) * len(slides)))
     return g.value(y, g.dtype)
@@ -82,7 +82,7 @@ def plain_convolution(g: Builder, *arguments: Any) -> Value:
     return convolution(g, x, weight, bias, stride, padding, dilation, False, (), groups)
 
 
-def _unpadded(x: Value, slides: list[_Slide]) -> tuple[Value, list[_Slide]]:
+def _absorb_padding(x: Value, slides: list[_Slide]) -> tuple[Value, list[_Slide]]:
     """Take over the zeros that were added just before, which saves a copy."""
     if x.zero_padding_of is None or any(sides != (0, 0) for sides in x.zero_padding_of[1][:2]):
         return x, slides
@@ -93,7 +93,7 @@ def _unpadded(x: Value, slides: list[_Slide]) -> tuple[Value, list[_Slide]]:
     return source, [slide if sides == (0, 0) else attrs.evolve(slide, pads=sides) for slide, sides in pairs]
 
 
-def _convolved(g: Builder, x: Value, slides: list[_Slide], weight: Value, groups: int) -> Value:
+def _convolution_node(g: Builder, x: Value, slides: list[_Slide], weight: Value, groups: int) -> Value:
     shape = g.shape
     if len(slides) == 1:
         # Only convolutions in two dimensions get ONNX Runtime's blocked kernels.
@@ -135,7 +135,9 @@ def _as_product(g: Builder, x: Value, weight: Value, slide: _Slide, frames: Dim)
     return mapped(g, windows, g.reshaped(weight.permuted((0, 2, 3, 1)), (weight.shape[0], size))).permuted((0, 3, 1, 2))
 
 
-def _pooled(g: Builder, op: str, x: Value, kernel: Sequence[int], options: Sequence[Any], **attributes: int) -> Value:
+def _pooling_node(
+    g: Builder, op: str, x: Value, kernel: Sequence[int], options: Sequence[Any], **attributes: int
+) -> Value:
     kernel = list(kernel) * 2 if len(kernel) == 1 else kernel
     stride, dilation, padding = options
     slides = _slides(kernel, stride or kernel, dilation, padding)
@@ -161,7 +163,7 @@ def max_pool(
     dilation: Sequence[int] = (1,),
     ceil_mode: bool = False,
 ) -> Value:
-    return _pooled(g, "MaxPool", x, kernel_size, (stride, dilation, padding), ceil_mode=int(ceil_mode))
+    return _pooling_node(g, "MaxPool", x, kernel_size, (stride, dilation, padding), ceil_mode=int(ceil_mode))
 
 
 @operation("max_pool2d_with_indices")
@@ -183,9 +185,9 @@ def average_pool(
     if divisor_override:
         raise Unsupported("with divisor_override")
     options = {"ceil_mode": int(ceil_mode), "count_include_pad": int(count_include_pad)}
-    return _pooled(g, "AveragePool", x, kernel_size, (stride, 1, padding), **options)
+    return _pooling_node(g, "AveragePool", x, kernel_size, (stride, 1, padding), **options)
 
 
 @operation("avg_pool3d")
-def average_pool_in_three(g: Builder, x: Value, kernel_size: Sequence[int], *options: Any) -> Value:
+def average_pool_3d(g: Builder, x: Value, kernel_size: Sequence[int], *options: Any) -> Value:
     return average_pool(g, x, list(kernel_size) * (3 // len(kernel_size)), *options)
