@@ -3,15 +3,19 @@ BIN := .venv/bin
 MINDSPORE_BIN := .venv-mindspore/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check -c constraints.txt
 PROJECT := pyproject.toml contrib_layers/pyproject.toml constraints.txt
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 BACKEND_TESTS := tests/plugins/backends tests/plugins/speech/test_trained.py --ignore tests/plugins/backends/onnx
 
-.PHONY: demo test lint test-mindspore test-backends docs
+.PHONY: demo check test lint test-mindspore test-backends docs
 
 demo: .venv/.plain
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh docs/examples/demo/run.sh
 
+check: lint
+	$(PYTEST) -m "not slow"
+
 test: lint test-mindspore
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(PYTEST)
 
 lint: .venv/.extras
 	$(BIN)/ruff check

@@ -42,6 +42,7 @@ def follow(page, environment, folder):
     return output
 
 
+@pytest.mark.slow
 def test_write_a_layer(tmp_path):
     page = DOCS / "write-a-layer.md"
     output = follow(page, Environment(tmp_path / "venv"), tmp_path)
@@ -51,6 +52,7 @@ def test_write_a_layer(tmp_path):
     assert len(page.read_text().splitlines()) <= 100
 
 
+@pytest.mark.slow
 def test_first_network(tmp_path):
     environment = Environment(tmp_path / "venv")
     output = follow(DOCS / "first-network.md", environment, tmp_path)
@@ -69,6 +71,7 @@ def test_first_network(tmp_path):
 
 
 @needs_shared
+@pytest.mark.slow
 def test_from_flashlight(tmp_path):
     digits = SHARED / "digits"
     shutil.copy(next((SHARED / "trained" / "glu_asg").glob("*.bin")), tmp_path / "am.bin")
@@ -88,6 +91,7 @@ def test_the_readme_shows_the_real_error():
 
 
 @pytest.mark.parametrize("name", ["models.md", "plugins.md"])
+@pytest.mark.slow
 def test_python_examples(name, tmp_path):
     script = "\n".join(text for language, text in blocks(DOCS / name) if language == "python")
     assert "assert" in script

@@ -10,6 +10,8 @@ import pytest
 
 from support import DATA, ROOT, core
 
+pytestmark = pytest.mark.slow
+
 DEMO = ROOT / "docs" / "examples" / "demo"
 
 

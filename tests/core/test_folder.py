@@ -70,6 +70,7 @@ KILL_IN_THE_SWAP = "rename = os.rename; os.rename = lambda a, b: (rename(a, b), 
 @pytest.mark.parametrize(
     "fault", [FULL_DISK, CTRL_C, KILL, KILL_IN_THE_SWAP], ids=["full disk", "ctrl-c", "kill", "kill in the swap"]
 )
+@pytest.mark.slow
 def test_a_failed_save_leaves_the_old_model_whole(folder, fault):
     before = contents(folder)
     script = f"import os, layerline; m = layerline.build(layerline.parse('E 99 99'))\n{fault}\n"

@@ -6,6 +6,8 @@ import pytest
 
 from support import Environment, write_plugin
 
+pytestmark = pytest.mark.slow
+
 GAIN = '''
 import attrs
 from layerline import Entry, Layer, hookimpl

@@ -106,6 +106,7 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.slow
 def test_the_kit_finds(fault):
     check, advice, layer = FAULTS[fault]
     found = failures(layer)
@@ -129,6 +130,7 @@ def test_an_unknown_plugin_is_an_error():
 
 
 @pytest.mark.parametrize("plugin", ["standard", "contrib", "readers"])
+@pytest.mark.slow
 def test_all_that_ships_passes(plugin):
     findings = list(check_plugin(plugin, backends=()))
     assert [str(finding) for finding in findings if finding.outcome == "failed"] == []

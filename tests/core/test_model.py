@@ -126,6 +126,7 @@ def test_a_shape_that_was_guessed_wrongly_for_short_rows_spoils_no_batch(plugins
 
 
 @needs_shared
+@pytest.mark.slow
 def test_the_largest_published_network_runs():
     expected = index(SHARED / "published")["sota-am_transformer_ctc"]
     with pytest.warns(layerline.ArchitectureWarning, match="pools nothing"):

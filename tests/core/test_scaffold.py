@@ -7,6 +7,7 @@ from support import Environment, core_here
 SAVE = "import layerline; layerline.build('net.arch', nfeat=8).save('model')"
 
 
+@pytest.mark.slow
 def test_from_nothing_to_an_installed_plugin_and_back(tmp_path):
     environment, package = Environment(tmp_path / "venv"), tmp_path / "Echo mix"
     core_here("new-plugin", package, "--activation", "--reader", "--backend")

@@ -9,6 +9,8 @@ import pytest
 import layerline
 from fuzz import run
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory is Linux's")
 @pytest.mark.parametrize(

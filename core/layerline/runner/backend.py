@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, ClassVar, Self
 
+import torch
 from numpy.typing import NDArray
 
 from ..capturing.program import Program
@@ -43,6 +44,6 @@ class Backend:
         """A function that runs the PyTorch module as it is, for a backend that needs no program."""
         return None
 
-    def stream_kernels(self, model: Model) -> AbstractContextManager[object]:
-        """A reusable context that speeds the PyTorch module up on a few frames. Streams ask the backend "torch"."""
+    def stream_kernels(self, module: torch.nn.Module) -> AbstractContextManager[object]:
+        """A reusable context that speeds one layer's module up on a few frames. Streams ask the backend "torch"."""
         return nullcontext()

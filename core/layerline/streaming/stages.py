@@ -1,6 +1,7 @@
 """One layer's part in a stream, chosen by its reach. A chunk is a tensor, or None when no frame is ready."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
 import torch
@@ -16,19 +17,24 @@ from ..model.graph import Forward
 Chunk = torch.Tensor | None
 Stage = Callable[[Sequence[Chunk], bool], Chunk]
 """Takes each input's next frames and whether they are the last. Gives the frames that no later input can change."""
+Kernels = Callable[[torch.nn.Module], AbstractContextManager[object]]
+"""Gives the context in which to run a layer's module."""
 
 
 class Network:
     """The stages of a block or of the whole model."""
 
-    def __init__(self, wiring: Wiring, steps: Mapping[str, Step], module: torch.nn.Module) -> None:
+    def __init__(self, wiring: Wiring, steps: Mapping[str, Step], module: torch.nn.Module, kernels: Kernels) -> None:
         self._wiring, self._steps = wiring, steps
-        self._stages = {name: _stage(step, module.get_submodule(name)) for name, step in steps.items()}
+        children = {name: module.get_submodule(name) for name in steps}
+        self._stages = {name: _stage(step, children[name], kernels) for name, step in steps.items()}
+        self._contexts = {name: nullcontext() if s.wiring else kernels(children[name]) for name, s in steps.items()}
 
     def __call__(self, chunks: Sequence[Chunk], last: bool) -> Chunk:
         def apply(part: Part, chunks: list[Chunk]) -> Chunk:
             try:
-                return self._stages[part.name](chunks, last)
+                with self._contexts[part.name]:
+                    return self._stages[part.name](chunks, last)
             except LayerError as fault:
                 raise InputError(fault.message, place=self._steps[part.name].place) from None
 
@@ -41,18 +47,26 @@ class Buffer:
     def __init__(self, step: Step) -> None:
         self._dims = [_time_dim(shape) for shape in step.inputs]
         self._held: list[Chunk] = [None] * len(self._dims)
+        self._counts = [0] * len(self._dims)
 
     def __len__(self) -> int:
-        return min(0 if x is None else x.shape[dim] for x, dim in zip(self._held, self._dims, strict=True))
+        return min(self._counts)
 
     def extend(self, chunks: Sequence[Chunk]) -> None:
-        self._held = list(map(_concatenated, self._held, chunks, self._dims))
+        for index, new in enumerate(chunks):
+            if new is not None:
+                old, dim = self._held[index], self._dims[index]
+                self._held[index] = new if old is None else torch.cat([old, new], dim)
+                self._counts[index] += new.shape[dim]
 
     def first(self, frames: int) -> list[torch.Tensor]:
-        return [x.narrow(dim, 0, frames) for x, dim in zip(self._held, self._dims, strict=True) if x is not None]
+        held = zip(self._held, self._dims, self._counts, strict=True)
+        return [x if count == frames else x.narrow(dim, 0, frames) for x, dim, count in held if x is not None]
 
     def drop(self, frames: int) -> None:
-        self._held = [_after(x, frames, dim) for x, dim in zip(self._held, self._dims, strict=True)]
+        for index, x in enumerate(self._held):
+            left = self._counts[index] = self._counts[index] - frames
+            self._held[index] = x.narrow(self._dims[index], frames, left) if x is not None and left else None
 
 
 class Aligned:
@@ -115,12 +129,12 @@ class Replaying:
         self._buffer.extend(chunks)
         if (seen := len(self._buffer)) == emitted:
             return None
-        return _after(self._module(*self._buffer.first(seen)), emitted, self._output_dim)
+        return self._module(*self._buffer.first(seen)).narrow(self._output_dim, emitted, seen - emitted)
 
 
-def _stage(step: Step, module: torch.nn.Module) -> Stage:
+def _stage(step: Step, module: torch.nn.Module, kernels: Kernels) -> Stage:
     if step.wiring:
-        return Network(step.wiring, step.children, module)
+        return Network(step.wiring, step.children, module, kernels)
     if step.reach.kind == "window":
         return (Aligned if step.reach.window.is_identity else Sliding)(module, step)
     return Aligned(partial(module, carry={}), step) if accepts(module, "carry") else Replaying(module, step)
@@ -128,11 +142,3 @@ def _stage(step: Step, module: torch.nn.Module) -> Stage:
 
 def _time_dim(shape: Shape) -> int:
     return 3 - (shape.time or 0)
-
-
-def _concatenated(old: Chunk, new: Chunk, dim: int) -> Chunk:
-    return new if old is None else old if new is None else torch.cat([old, new], dim)
-
-
-def _after(x: Chunk, frames: int, dim: int) -> Chunk:
-    return None if x is None or frames >= x.shape[dim] else x.narrow(dim, frames, x.shape[dim] - frames)

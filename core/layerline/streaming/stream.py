@@ -1,7 +1,5 @@
 """`layerline.stream`."""
 
-from contextlib import AbstractContextManager, nullcontext
-
 import torch
 
 from ..analysis.layouts import report_for_frames
@@ -11,7 +9,7 @@ from ..errors import Error, InputError
 from ..model.model import Model, device_of, evaluating
 from ..model.rows import from_rows, to_rows
 from ..runner.backend import DEFAULT_BACKEND, Backend
-from .stages import Chunk, Network
+from .stages import Chunk, Kernels, Network
 
 
 class Stream:
@@ -70,13 +68,13 @@ class Stream:
         self._validate(walk.input.at(usual, 1), features.dtype)
         self._report, self._dtype = report, features.dtype
         self._empty = features.new_empty(0, dtype=features.dtype if features.is_floating_point() else torch.float32)
-        self._network = Network(walk.wiring, walk.steps, self._model.layers)
+        self._network = Network(walk.wiring, walk.steps, self._model.layers, self._kernels)
 
     def _run(self, x: Chunk, *, last: bool) -> torch.Tensor:
         if self._report is None:
             return self._empty.view(0, 0)
         output = self._report.symbolic_walk.output
-        with torch.no_grad(), evaluating(self._model), self._kernels:
+        with torch.no_grad(), evaluating(self._model):
             y = self._network([x], last) if self._network else None
         return self._empty.view(0, output.frame_size) if y is None else to_rows(y, output)[0]
 
@@ -86,12 +84,11 @@ def stream(model: Model) -> Stream:
     return Stream(model)
 
 
-def _kernels_for(model: Model) -> AbstractContextManager[object]:
+def _kernels_for(model: Model) -> Kernels:
     backends = model.architecture.plugins.registry("backends")
-    if DEFAULT_BACKEND not in backends:
-        return nullcontext()
-    backend: Backend = backends.entry(DEFAULT_BACKEND, prefer="layerline").load()()
-    return backend.stream_kernels(model)
+    kind = backends.entry(DEFAULT_BACKEND, prefer="layerline").load() if DEFAULT_BACKEND in backends else Backend
+    backend: Backend = kind()
+    return backend.stream_kernels
 
 
 def _require_streamable(report: Report) -> Report:

@@ -23,9 +23,9 @@ class FewRowProducts(torch.overrides.TorchFunctionMode):
         return func(*args, **(kwargs or {}))
 
 
-def few_row_products(model: torch.nn.Module) -> AbstractContextManager[object]:
-    """`FewRowProducts` if the model has a matrix that is large enough, since the context slows every other call."""
-    large = any(weight.dim() == 2 and weight.numel() >= _FEWEST_WEIGHTS for weight in model.parameters())
+def few_row_products(module: torch.nn.Module) -> AbstractContextManager[object]:
+    """`FewRowProducts` if the module has a matrix that is large enough, since the context slows every other call."""
+    large = any(weight.dim() == 2 and weight.numel() >= _FEWEST_WEIGHTS for weight in module.parameters())
     return FewRowProducts() if large and torch.backends.mkldnn.is_available() else nullcontext()
 
 

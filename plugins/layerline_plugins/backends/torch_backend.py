@@ -66,5 +66,5 @@ class TorchBackend(ArrayBackend):
 
         return function
 
-    def stream_kernels(self, model: Model) -> contextlib.AbstractContextManager[object]:
-        return few_row_products(model)
+    def stream_kernels(self, module: torch.nn.Module) -> contextlib.AbstractContextManager[object]:
+        return few_row_products(module)

@@ -8,7 +8,7 @@ import pytest
 import layerline
 from support import CASES, DATA, assert_matches
 
-pytestmark = pytest.mark.filterwarnings("ignore::layerline.ImportNote")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::layerline.ImportNote")]
 
 SUBSET = """
     net_conv_glu net_conv_lm net_recurrent pd_all c2_same ac_stride tds_streaming adaptivee bn_two_axes m_same a_same

@@ -9,6 +9,8 @@ import pytest
 import layerline
 from support import Environment, core, core_here, write_plugin
 
+pytestmark = pytest.mark.slow
+
 PLUGIN = '''
 import attrs
 from layerline import Entry, Layer, hookimpl

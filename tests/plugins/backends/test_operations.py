@@ -12,11 +12,13 @@ def failures(entry, **options):
     return {name: failure for name, failure in check_backend(entry, **options) if failure}
 
 
+@pytest.mark.slow
 def test_every_operation_agrees_with_pytorch(backend, exhaustive):
     examples = 1000 if exhaustive else 300 if backend in ("torch", "numpy") else 40
     assert failures(layerline.backends.entry(backend), examples=examples) == {}
 
 
+@pytest.mark.slow
 def test_the_checks_find_the_classic_slips():
     class Sloppy(layerline.ArrayBackend):
         name, xp = "sloppy", np

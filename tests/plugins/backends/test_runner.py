@@ -62,6 +62,7 @@ def counting(plugins):
 
 
 @pytest.mark.parametrize("text", [STRIDED, RECURRENT, ATTENDING], ids=["strided", "recurrent", "attending"])
+@pytest.mark.slow
 def test_one_runner_takes_any_length_and_batch(text, backend):
     model = built(text)
     agree(model, layerline.compile(model, backend), (1, 1, 4, 1), (1, 1, 4, 23), (3, 1, 4, 30))
@@ -102,6 +103,7 @@ def test_a_cast_gives_the_dtype_that_the_module_gives(dtype, backend):
     np.testing.assert_array_equal(layerline.compile(model, backend)(x.numpy()), model(x).numpy(), strict=True)
 
 
+@pytest.mark.slow
 def test_layers_after_a_cast_compute_in_half_precision(backend):
     model, x = built("PC f16\nRO 1 0 3 2\nTR NFEAT 8 2 0 0"), torch.randn(2, 1, 4, 5)
     y, expected = layerline.compile(model, backend)(x.numpy()), model(x).detach().numpy()
@@ -134,6 +136,7 @@ def test_input_of_any_layout_is_left_alone_and_computed_in_float32(backend):
 @pytest.mark.parametrize(
     "x", [torch.zeros(1, 1, 5, 30), torch.zeros(1, 1, 4, 31), torch.zeros(1, 1, 4, 0), torch.zeros(1, 1, 4, 9).long()]
 )
+@pytest.mark.slow
 def test_wrong_input_is_refused_in_the_words_of_the_module(x):
     model = built(ATTENDING)
     with pytest.raises(layerline.InputError) as eager:
@@ -198,6 +201,7 @@ def test_layers_that_look_alike_keep_their_own_settings_and_weights(plugins):
     agree(model, layerline.compile(model, "numpy"), (2, 1, 4, 5))
 
 
+@pytest.mark.slow
 def test_a_strangers_recurrent_layer_stays_whole(plugins, counting):
     class Memory(torch.nn.Module):
         def __init__(self):
@@ -239,6 +243,7 @@ def test_weights_are_shared_and_what_follows_from_them_is_worked_out():
     assert [size.at((5, 1, 4, 20)) for size in program.output.shape[1:3]] == [5, 18]
 
 
+@pytest.mark.slow
 def test_what_a_backend_does_not_keep_is_core_aten():
     program = layerline.capture(built(ATTENDING))
     names = [node.operation.split(".")[1:] for node in program.nodes if node.operation != "getitem"]

@@ -1,8 +1,12 @@
 import re
+import types
 
 import pytest
+import torch
 
+import layerline
 from layerline_plugins.readers import read_rows
+from layerline_plugins.speech import transcribe
 from support import ROOT, core_here
 
 DEMO = ROOT / "docs" / "examples" / "demo"
@@ -20,6 +24,7 @@ def test_the_calls_from_python(tones, tmp_path, monkeypatch, capsys):
     assert capsys.readouterr().out == "call ab c 0.0\nlisted ab c 0.0\n"
 
 
+@pytest.mark.slow
 def test_the_example_loss_learns_the_demo(tmp_path, monkeypatch):
     monkeypatch.chdir(ROOT)
     exec(LOSS, {})
@@ -33,3 +38,24 @@ def test_the_demo_is_small_and_holds_its_test_sentences_out():
     train, test = ({row["text"] for row in read_rows(DEMO / name)} for name in ("train.lst", "test.lst"))
     assert test
     assert not train & test
+
+
+def test_the_front_end_the_decoder_and_the_settings_of_another_toolkit(tones):
+    page = types.ModuleType("page")
+    for code in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "extending-speech.md").read_text(), re.DOTALL):
+        exec(code, vars(page))
+    layerline.default_plugins().add(page, "lab")
+
+    # The samples themselves choose the class: the blank near 0, "a" above it and "b" below.
+    model = layerline.build(layerline.parse("RO 1 0 3 2\nL 1 4", nfeat=1)).eval()
+    weights = {
+        "layers.l_1.weight": torch.tensor([[0.0], [0], [20], [-20]]),
+        "layers.l_1.bias": torch.tensor([5.0, 0, 0, 0]),
+    }
+    model.load_state_dict(weights)
+    model.settings, model.tokens = {"lab": {}}, ["<pad>", "|", "a", "b"]
+    samples = torch.tensor([0, 0.5, 0, 0.5, -0.5, 0, 0.25005, 0]).numpy(), 8000
+    assert [transcribe(model, samples, decoder=name)[0].text for name in (None, "greedy")] == ["aab", "aaba"]
+
+    energy = page.LogEnergy(page.FeatureSettings(kind="energy", rate=8000, window=200, hop=80))
+    assert energy.features_of(tones.say("a")).shape == (energy.frames(1600), 1)

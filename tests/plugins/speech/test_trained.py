@@ -15,7 +15,7 @@ from layerline_plugins.readers.audio import read_audio
 from layerline_plugins.speech import Features, speech_settings, transcribe
 from support import SHARED, assert_matches, core_here, needs_shared
 
-pytestmark = [needs_shared, pytest.mark.filterwarnings("ignore::layerline.ImportNote")]
+pytestmark = [pytest.mark.slow, needs_shared, pytest.mark.filterwarnings("ignore::layerline.ImportNote")]
 
 DIGITS = SHARED / "digits"
 WRONG = {"glu_asg": 7, "conformer_ctc": 6, "tds_ctc": 42}

@@ -123,6 +123,7 @@ def test_spec_augment_waits_for_its_update(work):
     assert work.distance("run/last", "plain/last") == 0
 
 
+@pytest.mark.slow
 def test_spec_augment_without_contrib_says_what_to_install(work):
     environment = {"LAYERLINE_DISABLE": "layerline-contrib"}
     stderr = core("train", "--flagsfile=train.cfg", "--saug_start_update=0", status=1, env=environment).stderr
@@ -160,6 +161,7 @@ def test_curves_are_drawn(work):
     assert (work.path / "run/curves.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_the_recipe_for_digits_runs(work, monkeypatch):
     digits = {"ab": "zero", "ba": "one", "cab": "two", "bc": "seven", "ca": "eight", "abc": "nine"}
     for name in ("train.lst", "dev.lst"):

@@ -1,13 +1,16 @@
 """Training on typed settings, with no flags and no speech."""
 
+import re
 import subprocess
 import sys
+from pathlib import Path
 
+import attrs
 import pytest
 
 import layerline
 from layerline_plugins import training
-from support import core
+from support import ROOT, core
 
 TABLE = "x,kind\n" + "".join(f"{n / 10},{'high' if n > 0 else 'low'}\n" for n in range(-20, 21) if n)
 
@@ -19,30 +22,30 @@ def table(tmp_path):
     return tmp_path
 
 
-def job(folder, **changes):
-    settings = training.Settings(
-        training_files=[folder / "table.csv"],
-        network=training.NetworkSettings(architecture=folder / "net.arch", **changes),
-        optimiser=training.OptimiserSettings(kind="adam", rate=0.2),
-        schedule=training.Schedule(epochs=20),
-        batch_size=40,
-        curves=False,
-    )
-    columns = [training.Column("x", "scalar"), training.Column("kind", "text")]
-    tasks = training.TaskBuilder(columns=columns, criterion=training.Criterion("ce"))
-    return training.Job(settings, tasks, training.FromScratch())
+@pytest.fixture
+def example(table, monkeypatch):
+    """The names that the manual's example leaves, once it has run."""
+    monkeypatch.chdir(table)
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs" / "training.md").read_text(), re.DOTALL)[1], names)
+    return names
 
 
-def test_a_classifier_learns(table):
-    outcome = training.train(table / "run", lambda last_save: job(table))
-    assert "update 20" in outcome.reports[table / "run" / "last"]
-    model = layerline.load(table / "run" / "last")
-    assert training.evaluate_file(model, job(table).tasks, table / "table.csv")["error"] <= 2.5
+def test_a_classifier_learns_and_resumes(example):
+    assert training.evaluate_file(layerline.load("run/last"), example["tasks"], "table.csv")["error"] <= 2.5
+    longer = attrs.evolve(example["settings"], schedule=training.Schedule(updates=23))
+
+    def job(last_save):
+        return training.Job(longer, example["tasks"], training.Resuming(model=layerline.load(last_save)))
+
+    assert "update 23" in training.train(Path("run"), job, resume=True).reports[Path("run/last")]
 
 
-def test_errors_name_the_setting_and_no_flag(table):
+def test_errors_name_the_setting_and_no_flag(example):
+    network = attrs.evolve(example["settings"].network, frozen_lines=[range(1, 2)])
+    job = training.Job(attrs.evolve(example["settings"], network=network), example["tasks"], training.FromScratch())
     with pytest.raises(layerline.Error, match=r"^frozen_lines finds no weights on line 1;"):
-        training.train(table / "run", lambda last_save: job(table, frozen_lines=[range(1, 2)]))
+        training.train(Path("other"), lambda last_save: job)
 
 
 def test_training_loads_neither_speech_nor_flashlight():
@@ -52,6 +55,7 @@ def test_training_loads_neither_speech_nor_flashlight():
     assert [name for name in loaded if name.startswith(("layerline_plugins.speech", "layerline_plugins.flash"))] == []
 
 
+@pytest.mark.slow
 def test_a_table_trains_with_speech_and_the_importer_switched_off(table):
     flags = ["--arch=net.arch", "--train=table.csv", "--columns=x:scalar,kind:text", "--criterion=ce", "--noplot"]
     core(

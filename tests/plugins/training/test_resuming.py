@@ -29,6 +29,7 @@ def started(work, *arguments):
 
 
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGKILL, -signal.SIGKILL), (signal.SIGINT, 130)])
+@pytest.mark.slow
 def test_a_stopped_run_resumes_to_the_same_weights(work, number, status):
     flags = [*RANDOM, "--iter=60", "--reportiters=4", "--lrcosine"]
     with started(work, *flags) as process:
@@ -110,6 +111,7 @@ def test_a_save_that_cannot_be_written_leaves_the_old_one_whole(work):
     assert layerline.load("run/best").tokens
 
 
+@pytest.mark.slow
 def test_two_processes_give_the_weights_of_one_with_the_doubled_batch(work):
     # The last batch has one row, which leaves the second process none.
     work.write("train.lst", "".join(work.read("train.lst").splitlines(keepends=True)[:21]))

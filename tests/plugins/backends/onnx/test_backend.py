@@ -74,6 +74,7 @@ def random_lines(draw, count):
 
 
 @pytest.mark.parametrize("seed", range(8))
+@pytest.mark.slow
 def test_layers_give_the_same_in_any_layout(seed):
     model = built(random_lines(random.Random(seed), 10), input="T,4,6,B")
     run = layerline.compile(model, "onnxruntime")

@@ -153,6 +153,7 @@ def test_a_network_that_magnifies_rounding_is_exported(tmp_path, out):
     assert np.abs(run(out, x) - model(x).detach().numpy()).max() < 1e-2
 
 
+@pytest.mark.slow
 def test_weights_past_the_limit_of_one_file_go_beside_it(tmp_path, out, monkeypatch):
     monkeypatch.setattr("layerline_plugins.backends.onnx.exporting.MOST_INLINE_BYTES", 10_000)
     model, x, beside = saved(tmp_path / "m"), torch.randn(2, 1, 12, 31), Path(f"{out}.data")
@@ -165,6 +166,7 @@ def test_weights_past_the_limit_of_one_file_go_beside_it(tmp_path, out, monkeypa
 
 
 @pytest.mark.parametrize(("precision", "bytes_a_weight"), [("bf16", 2.2), ("int8", 1.3)])
+@pytest.mark.slow
 def test_a_lower_precision_makes_a_smaller_file(tmp_path, out, precision, bytes_a_weight):
     model, x = saved(tmp_path / "m", STRIDED.replace("64", "256")), torch.randn(2, 1, 12, 50)
     core_here("export", tmp_path / "m", "-o", out, "--precision", precision)
@@ -203,6 +205,7 @@ def transcribed(python, *files):
 
 
 @pytest.mark.parametrize("criterion", ["ctc", "asg"])
+@pytest.mark.slow
 def test_the_example_transcribes_without_torch(tmp_path, out, without_torch, criterion):
     saved(tmp_path / "m", criterion=criterion)
     time = np.arange(12_000) / 8000
@@ -215,6 +218,7 @@ def test_the_example_transcribes_without_torch(tmp_path, out, without_torch, cri
 
 @needs_shared
 @pytest.mark.parametrize("name", ["glu_asg", "tds_ctc"])
+@pytest.mark.slow
 def test_the_example_gives_flashlights_transcripts(tmp_path, out, without_torch, name):
     trained, digits = SHARED / "trained" / name, SHARED / "digits"
     core_here("export", trained / "001_model_last.bin", "-o", out, "--features", "--tokens", digits / "tokens.txt")

@@ -9,6 +9,8 @@ from torch import nn
 
 import layerline
 
+pytestmark = pytest.mark.slow
+
 pytest.importorskip("onnxruntime")
 
 
