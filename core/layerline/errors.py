@@ -25,6 +25,8 @@ class Error(Exception):
         self._diagnostics = tuple(arg for arg in args if isinstance(arg, Diagnostic))
         if place or notes or help:
             self._diagnostics = (Diagnostic("error", _as_place(place), str(args[0]), tuple(notes), help),)
+        if self._diagnostics:
+            self.args = (Error.__str__(self),)
 
     @property
     def diagnostics(self) -> tuple[Diagnostic, ...]:
@@ -86,13 +88,22 @@ class DtypeError(InputError, TypeError):
     """A tensor has the wrong dtype."""
 
 
-class ArchitectureWarning(UserWarning):
+class DiagnosticWarning(UserWarning):
+    """A warning whose parts are in `diagnostic`, if it was made from one."""
+
+    def __init__(self, *args: object) -> None:
+        self.diagnostic = next((arg for arg in args if isinstance(arg, Diagnostic)), None)
+        super().__init__(*([str(self.diagnostic)] if self.diagnostic else args))
+
+
+class ArchitectureWarning(DiagnosticWarning):
     """A line builds, but may not do what its author meant."""
 
 
 def warn(message: str, *, place: Location | None = None, notes: Iterable[str] = (), help: str | None = None) -> None:
-    """Issue a `UserWarning` whose one argument is a `Diagnostic`."""
-    warnings.warn(UserWarning(Diagnostic("warning", _as_place(place), message, tuple(notes), help)), stacklevel=2)
+    """Issue a `UserWarning` with the parts of an `Error`."""
+    diagnostic = Diagnostic("warning", _as_place(place), message, tuple(notes), help)
+    warnings.warn(DiagnosticWarning(diagnostic), stacklevel=2)
 
 
 def describe(error: BaseException) -> str:

@@ -125,6 +125,7 @@ def test_any_text_gives_a_report_whose_errors_have_lines(words):
 def test_an_error_keeps_its_parts_and_renders_them():
     error = Error("the cell is \x1b[2Jempty", place=Place("a.csv", 3), notes=["it has 2 cells"], help="fill it in")
     assert str(error) == "a.csv:3: error: the cell is \\x1b[2Jempty\n    it has 2 cells\n    help: fill it in"
+    assert error.args == (str(error),)
     assert pickle.loads(pickle.dumps(error)).diagnostic == error.diagnostic
     assert (error.diagnostic.line, error.at("other").diagnostic.place.file) == (3, "a.csv")
 

@@ -10,6 +10,7 @@ from ..diagnostics import Diagnostic
 from ..errors import InputError
 from .checker import Checker
 from .report import Report
+from .timing import Timing
 from .walk import Walk
 
 
@@ -17,7 +18,7 @@ from .walk import Walk
 class InputSpec:
     """The input that a network declares: `shape`, with any batch size and from `shortest` to `longest` frames.
 
-    `every_length` is false if some lengths in that range may fail, as where a reshape needs a multiple of 3.
+    `every_length` is false if no such range is known, as where a reshape needs a multiple of 3.
     """
 
     shape: Shape
@@ -27,13 +28,14 @@ class InputSpec:
 
     @classmethod
     def of(cls, report: Report) -> "InputSpec":
-        walk, timing = report.symbolic_walk, report.timing
+        walk = report.symbolic_walk
         sizes = {size for step in walk.leaves for size in step.shape if isinstance(size, Size)}
         every_length = (
             not (walk.errors or walk.probed)
             and all(step.reach.kind != "unknown" and not any(step.layer.cautions(step.input)) for step in walk.leaves)
             and all(size.never_falls for size in sizes)
         )
+        timing = report.timing if every_length else Timing()
         return cls(walk.input, timing.shortest or 1, timing.longest, every_length)
 
     def covers(self, sizes: Sequence[int], values: Values) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from ..diagnostics import Diagnostic, render
-from ..errors import Error, PluginError
+from ..errors import DiagnosticWarning, Error, PluginError
 from ..registry.plugins import default_plugins
 from ..text import closest, printable
 
@@ -64,8 +64,8 @@ class _Commands(click.Group):
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
-    argument = message.args[0] if isinstance(message, Warning) and message.args else None
-    _show(argument if isinstance(argument, Diagnostic) else Diagnostic("note", None, str(message)))
+    diagnostic = message.diagnostic if isinstance(message, DiagnosticWarning) else None
+    _show(diagnostic or Diagnostic("note", None, str(message)))
 
 
 def _show(diagnostic: Diagnostic) -> None:
