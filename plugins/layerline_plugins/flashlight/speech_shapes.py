@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 
 import attrs
-import torch
 
 import layerline
 from layerline import Error, Plugins, Report, Saved
@@ -53,8 +52,7 @@ def with_speech_shapes(saved: Saved, lines: Sequence[Line], plugins: Plugins) ->
 def _feature_count(flags: Mapping[str, str]) -> int:
     """0 where the flags do not tell."""
     try:
-        with torch.device("meta"):
-            return Features(feature_settings(FlagValues(flags))).nfeat if flags else 0
+        return Features.nfeat_for(feature_settings(FlagValues(flags))) if flags else 0
     except Error:
         return 0
 

@@ -24,8 +24,7 @@ class Features(FrontEnd):
 
     def __init__(self, settings: FeatureSettings) -> None:
         super().__init__(settings)
-        sizes = {"raw": 1, "pow": _fft_size(settings) // 2 + 1, "mfsc": settings.filters, "mfcc": settings.coefficients}
-        self.nfeat = sizes.get(settings.kind, 0) * (3 if settings.delta_window else 1)
+        self.nfeat = self.nfeat_for(settings)
         if not self.nfeat or (settings.filters and settings.high <= settings.low):
             raise Error(f"the front end {settings.kind} needs its sizes, and the range of its filters: {settings}")
         if settings.kind != "raw":
@@ -34,6 +33,12 @@ class Features(FrontEnd):
             self.register_buffer("filters", _mel_filters(settings).float(), persistent=False)
         if settings.coefficients:
             self.register_buffer("cepstra", _liftered_cosines(settings).float(), persistent=False)
+
+    @staticmethod
+    def nfeat_for(settings: FeatureSettings) -> int:
+        """The size of a frame, or 0 if the settings are for another front end."""
+        sizes = {"raw": 1, "pow": _fft_size(settings) // 2 + 1, "mfsc": settings.filters, "mfcc": settings.coefficients}
+        return sizes.get(settings.kind, 0) * (3 if settings.delta_window else 1)
 
     def forward(self, samples: torch.Tensor) -> torch.Tensor:
         x = self.with_deltas(self.spectra(samples))
