@@ -69,6 +69,7 @@ def test_one_runner_takes_any_length_and_batch(text, backend):
 
 
 @pytest.mark.parametrize("text", [STRIDED, RECURRENT, ATTENDING], ids=["strided", "recurrent", "attending"])
+@pytest.mark.slow
 def test_one_program_serves_every_remainder_of_the_stride(text, plugins, counting):
     model = built(text, plugins=plugins)
     agree(model, layerline.compile(model, "counting"), *((1 + length % 3, 1, 4, length) for length in range(18, 30)))
@@ -80,6 +81,7 @@ def test_a_deep_network_whose_length_keeps_changing_runs():
     agree(model, layerline.compile(model, "numpy"), (2, 1, 4, 9))
 
 
+@pytest.mark.slow
 def test_rows_are_those_of_encode(backend):
     model, features = built(STRIDED), torch.randn(40, 4)
     assert_matches(layerline.compile(model, backend).rows(features.numpy()), model.encode(features[None])[0][0])
@@ -173,6 +175,7 @@ def test_a_layer_that_branches_on_the_length_is_right_on_each_branch(plugins, co
     assert len(counting) == 3
 
 
+@pytest.mark.slow
 def test_a_layer_that_loops_over_the_batch_is_right(plugins):
     model = custom(plugins, computing(lambda x: torch.stack([row * n for n, row in enumerate(x, 1)]).cumsum(3)))
     agree(model, layerline.compile(model, "numpy"), (1, 1, 4, 5), (2, 1, 4, 6), (3, 1, 4, 1))

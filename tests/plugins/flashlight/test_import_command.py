@@ -83,6 +83,7 @@ def test_input_is_checked_and_kept(tmp_path):
     assert str(layerline.load(tmp_path / "model").report.output) == "(5, T, B, 1)"
 
 
+@pytest.mark.slow
 def test_the_real_command_says_what_it_assumed(tmp_path):
     result = core("import", DATA / "cases" / "cfr.bin", "-o", "model", cwd=tmp_path)
     assert result.stdout == "model: 1 layer, 2,308 parameters, dialect flashlight\n"

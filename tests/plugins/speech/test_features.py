@@ -35,6 +35,7 @@ def test_features_are_flashlights(name):
 
 
 @pytest.mark.parametrize("name", ["mfsc40_left10_right5", "mfcc40_devwin2"])
+@pytest.mark.slow
 def test_features_export_with_a_free_length(name):
     module = features(**FLAGS[name])
     free = torch.export.Dim.DYNAMIC

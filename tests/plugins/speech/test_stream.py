@@ -31,6 +31,7 @@ def test_the_command_prints_what_it_prints_offline(tones, tone_folder, tmp_path)
         assert (live.stdout, live.stderr) == (offline.stdout, offline.stderr)
 
 
+@pytest.mark.slow
 def test_words_come_while_standard_input_is_still_open(tones, tone_folder):
     wav = io.BytesIO()
     soundfile.write(wav, tones.say("abc __________ ba", 16000), 16000, format="WAV")

@@ -91,6 +91,7 @@ def test_a_norm_over_minutes_of_audio_keeps_its_digits():
 
 @pytest.mark.parametrize("backend", ["torch", "onnxruntime", "auto"])
 @pytest.mark.parametrize(("precision", "most"), [("bf16", 0.01), ("int8", 0.05)])
+@pytest.mark.slow
 def test_a_lower_precision_is_close_and_not_the_same(backend, precision, most):
     model = built(SPEECH)
     before = {name: weight.clone() for name, weight in model.state_dict().items()}
