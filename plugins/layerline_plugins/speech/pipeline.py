@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 import layerline
-from layerline import Error, InputError, Place
+from layerline import Diagnostic, Error, InputError, Place
 
 from .cutting import Samples, pieces
 from .decoder import Decoder
@@ -121,7 +121,7 @@ class Pipeline:
         except InputError as error:
             # The network refuses some length, so each recording is tried alone.
             for one in waiting:
-                alone = Transcript(one[0].id, error=error.at(one[0].place))
+                alone = Transcript(one[0].id, error=_refusal_of(one[0], error))
                 yield from self._transcribe_batch([one]) if len(waiting) > 1 else [alone]
             return
         for (recording, samples), emissions in zip(waiting, found, strict=True):
@@ -161,6 +161,13 @@ class Pipeline:
             needed = f"the model needs {1000 * self._fewest_samples / self.rate:.0f} ms"
             layerline.warn(f"the audio {held}, and {needed}, so there are no words", place=place)
         return samples < self._fewest_samples
+
+
+def _refusal_of(recording: Recording, error: Error) -> Error:
+    """The network's error, led by the recording even where it points into the architecture."""
+    if error.diagnostic.place is None:
+        return error.at(recording.place)
+    return Error(Diagnostic("error", recording.place, "the network cannot take it"), *error.diagnostics)
 
 
 def _checked_finite(place: Place, emissions: torch.Tensor) -> torch.Tensor:
