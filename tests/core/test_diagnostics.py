@@ -14,6 +14,8 @@ from layerline import Error, Place
 from support import DATA, core_here, index
 
 OPTIONS = {"nfeat": 8, "nlabel": 7}
+WORDS = ["RES", "SKIP", "WN", "C", "L", "V", "GLU", "ACT", "0", "1", "-1", "8", "NFEAT", "=", "#"]
+CHARACTERS = ["\x00", "\ufffd", " ", " ", "\n"]
 FIXABLE = [
     "V -1 1 NFEAT 0\n  C 16 4 3 1 -1  # the note stays\n",
     "V -1 1 NFEAT 0\nC 8 4 3 1 -1\nL 4 NLABEL",
@@ -87,36 +89,7 @@ def test_a_plugin_that_raises_gives_a_report(plugins):
 
 
 @settings(max_examples=200)
-@given(
-    st.lists(
-        st.sampled_from(
-            [
-                *[
-                    "RES",
-                    "SKIP",
-                    "WN",
-                    "C",
-                    "L",
-                    "V",
-                    "GLU",
-                    "ACT",
-                    "0",
-                    "1",
-                    "-1",
-                    "8",
-                    "NFEAT",
-                    "=",
-                    "#",
-                    "\x00",
-                    "�",
-                ],
-                " ",
-                " ",
-                "\n",
-            ]
-        )
-    )
-)
+@given(st.lists(st.sampled_from(WORDS + CHARACTERS)))
 def test_any_text_gives_a_report_whose_errors_have_lines(words):
     report = layerline.check_text(" ".join(words), **OPTIONS)
     assert all(d.line >= 1 and "could not be checked" not in str(d) for d in report.diagnostics)

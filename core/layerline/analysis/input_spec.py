@@ -29,11 +29,10 @@ class InputSpec:
     @classmethod
     def of(cls, report: Report) -> "InputSpec":
         walk = report.symbolic_walk
-        sizes = {size for step in walk.leaves for size in step.shape if isinstance(size, Size)}
         every_length = (
             not (walk.errors or walk.probed)
             and all(step.reach.kind != "unknown" and not any(step.layer.cautions(step.input)) for step in walk.leaves)
-            and all(size.never_falls for size in sizes)
+            and all(size.never_falls for size in walk.symbolic_sizes())
         )
         timing = report.timing if every_length else Timing()
         return cls(walk.input, timing.shortest or 1, timing.longest, every_length)
@@ -48,10 +47,11 @@ class InputSpec:
 
 def refuse_if_wrong(checker: Checker, walk: Walk, described: str) -> None:
     """Raise `InputError` if the walk of an input with fixed sizes fails. `described` is that input in words."""
-    declared, shortest = checker.report.symbolic_walk, checker.report.timing.shortest or 1
+    declared = checker.report.symbolic_walk
     if declared.input.known:
         described += f"; it takes {declared.input}"
     if walk.errors:
+        shortest = checker.report.timing.shortest or 1
         raise input_error(described + (f", with T at least {shortest}" if shortest > 1 else ""), walk.errors)
     if declared.input.known and not declared.errors and not declared.input.fits(walk.input.at(1, 1)):
         sizes = [own if isinstance(own, Size) else size for own, size in zip(declared.input, walk.input, strict=True)]

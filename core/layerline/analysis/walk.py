@@ -9,7 +9,7 @@ from ..contract.faults import LayerError, NotStated, SizeMismatch
 from ..contract.layer import Layer, source_of, token_of
 from ..contract.reach import Reach
 from ..contract.shape import UNKNOWN_SHAPE, Shape
-from ..contract.sizes import UNKNOWN
+from ..contract.sizes import UNKNOWN, Size
 from ..contract.wiring import Part, Wired, Wiring
 from ..diagnostics import Diagnostic, Place
 from ..errors import describe
@@ -45,6 +45,10 @@ class Walk:
         self.separable = all(step.shape.separable for step in self.leaves)
         self.diagnostics = [self._diagnostics[key] for key in sorted(self._diagnostics)]
         self.errors = [diagnostic for diagnostic in self.diagnostics if diagnostic.severity == "error"]
+
+    def symbolic_sizes(self) -> set[Size]:
+        """The sizes in the layers' outputs that are not plain numbers."""
+        return {size for step in self.leaves for size in step.shape if isinstance(size, Size)}
 
     def probed_sizes(self, length: int = 1) -> tuple[tuple[int, ...], ...]:
         """The output sizes of the layers in `probed`, for one row of `length` frames."""

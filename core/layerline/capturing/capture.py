@@ -8,7 +8,6 @@ from ..analysis.layouts import report_for_sizes
 from ..analysis.report import Report
 from ..analysis.steps import Step
 from ..contract.shape import Shape
-from ..contract.sizes import Size
 from ..contract.wiring import Part
 from ..errors import InputError
 from ..model.graph import Graph
@@ -72,7 +71,7 @@ def input_dtype(model: Model) -> torch.dtype:
 
 def _example_length(report: Report) -> int:
     """A length that leaves every layer several frames, since the exporter takes a size of 1 to be fixed."""
-    sizes = {size for step in report.symbolic_walk.leaves for size in step.shape if isinstance(size, Size)}
+    sizes = report.symbolic_walk.symbolic_sizes()
     length = max([_USUAL_LENGTH, *(size.first_reaching(4) for size in sizes if "T" in size.symbols)])
     longest = report.timing.longest
     return length if longest is None else min(length, max(longest - 1, report.timing.shortest or 1))

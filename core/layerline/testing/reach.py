@@ -10,11 +10,11 @@ _MOST_FRAMES = 48
 
 def check_reach(trial: Trial) -> None:
     walk = trial.walk
-    extents = {step.reach.kind for step in walk.leaves}
-    if "unknown" in extents or walk.span is None:
+    kinds = {step.reach.kind for step in walk.leaves}
+    if "unknown" in kinds or walk.span is None:
         raise Skipped("no reach is stated, so batches run one utterance at a time and the layer cannot stream")
     if walk.output.time is None:
-        if "utterance" not in extents:
+        if "utterance" not in kinds:
             raise Failure("the output has no axis of time, so return Reach.utterance(...) from reach")
         return
     span, stride = walk.span, trial.report.stride
@@ -28,10 +28,10 @@ def check_reach(trial: Trial) -> None:
         raise Skipped("the output does not change with the input")
     first, last = min(offsets), max(offsets)
     measured = f"an output frame reads the input frames from {first:+} to {last:+}"
-    if "utterance" in extents:
+    if "utterance" in kinds:
         if first == last == 0:
             raise Failure("reach states the whole utterance, but each frame reads only itself; return Reach.frame()")
-    elif "past" in extents:
+    elif "past" in kinds:
         if last > span.after:
             raise Failure(
                 f"reach states only the past, but {measured}; mask the future, or return Reach.utterance(...)"

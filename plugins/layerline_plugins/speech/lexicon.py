@@ -27,7 +27,7 @@ def read_lexicon(path: StrPath, tokens: Tokens, settings: TargetSettings, most_w
             break
         spelling = [index for token in written if (index := tokens.index(token)) is not None]
         if not written or len(spelling) < len(written):
-            raise Error(f"{_why_unreadable(word, written, tokens)}", place=Place(path, number))
+            raise Error(_why_unreadable(word, written, tokens), place=Place(path, number))
         if separator is not None and separator not in (spelling[0], spelling[-1]):
             spelling.append(separator)
         spellings = lexicon.setdefault(word, [])

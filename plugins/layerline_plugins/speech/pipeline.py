@@ -48,7 +48,8 @@ class Pipeline:
     def transcripts(self, recordings: Sequence[Recording]) -> Iterator[Transcript]:
         """The transcripts in order. Short recordings are gathered, so that those of like length share a batch."""
         seconds = [recording.seconds() for recording in recordings]
-        whole = sum(own for own in seconds if not (self._streams_long_audio and own > _WHOLE_SECONDS))
+        streams = self._streams_long_audio
+        whole = sum(own for own in seconds if not (streams and own > _WHOLE_SECONDS))
         self.network.compile_if_worthwhile(whole * self.rate / self.front_end.hop)
         waiting: _Recordings = []
         samples = 0

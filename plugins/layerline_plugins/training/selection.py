@@ -22,14 +22,15 @@ def within_limits(
     kept, dropped = [], []
     for example in examples:
         milliseconds, classes = 1000 * (example.seconds or math.nan), len(example.target)
-        for setting, outside, size in (
-            ("shortest_input", milliseconds < limits.shortest_input, f"{milliseconds:.0f} ms"),
-            ("longest_input", milliseconds > limits.longest_input, f"{milliseconds:.0f} ms"),
-            ("shortest_target", classes < limits.shortest_target, f"{classes} tokens"),
-            ("longest_target", classes > limits.longest_target, f"{classes} tokens"),
+        for setting, outside, size, unit in (
+            ("shortest_input", milliseconds < limits.shortest_input, milliseconds, "ms"),
+            ("longest_input", milliseconds > limits.longest_input, milliseconds, "ms"),
+            ("shortest_target", classes < limits.shortest_target, classes, "tokens"),
+            ("longest_target", classes > limits.longest_target, classes, "tokens"),
         ):
             if outside:
-                dropped.append((example, f"{names[setting]}={getattr(limits, setting):g} drops this row of {size}"))
+                limit = f"{names[setting]}={getattr(limits, setting):g}"
+                dropped.append((example, f"{limit} drops this row of {size:.0f} {unit}"))
                 break
         else:
             kept.append(example)
@@ -69,10 +70,13 @@ def learnable(
 
 def runnable(examples: Sequence[Example], model: Model, errors: DataErrors) -> list[Example]:
     """The examples of a validation set that the network takes. One whose target does not fit still counts as errors."""
+    kept = []
     for example in examples:
         if reason := length_fault(example, model):
             errors.add("validation", example.row, reason, "such rows are left out of validation", fatal=False)
-    return [example for example in examples if not length_fault(example, model)]
+        else:
+            kept.append(example)
+    return kept
 
 
 def length_fault(example: Example, model: Model) -> str | None:
