@@ -43,6 +43,8 @@ class Error(Exception):
         copy = type(self).__new__(type(self), *self.args)
         vars(copy).update(vars(self))
         copy._diagnostics = tuple(attrs.evolve(own, place=own.place or _as_place(place)) for own in self.diagnostics)
+        if len(self.args) == 1 and isinstance(self.args[0], str):
+            copy.args = (str(copy),)
         return copy
 
     def __str__(self) -> str:

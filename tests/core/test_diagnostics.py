@@ -107,6 +107,7 @@ def test_a_place_is_added_to_a_copy_of_the_same_class():
     plain = layerline.InputError("too short")
     placed = plain.at("a.wav")
     assert (str(plain), str(placed), type(placed)) == ("too short", "a.wav: error: too short", layerline.InputError)
+    assert (plain.args, placed.args) == (("too short",), ("a.wav: error: too short",))
 
 
 @pytest.mark.parametrize(
