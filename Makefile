@@ -48,6 +48,6 @@ $(BIN)/python:
 # MindSpore needs NumPy 1, and so an environment of its own. Where it has no build, its tests skip with the reason.
 .venv-mindspore/.ready: $(PROJECT)
 	$(PYTHON) -m venv .venv-mindspore
-	$(MINDSPORE_BIN)/python $(INSTALL) -e . -e contrib_layers pytest hypothesis hatchling editables 'numpy<2'
+	$(MINDSPORE_BIN)/python $(INSTALL) -e . -e contrib_layers pytest hypothesis hatchling editables soundfile 'numpy<2'
 	$(MINDSPORE_BIN)/python $(INSTALL) -e '.[mindspore]' || echo "MindSpore cannot be installed here"
 	@touch $@

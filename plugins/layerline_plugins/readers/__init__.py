@@ -5,28 +5,35 @@ from typing import TYPE_CHECKING
 from ..lazy import lazy_names
 
 if TYPE_CHECKING:
-    from .audio import AudioError, audio_blocks, audio_seconds
+    from .audio import audio_blocks, audio_seconds
     from .basic import LambdaReader, ReaderCompose, ScalarReader
+    from .channels import Mixer
     from .dataset import Dataset, collate
-    from .lists import find_file
+    from .decoding import AudioError
+    from .lists import SOUND_SUFFIXES, find_file
     from .paths import ArrayReader, AudioReader
     from .rows import Header, MissingFileError, Row, RowError, apply_reader, cell, cell_error, quoted_names
+    from .stretches import Stretch, stretch_of
     from .tables import is_list, read_rows
     from .text import TextReader, split_text
 
 __all__ = [
-    "ArrayReader", "AudioError", "AudioReader", "Dataset", "Header", "LambdaReader", "MissingFileError",
-    "ReaderCompose", "Row", "RowError", "ScalarReader", "TextReader", "apply_reader", "audio_blocks", "audio_seconds",
-    "cell", "cell_error", "collate", "find_file", "is_list", "quoted_names", "read_rows", "split_text",
+    "SOUND_SUFFIXES", "ArrayReader", "AudioError", "AudioReader", "Dataset", "Header", "LambdaReader",
+    "MissingFileError", "Mixer", "ReaderCompose", "Row", "RowError", "ScalarReader", "Stretch", "TextReader",
+    "apply_reader", "audio_blocks", "audio_seconds", "cell", "cell_error", "collate", "find_file", "is_list",
+    "quoted_names", "read_rows", "split_text", "stretch_of",
 ]  # fmt: skip
 
 _MODULES = {
-    "audio": "AudioError audio_blocks audio_seconds",
+    "audio": "audio_blocks audio_seconds",
     "basic": "LambdaReader ReaderCompose ScalarReader",
+    "channels": "Mixer",
     "dataset": "Dataset collate",
-    "lists": "find_file",
+    "decoding": "AudioError",
+    "lists": "SOUND_SUFFIXES find_file",
     "paths": "ArrayReader AudioReader",
     "rows": "Header MissingFileError Row RowError apply_reader cell cell_error quoted_names",
+    "stretches": "Stretch stretch_of",
     "tables": "is_list read_rows",
     "text": "TextReader split_text",
 }

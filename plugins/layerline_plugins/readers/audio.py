@@ -1,89 +1,139 @@
 """Sound files as mono float32 samples at a chosen rate, whole or in blocks."""
 
-import os
-from collections.abc import Iterator
+import io
+import itertools
+import math
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from typing import Any
 
 import numpy as np
-import soundfile
 import soxr
 from numpy.typing import NDArray
 
-from layerline import Error
+import layerline
+from layerline import Place
 from layerline.files import StrPath
+
+from .channels import Mixer
+from .decoding import AudioError, Decoded, Decoding
+from .stretches import Stretch
 
 Samples = NDArray[np.float32]
 Source = StrPath | int
 """A path, or an open file descriptor such as 0 for standard input."""
 
-# A header that claims a lower rate is damaged, and resampling it would fill the memory.
-_LOWEST_RATE = 100
+_MOST_VALUES = 2**24
+# Lengths in a manifest are rounded, and a lossy file has no exact one.
+_SLACK_SECONDS = 0.1
 
 
-class AudioError(Error):
-    """A sound file cannot be read."""
+def read_audio(
+    source: Source,
+    rate: int | None = None,
+    *,
+    channel: int | None = None,
+    stretch: Stretch | None = None,
+    strict: bool = False,
+) -> Samples:
+    """All that `audio_blocks` gives, as one array. A file with no samples gives none."""
+    blocks = audio_blocks(source, rate, seconds=60, channel=channel, stretch=stretch, strict=strict)
+    return np.concatenate([np.zeros(0, np.float32), *blocks])
 
 
-def _error(source: Source, cause: str) -> AudioError:
-    if isinstance(source, int):
-        return AudioError(cause, place="standard input" if source == 0 else f"descriptor {source}")
-    return AudioError(cause, place=source)
+def audio_blocks(
+    source: Source,
+    rate: int | None = None,
+    *,
+    seconds: float = 10,
+    channel: int | None = None,
+    stretch: Stretch | None = None,
+    strict: bool = False,
+) -> Iterator[Samples]:
+    """The file or its `stretch`, at `rate` or at its own, in pieces of about `seconds` and in bounded memory.
 
-
-class _NonSeekingSoundFile(soundfile.SoundFile):  # type: ignore[misc]
-    def seekable(self) -> bool:
-        # soundfile seeks after every read where it can, and the MP3 decoder then garbles the next samples.
-        return False
-
-
-def read_audio(source: Source, rate: int | None = None) -> Samples:
-    """The whole file, with its channels averaged, at `rate` or at its own. A file with no samples gives none."""
-    return np.concatenate([np.zeros(0, np.float32), *audio_blocks(source, rate, seconds=60)])
-
-
-def audio_blocks(source: Source, rate: int | None = None, *, seconds: float = 10) -> Iterator[Samples]:
-    """`read_audio` in pieces of about `seconds`, none of them empty, in bounded memory."""
-    with _opened(source) as file:
-        resampler = None if rate in (None, file.samplerate) else soxr.ResampleStream(file.samplerate, rate, 1)
-        size = max(1, min(round(seconds * file.samplerate), 2**24 // file.channels))
-        ended = False
-        while not ended:
-            channels = file.read(size, dtype="float32", always_2d=True)
-            ended = len(channels) < size
-            block = channels[:, 0] if file.channels == 1 else channels.mean(axis=1)
-            if not np.isfinite(block).all():
-                raise _error(source, "it holds samples that are not finite numbers")
-            if resampler:
-                block = resampler.resample_chunk(block, last=ended)
-            if len(block):
+    Channels are averaged, unless `channel` picks one, counting from 0. Sound that cannot be read gives a warning or,
+    with `strict` and a FLAC file, an error.
+    """
+    mixer, silent = Mixer(channel), True
+    with _decoding(source) as decoding:
+        frames = _within(decoding, stretch) if stretch else decoding.frames()
+        for own_rate, run in itertools.groupby(frames, lambda frame: frame.rate):
+            rate = rate or own_rate
+            for block in _resampled(map(mixer.mono, _regrouped(run, round(seconds * own_rate))), own_rate, rate):
+                silent = False
                 yield block
+        if decoding.losses and ((strict and decoding.corrupt) or silent):
+            raise AudioError(decoding.losses[0])
+        if stretch and silent:
+            raise AudioError(f"it lasts {decoding.time:.2f} s, and the offset is {stretch.offset:g} s")
+    if stretch and decoding.time + _SLACK_SECONDS < stretch.end < math.inf:
+        decoding.losses.append(f"it ends at {decoding.time:.2f} s, and the stretch goes on to {stretch.end:g} s")
+    for loss in decoding.losses:
+        layerline.warn(loss, place=_place_of(source))
+    mixer.warn_if_cancelled(_place_of(source))
 
 
 def audio_seconds(source: Source) -> float:
-    """The length that the file's header states."""
-    with _opened(source) as file:
-        return float(file.frames / file.samplerate)
+    """The length of the sound, from decoding the end of the file or, where that cannot be found, all of it."""
+    with _decoding(source) as decoding:
+        for _ in decoding.frames(math.inf):
+            pass
+        return round(decoding.time, 9)
+
+
+def _place_of(source: Source) -> Place:
+    if isinstance(source, int):
+        return Place("standard input" if source == 0 else f"descriptor {source}")
+    return Place(source)
 
 
 @contextmanager
-def _opened(source: Source) -> Iterator[soundfile.SoundFile]:
+def _decoding(source: Source) -> Iterator[Decoding]:
     try:
-        # libsndfile says only "System error" of a path, and closes a descriptor that it cannot use, so it gets a copy.
-        if isinstance(source, int):
-            descriptor = os.dup(source)
-        else:
-            with Path(source).open("rb") as raw:
-                descriptor = os.dup(raw.fileno())
-    except (OSError, ValueError) as error:
-        raise _error(source, f"cannot read it: {getattr(error, 'strerror', error)}") from None
-    try:
-        with _NonSeekingSoundFile(descriptor) as file:
-            if file.samplerate < _LOWEST_RATE:
-                raise _error(source, f"its header gives a rate of {file.samplerate} Hz, so it is damaged")
-            yield file
-    except soundfile.LibsndfileError as error:
-        if not isinstance(source, int) and Path(source).is_file() and not Path(source).stat().st_size:
-            raise _error(source, "the file is empty") from None
-        cause = error.error_string.removeprefix("Error : ").rstrip(".")
-        raise _error(source, f"it cannot be read as WAV, FLAC, Ogg, MP3 or the like: {cause}") from None
+        try:
+            file = io.FileIO(source, closefd=not isinstance(source, int))
+        except ValueError as error:
+            raise AudioError(f"cannot read it: {error}") from None
+        with file:
+            yield Decoding(file)
+    except OSError as error:
+        raise AudioError(f"cannot read it: {error.strerror}", place=_place_of(source)) from None
+    except AudioError as error:
+        raise error.at(_place_of(source)) from None
+
+
+def _within(decoding: Decoding, stretch: Stretch) -> Iterator[Decoded]:
+    for frame in decoding.frames(stretch.offset):
+        count = len(frame.samples)
+        first, end = (round(min(max((t - frame.time) * frame.rate, 0), count)) for t in (stretch.offset, stretch.end))
+        if first < end:
+            yield Decoded(frame.samples[first:end], frame.rate, frame.time + first / frame.rate)
+        if end < count:
+            decoding.finish_early()
+            return
+
+
+def _regrouped(frames: Iterable[Decoded], size: int) -> Iterator[NDArray[Any]]:
+    """The samples in arrays of `size` rows, and a shorter one wherever the channels change or the sound ends."""
+    for (channels, _), alike in itertools.groupby(frames, lambda frame: (frame.samples.shape[1], frame.samples.dtype)):
+        rows, held, count = max(1, min(size, _MOST_VALUES // channels)), [], 0
+        for frame in alike:
+            held.append(frame.samples)
+            if (count := count + len(frame.samples)) >= rows:
+                *whole, rest = np.split(np.concatenate(held), range(rows, count + 1, rows))
+                yield from whole
+                held, count = [rest], len(rest)
+        if count:
+            yield np.concatenate(held)
+
+
+def _resampled(blocks: Iterator[Samples], own_rate: int, rate: int) -> Iterator[Samples]:
+    resampler = None if rate == own_rate else soxr.ResampleStream(own_rate, rate, 1)
+    for block in blocks:
+        if not np.isfinite(block).all():
+            raise AudioError("it holds samples that are not finite numbers")
+        if len(converted := resampler.resample_chunk(block) if resampler else block):
+            yield converted
+    if resampler and len(rest := resampler.resample_chunk(np.zeros(0, np.float32), last=True)):
+        yield rest

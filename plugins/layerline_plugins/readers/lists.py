@@ -10,9 +10,13 @@ from layerline import Error, Place
 from layerline.files import StrPath, read_text
 from layerline.text import shortened
 
+_SOUND_NAMES = "wav flac ogg oga opus mp3 mp2 sph aif aiff aifc au caf w64 wv m4a m4b aac ac3 amr wma mka"
+_VIDEO_NAMES = "mp4 mov webm mkv 3gp avi"
+SOUND_SUFFIXES = tuple(f".{name}" for name in f"{_SOUND_NAMES} {_VIDEO_NAMES}".split())
+
 _NUMBER = r"\+?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _REST = rf"(?P<duration>{_NUMBER})(?:\s+(?P<transcript>.*))?"
-_SOUND = r"\.(?:wav|flac|ogg|oga|opus|mp3|sph|aiff?|au|caf|w64)"
+_SOUND = f"(?:{'|'.join(map(re.escape, SOUND_SUFFIXES))})"
 # A path may hold spaces where a sound file's suffix, quotes or tabs show its end.
 _FORMS = [
     re.compile(form, re.IGNORECASE)

@@ -11,9 +11,11 @@ from layerline import ReaderSpec
 from layerline.files import StrPath
 from layerline.text import shortened
 
-from .audio import AudioError, audio_seconds, read_audio
+from .audio import audio_seconds, read_audio
+from .decoding import AudioError
 from .lists import find_file
 from .rows import Row, SettingError, cell, cell_error, file_error
+from .stretches import Stretch, stretch_of
 
 
 class _FileReader(ReaderSpec):
@@ -34,28 +36,44 @@ class _FileReader(ReaderSpec):
 
 
 class AudioReader(_FileReader):
-    """A sound file as mono float32 samples, at `sample_rate` or at its own rate."""
+    """A sound file as mono float32 samples, at `sample_rate` or at its own rate.
+
+    Channels are averaged, unless `channel` picks one, counting from 0. A row with an `offset` gives the stretch from
+    there for its `duration`, both in seconds, unless `whole` is true.
+    """
 
     def __init__(
-        self, input_key: str, output_key: str | None = None, root: StrPath | None = None, sample_rate: int | None = None
+        self,
+        input_key: str,
+        output_key: str | None = None,
+        root: StrPath | None = None,
+        sample_rate: int | None = None,
+        *,
+        channel: int | None = None,
+        whole: bool = False,
     ) -> None:
         super().__init__(input_key, output_key, root)
         if sample_rate is not None and not (isinstance(sample_rate, int | np.integer) and sample_rate > 0):
             raise SettingError(f"sample_rate must be a whole number above 0, not {sample_rate!r}")
-        self.sample_rate = sample_rate
+        if channel is not None and not (isinstance(channel, int | np.integer) and channel >= 0):
+            raise SettingError(f"channel must be a whole number from 0, not {channel!r}")
+        self.sample_rate, self.channel, self.whole = sample_rate, channel, whole
+
+    def _stretch(self, row: Mapping[str, Any]) -> Stretch | None:
+        return None if self.whole else stretch_of(row)
 
     def seconds(self, row: Mapping[str, Any]) -> float:
-        """The length that the header of the row's file states."""
-        path = self.path(row)
+        """The length of the row's sound, as `audio_seconds` finds it."""
+        path, stretch = self.path(row), self._stretch(row) or Stretch()
         try:
-            return audio_seconds(path)
+            return max(0, min(audio_seconds(path) - stretch.offset, stretch.duration))
         except AudioError as error:
             raise file_error(self.input_key, error, path) from None
 
     def __call__(self, row: Mapping[str, Any]) -> dict[Any, Any]:
         path = self.path(row)
         try:
-            samples = read_audio(path, self.sample_rate)
+            samples = read_audio(path, self.sample_rate, channel=self.channel, stretch=self._stretch(row), strict=True)
         except AudioError as error:
             raise file_error(self.input_key, error, path) from None
         if not len(samples):

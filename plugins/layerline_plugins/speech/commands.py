@@ -33,8 +33,8 @@ _FILE_BLOCK_SECONDS = 5
 def transcribe(model: str, inputs: tuple[str, ...], timestamps: bool, stream: bool, as_json: bool, **rest: Any) -> None:
     """Print id<TAB>text for each recording.
 
-    MODEL is a model folder or a Flashlight checkpoint. The rest are sound files, lists or tables of them, or - for
-    standard input. Decoding is greedy unless --lexicon asks for the beam search.
+    MODEL is a model folder or a Flashlight checkpoint. The rest are sound files, folders, lists or tables of them,
+    or - for standard input. Decoding is greedy unless --lexicon asks for the beam search.
     """
     options = options_from(rest)
     if stream and (as_json or options["segment"] or options["pause"]):
@@ -166,7 +166,9 @@ def _print_transcript(transcript: Transcript, timestamps: bool) -> Error | None:
 
 def _print_live(pipeline: "Pipeline", recording: "Recording", timestamps: bool) -> Error | None:
     seconds = _FILE_BLOCK_SECONDS if recording.seconds() else _LIVE_BLOCK_SECONDS
-    words = pipeline.streamed(recording.blocks(pipeline.rate, seconds), recording.place)
+    words = pipeline.streamed(
+        recording.blocks(pipeline.rate, seconds, pipeline.channel), recording.place, recording.start
+    )
     try:
         if timestamps:
             _print_times(recording.id, words)

@@ -40,6 +40,7 @@ def model_options(command: F) -> F:
         ),
         click.option("--segment", type=float, metavar="SECONDS", help="Cut longer audio at pauses.  [default: 40]"),
         click.option("--pause", type=float, metavar="SECONDS", help="Cut all audio at every silence this long."),
+        click.option("--channel", type=click.IntRange(0), metavar="N", help="Use one channel, counting from 0."),
         click.option("--flagsfile", metavar="FILE", help="A flags file for Flashlight's decoder."),
         *map(_beam_option, _BEAM_FIELDS.values()),
     ]

@@ -40,6 +40,7 @@ class Pipeline:
     decoder: Decoder
     segment: float | None
     pause: float | None
+    channel: int | None
 
     @property
     def rate(self) -> int:
@@ -65,7 +66,9 @@ class Pipeline:
                 yield result
         yield from self._transcribe_batch(waiting)
 
-    def streamed(self, blocks: Iterable[Samples], place: Place) -> Iterator[Word]:
+    def streamed(self, blocks: Iterable[Samples], place: Place, start: float = 0) -> Iterator[Word]:
+        """The words of audio that begins `start` seconds into its file."""
+        first = round(start * self.rate)
         features, network, search = self.front_end.stream(), layerline.stream(self.network.model), self.decoder.start()
         assert features is not None
         total = 0
@@ -76,7 +79,9 @@ class Pipeline:
                 return
             emissions = network.push(features.push(samples, last=last))
             emissions = torch.cat([emissions, network.finish()]) if last else emissions
-            yield from self._with_times(search.push(_checked_finite(place, emissions), last=last), 1, 0, total)
+            yield from self._with_times(
+                search.push(_checked_finite(place, emissions), last=last), 1, first, first + total
+            )
 
     @property
     def column_names(self) -> list[str]:
@@ -92,7 +97,7 @@ class Pipeline:
     def _read_or_transcribe(self, recording: Recording) -> Samples | Transcript:
         """The samples of a short recording, to be batched. For a long one, or one that fails, its transcript."""
         whole = 0 if self.pause else self._most_samples(_WHOLE_SECONDS)
-        blocks, head = recording.blocks(self.rate, _BLOCK_SECONDS), [np.zeros(0, np.float32)]
+        blocks, head = recording.blocks(self.rate, _BLOCK_SECONDS, self.channel), [np.zeros(0, np.float32)]
         try:
             for block in blocks:
                 head.append(block)
@@ -107,7 +112,7 @@ class Pipeline:
 
     def _transcribe_long(self, recording: Recording, blocks: Iterable[Samples]) -> Iterator[Word]:
         if self._streams_long_audio:
-            yield from self.streamed(blocks, recording.place)
+            yield from self.streamed(blocks, recording.place, recording.start)
             return
         cut = pieces(blocks, self.rate, self._most_samples(_PIECE_SECONDS), self.pause or _PAUSE_SECONDS)
         usable = ((start, samples) for start, samples in cut if len(samples) >= self._fewest_samples)
@@ -132,7 +137,7 @@ class Pipeline:
                 yield Transcript(recording.id, error=error)
 
     def _decode(self, recording: Recording, emissions: torch.Tensor, start: int, samples: int) -> Transcript:
-        search = self.decoder.start()
+        search, start = self.decoder.start(), start + round(recording.start * self.rate)
         segments = search.push(_checked_finite(recording.place, emissions), last=True)
         words = self._with_times(segments, self.front_end.frames(samples) / len(emissions), start, start + samples)
         return Transcript(recording.id, tuple(words), letters=search.letters)

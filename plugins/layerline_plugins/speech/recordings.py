@@ -1,6 +1,7 @@
-"""The recordings that a user's arguments name: sound files, lists, tables, standard input and arrays."""
+"""The recordings that a user's arguments name: sound files, folders, lists, tables, standard input and arrays."""
 
 import collections
+import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -10,22 +11,37 @@ import numpy as np
 import soxr
 from numpy.typing import ArrayLike
 
+import layerline
 from layerline import Error, Place
 from layerline.files import StrPath
-from layerline.text import listed
+from layerline.text import listed, shortened
 
-from ..readers import AudioError, Row, audio_blocks, audio_seconds, find_file, quoted_names, read_rows
+from ..readers import (
+    SOUND_SUFFIXES,
+    AudioError,
+    Mixer,
+    Row,
+    Stretch,
+    audio_blocks,
+    audio_seconds,
+    find_file,
+    is_list,
+    quoted_names,
+    read_rows,
+    stretch_of,
+)
 from .cutting import Samples
 
 Input = StrPath | tuple[ArrayLike, int]
-"""A sound file, a list or table of them, "-" for standard input, or samples with their rate."""
+"""A sound file, a folder, list or table of them, "-" for standard input, or samples with their rate."""
 
 STANDARD_INPUT = "-"
 # What speech corpora call their columns.
 AUDIO_COLUMNS = ("audio", "path", "audio_filepath", "wav_filename", "file_name", "filename", "file", "wav")
 TEXT_COLUMNS = ("text", "transcript", "sentence", "transcription", "label")
+WHOLE_FILE_IS_USED = "the file is longer than the row's duration, and all of it is used"
+ADD_AN_OFFSET = "for a stretch of the file, give the row an offset, which may be 0"
 _LIST_SUFFIXES = (".lst", ".list", ".txt", ".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".xls", ".xlsx", ".ods")
-_SOUND_SUFFIXES = (".wav", ".flac", ".ogg", ".opus", ".mp3", ".sph")
 
 
 @attrs.frozen
@@ -36,24 +52,30 @@ class Recording:
     source: Path | int | tuple[ArrayLike, int] | Error
     reference: str | None = None
     row: Place | None = None
+    stretch: Stretch | None = None
+
+    @property
+    def start(self) -> float:
+        """The seconds of the file that come before this audio."""
+        return self.stretch.offset if self.stretch else 0
 
     @property
     def place(self) -> Place:
         """Where a message about it points: its row in a list, or else its file or id."""
         return self.row or Place(self.source if isinstance(self.source, Path) else self.id)
 
-    def blocks(self, rate: int, seconds: float) -> Iterator[Samples]:
+    def blocks(self, rate: int, seconds: float, channel: int | None) -> Iterator[Samples]:
         if isinstance(self.source, Error):
             raise self.source
         if isinstance(self.source, tuple):
-            samples, size = mono(*self.source, rate), round(rate * seconds)
+            samples, size = mono(*self.source, rate, channel, self.place), round(rate * seconds)
             yield from (samples[start : start + size] for start in range(0, len(samples), size))
             return
         try:
-            yield from audio_blocks(self.source, rate, seconds=seconds)
+            yield from audio_blocks(self.source, rate, seconds=seconds, channel=channel, stretch=self.stretch)
         except AudioError as error:
-            if self.source == 0:
-                advice = "a pipe takes WAV, as from: ffmpeg -i FILE -f wav -"
+            if self.source == 0 and channel is None:
+                advice = "a pipe cannot carry every format; WAV works, as from: ffmpeg -i FILE -f wav -"
                 raise Error(attrs.evolve(error.diagnostic, help=advice)) from None
             raise (Error(error.diagnostic.brief, place=self.row) if self.row else error) from None
 
@@ -62,6 +84,8 @@ class Recording:
         try:
             if isinstance(self.source, tuple):
                 return len(np.asarray(self.source[0])) / self.source[1]
+            if self.stretch and self.stretch.duration < math.inf:
+                return self.stretch.duration
             return audio_seconds(self.source) if isinstance(self.source, Path) and self.source.is_file() else 0
         except (Error, OSError, TypeError, ValueError, ZeroDivisionError):
             return 0
@@ -73,14 +97,18 @@ def recordings_in(inputs: Iterable[Input | list[Input]], columns: Sequence[str])
     for own in given:
         if not (isinstance(own, str | os.PathLike) or (isinstance(own, tuple) and len(own) == 2)):
             raise Error(f"audio is a path, or samples with their rate as (samples, 16000), not {type(own).__name__}")
-    stems = collections.Counter(Path(path).stem for path in {own for own in given if not isinstance(own, tuple)})
+    found = [own for one in given for own in _expanded(one)]
+    paths = {own for own in found if isinstance(own, str | os.PathLike)}
+    stems = collections.Counter(Path(path).stem for path in paths)
     recordings = []
-    for number, own in enumerate(given):
-        if isinstance(own, tuple):
-            recordings.append(Recording(str(number), own))
-        elif own == STANDARD_INPUT:
+    for number, source in enumerate(found):
+        if isinstance(source, Recording):
+            recordings.append(source)
+        elif isinstance(source, tuple):
+            recordings.append(Recording(str(number), source))
+        elif source == STANDARD_INPUT:
             recordings.append(Recording("stdin", 0))
-        elif not _is_list(path := Path(own)):
+        elif not _is_list(path := Path(source)):
             recordings.append(Recording(path.stem if stems[path.stem] == 1 else str(path), path))
         else:
             try:
@@ -90,24 +118,67 @@ def recordings_in(inputs: Iterable[Input | list[Input]], columns: Sequence[str])
     return recordings
 
 
+def _expanded(given: Input) -> list[Input | Recording]:
+    """The input itself or, for a folder, the sound files in and below it, sorted. Hidden ones are left out."""
+    if isinstance(given, tuple) or given in ("", STANDARD_INPUT) or not os.path.isdir(given):  # noqa: PTH112
+        return [given]
+    files, failures, seen = [], list[OSError](), set()
+    for folder, folders, names in os.walk(given, onerror=failures.append, followlinks=True):
+        # A link may lead back to a folder above it.
+        if (real := Path(folder).resolve()) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        files += [Path(folder, name) for name in names if not name.startswith(".")]
+    sounds = sorted(path for path in files if path.suffix.lower() in SOUND_SUFFIXES)
+    errors = [Error(f"cannot read it: {error.strerror}", place=error.filename) for error in failures]
+    if not sounds and not errors:
+        errors = [Error("the folder holds no file with the suffix of a sound file, such as .wav", place=given)]
+    elif others := sorted({path.suffix.lower() or "none" for path in files} - {*SOUND_SUFFIXES, *_LIST_SUFFIXES}):
+        layerline.warn(f"files with other suffixes are left out: {shortened(listed(others), 80)}", place=given)
+    return [*sounds, *(Recording(str(given), error) for error in errors)]
+
+
 def listed_in(path: StrPath, columns: Sequence[str], *, with_text: bool = False) -> list[Recording]:
     """The recordings of a list or table. `columns` are the model's own names for its audio and text, if any."""
     audio_names, text_names = (*columns[:1], *AUDIO_COLUMNS), (*columns[1:], *TEXT_COLUMNS)
-    if Path(path).suffix.lower() in _SOUND_SUFFIXES:
+    if Path(path).suffix.lower() in SOUND_SUFFIXES:
         raise Error("this is a sound file, not a list of them with their transcripts", place=path)
     rows = read_rows(path, (*audio_names, *text_names))
     if not rows:
         raise Error("it names no recordings", place=path)
     recordings = []
     for row in rows:
-        written = _cell(row, audio_names)
-        audio = find_file(written, Path(path).parent)
+        audio = find_file(_cell(row, audio_names), Path(path).parent)
         reference = _cell(row, text_names) if with_text else None
-        recordings.append(Recording(str(row.get("id", "")) or audio.stem, audio, reference, row.place))
+        try:
+            stretch = stretch_of(row)
+        except Error as error:
+            raise error.at(row.place) from None
+        name = str(row.get("id", "")) or (f"{audio.stem}@{stretch.offset:.10g}" if stretch else audio.stem)
+        recordings.append(Recording(name, audio, reference, row.place, stretch))
+    _warn_of_durations_without_offsets(rows, recordings)
     return recordings
 
 
-def mono(samples: ArrayLike, own_rate: int, rate: int) -> Samples:
+def is_much_longer(seconds: float, row: Row) -> bool:
+    """Whether sound of this length is far longer than the `duration` of a manifest's row that has no `offset`."""
+    written = None if "offset" in row or is_list(row.file) else row.get("duration")
+    try:
+        return written is not None and 0 < float(written) < (seconds - 0.2) / 1.1
+    except (TypeError, ValueError, OverflowError):
+        return False
+
+
+def _warn_of_durations_without_offsets(rows: Sequence[Row], recordings: Sequence[Recording]) -> None:
+    for row, recording in zip(rows, recordings, strict=True):
+        if is_much_longer(math.inf, row) and is_much_longer(recording.seconds(), row):
+            layerline.warn(WHOLE_FILE_IS_USED, place=row.place, help=ADD_AN_OFFSET)
+            return
+
+
+def mono(samples: ArrayLike, own_rate: int, rate: int, channel: int | None, place: Place) -> Samples:
     """An array `(N,)` or `(N, channels)`, of floats between -1 and 1 or of signed integers, as a file would give it."""
     array = np.asarray(samples)
     if array.dtype.kind != "f" and array.dtype not in (np.int16, np.int32):
@@ -116,8 +187,9 @@ def mono(samples: ArrayLike, own_rate: int, rate: int) -> Samples:
         raise Error(f"samples must have the shape (samples,) or (samples, channels), and these have {array.shape}")
     if not own_rate >= 100:
         raise Error(f"the rate of samples is in Hz, and cannot be {own_rate}")
-    scaled = array.astype(np.float32) / (1 if array.dtype.kind == "f" else np.iinfo(array.dtype).max + 1)
-    row = scaled.mean(axis=1) if array.ndim == 2 else scaled
+    mixer = Mixer(channel)
+    row = mixer.mono(array if array.ndim == 2 else array[:, None])
+    mixer.warn_if_cancelled(place)
     return np.asarray(row if own_rate == rate else soxr.resample(row, own_rate, rate), np.float32)
 
 
@@ -130,7 +202,7 @@ def _cell(row: Row, names: tuple[str, ...]) -> str:
 
 
 def _is_list(path: Path) -> bool:
-    if path.suffix.lower() in _LIST_SUFFIXES + _SOUND_SUFFIXES:
+    if path.suffix.lower() in _LIST_SUFFIXES + SOUND_SUFFIXES:
         return path.suffix.lower() in _LIST_SUFFIXES
     try:
         if not path.is_file():
@@ -139,5 +211,5 @@ def _is_list(path: Path) -> bool:
             head = file.read(2048)
     except OSError:
         return False
-    # The header of every sound format has a zero byte, and text has none.
+    # The first bytes of a sound file include a zero, and text has none.
     return bool(head) and b"\0" not in head

@@ -15,7 +15,7 @@ from ..readers import Row, is_list, quoted_names
 from ..training import Column, DataErrors, Example, Inputs, Labels, Task, TaskBuilder, tokens_in
 from .examples import AudioInputs, Transcripts, class_names
 from .front_end import front_end_for
-from .recordings import AUDIO_COLUMNS, TEXT_COLUMNS
+from .recordings import ADD_AN_OFFSET, AUDIO_COLUMNS, TEXT_COLUMNS, WHOLE_FILE_IS_USED, is_much_longer
 from .settings import SpecAugmentSettings, SpeechSettings
 from .targets import Targets
 from .tokens import read_tokens
@@ -82,10 +82,12 @@ class SpeechTaskBuilder(TaskBuilder):
         return Transcripts(column, targets, self.names)
 
     def check(self, examples: Sequence[Example], errors: DataErrors) -> None:
-        """Warn of wrong durations in a list. Nothing relies on them, but a wrong one may mean the wrong file."""
+        """Warn of wrong durations. Nothing relies on them, but a wrong one may mean the wrong file."""
         lists = {file for file in {example.row.file for example in examples} if is_list(file)}
         limits = f"{self.names['shortest_input']} and {self.names['longest_input']}"
         for example in examples:
+            if example.seconds and is_much_longer(example.seconds, example.row):
+                errors.add("no offset", example.row, WHOLE_FILE_IS_USED, ADD_AN_OFFSET, fatal=False)
             if example.seconds is None or example.row.file not in lists:
                 continue
             written, true = example.row["duration"], example.seconds * 1000

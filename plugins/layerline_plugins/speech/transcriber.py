@@ -36,10 +36,11 @@ class Options(TypedDict, total=False):
     batchsize: int
     segment: float | None
     pause: float | None
+    channel: int | None
 
 
 def transcribe(model: Model | StrPath, *inputs: Input | list[Input], **options: Unpack[Options]) -> list[Transcript]:
-    """A transcript for each recording in `inputs`: sound files, lists of them, or `(samples, rate)`.
+    """A transcript for each recording in `inputs`: sound files, folders or lists of them, or `(samples, rate)`.
 
     One that cannot be read gives a warning and a transcript with an `error`, and the others are still done.
     """
@@ -70,7 +71,8 @@ class Transcriber:
     def stream(self, blocks: Iterable[ArrayLike]) -> Iterator[Word]:
         """Each word as soon as it is certain, from blocks of samples at `rate` that may come as they are recorded."""
         check_streams(self._pipeline)
-        return self._pipeline.streamed((mono(block, self.rate, self.rate) for block in blocks), Place("the stream"))
+        place, channel = Place("the stream"), self._pipeline.channel
+        return self._pipeline.streamed((mono(block, self.rate, self.rate, channel, place) for block in blocks), place)
 
 
 def pipeline_for(source: Model | StrPath, options: Options, name: StrPath | None = None) -> Pipeline:
@@ -94,7 +96,7 @@ def pipeline_for(source: Model | StrPath, options: Options, name: StrPath | None
     decoder = decoders[chosen](DecoderSetup(targets, loss, frames_per_second, beam))
     backend, precision = options.get("backend", "auto"), options.get("precision", "fp32")
     network = Network(model, backend, precision, options.get("batchsize", 32))
-    return Pipeline(settings, front_end, network, targets, decoder, segment, pause)
+    return Pipeline(settings, front_end, network, targets, decoder, segment, pause, options.get("channel"))
 
 
 def check_streams(pipeline: Pipeline) -> None:

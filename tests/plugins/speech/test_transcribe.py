@@ -66,7 +66,8 @@ def test_audio_without_a_frame_has_no_words_and_says_why(samples, cause, tone_fo
 def test_unreadable_files_are_reported_and_the_rest_are_done(tone_folder, listed, tmp_path):
     (tmp_path / "two.wav").write_bytes(b"RIFF\0\0\0\0nonsense")
     (tmp_path / "bad.lst").write_text("only words here\n")
-    inputs = tmp_path / "gone.wav", tmp_path / "bad.lst", listed, tmp_path
+    inputs = tmp_path / "gone.wav", tmp_path / "bad.lst", listed, tmp_path / "none"
+    inputs[-1].mkdir()
     result = core_here("transcribe", tone_folder, *inputs, status=1)
     assert result.stdout == "1\tabc\n3\ta b c\n"
     for part in ("gone.wav: error: cannot read it", "bad.lst:1: error", "test.lst:2: error", "4 of 6 recordings"):

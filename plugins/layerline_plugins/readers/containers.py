@@ -1,0 +1,190 @@
+"""What a sound file's bytes say that its header does not: where joined files meet, and where the samples end."""
+
+import io
+import os
+import re
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from typing import Literal
+
+import attrs
+
+# How a file of each format starts. Joined MP3, AAC and the like are one stream of frames, and need no cutting.
+_STARTS = {
+    "WAV": rb"RI(?:FF|FX)....WAVE",
+    "RF64": rb"RF64....WAVE",
+    "Wave64": rb"riff\x2e\x91\xcf\x11\xa5\xd6",
+    "AIFF": rb"FORM....AIF[FC]",
+    "CAF": rb"caff\0\x01\0\0desc",
+    "AU": rb"\.snd\0\0\0",
+    "SPHERE": rb"NIST_1A\n",
+    "FLAC": rb"fLaC[\0\x80]\0\0\x22",
+    "Ogg": rb"OggS\0\x02\0{8}",
+    "MP4": rb"\0\0\0.ftyp",
+    "Matroska": rb"\x1a\x45\xdf\xa3.{1,40}?(?:webm|matroska)",
+}
+_LONGEST_START = 64
+_BYTES_AT_ONCE = 2**20
+# The streams of one Ogg file each start with a page of their own, and those pages are short.
+_SHORTEST_OGG = 256
+_MOST_CHUNKS = 1000
+_MOST_PADDING = 4096
+# Programs that write to a pipe put a size near 2 or 4 GiB into the header.
+_PLACEHOLDER_SIZES = (range(2**31 - 2**17, 2**31 + 2**17), range(2**32 - 2**17, 2**32), range(2**63 - 2**17, 2**64))
+TAGS = (b"ID3", b"TAG", b"APETAGEX", b"LYRICS")
+
+
+@attrs.frozen
+class _Chunks:
+    """A format made of chunks, each with a name and a size. That called `samples` holds the sound."""
+
+    order: Literal["little", "big"]
+    first: int
+    samples: bytes
+    name_bytes: int = 4
+    size_bytes: int = 4
+    alignment: int = 2
+    counts_header: bool = False
+
+
+_CHUNKED = {
+    b"RIFF": _Chunks("little", 12, b"data"),
+    b"RF64": _Chunks("little", 12, b"data"),
+    b"RIFX": _Chunks("big", 12, b"data"),
+    b"FORM": _Chunks("big", 12, b"SSND"),
+    b"caff": _Chunks("big", 8, b"data", size_bytes=8, alignment=1),
+    b"riff": _Chunks("little", 40, b"data", name_bytes=16, size_bytes=8, alignment=8, counts_header=True),
+}
+_RF64_SIZE_AT = 28
+
+
+@attrs.frozen
+class Part:
+    """The bytes of one recording in a file. `patches` corrects the sizes in its header, by their offsets.
+
+    `share` is how much of the sound that the header promises is there.
+    """
+
+    start: int
+    end: int
+    format: str | None
+    patches: Mapping[int, bytes] = attrs.field(factory=dict)
+    share: float = 1
+
+
+class PartFile:
+    """A part as a file without a name."""
+
+    def __init__(self, file: io.FileIO, part: Part) -> None:
+        self._file, self._part, self._position = file, part, 0
+
+    def read(self, count: int) -> bytes:
+        start, part = self._position, self._part
+        data = bytearray(_read_at(self._file, part.start + start, min(count, part.end - part.start - start)))
+        for offset, patch in part.patches.items():
+            for index in range(max(offset, start), min(offset + len(patch), start + len(data))):
+                data[index - start] = patch[index - offset]
+        self._position += len(data)
+        return bytes(data)
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        origin = {os.SEEK_SET: 0, os.SEEK_CUR: self._position, os.SEEK_END: self._part.end - self._part.start}[whence]
+        if origin + offset < 0:
+            return -1
+        self._position = origin + offset
+        return self._position
+
+    def tell(self) -> int:
+        return self._position
+
+
+def parts_of(file: io.FileIO) -> Iterator[Part]:
+    """The recordings from the file's position on. There are several where files were joined end to end."""
+    start, status = file.tell(), os.fstat(file.fileno())
+    head = _read_at(file, start, _LONGEST_START)
+    name = next((name for name, pattern in _STARTS.items() if re.match(pattern, head, re.DOTALL)), None)
+    identity = status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    starts = _starts(_Contents(file, identity if status.st_size > _BYTES_AT_ONCE else object()), name, start)
+    for first, end in zip(starts, [*starts[1:], status.st_size], strict=True):
+        yield _with_true_size(file, Part(first, end, name))
+
+
+@attrs.frozen
+class _Contents:
+    """A file that equals another with the same `identity`, so that many stretches of it cost one search."""
+
+    file: io.FileIO = attrs.field(eq=False)
+    identity: object
+
+
+@lru_cache(maxsize=4096)
+def _starts(contents: _Contents, name: str | None, start: int) -> list[int]:
+    starts, offset = [start], start
+    while name and (block := _read_at(contents.file, offset, _BYTES_AT_ONCE + _LONGEST_START)):
+        for match in re.finditer(_STARTS[name], block, re.DOTALL):
+            if offset + match.start() > starts[-1] + (_SHORTEST_OGG if name == "Ogg" else 0):
+                starts.append(offset + match.start())
+        offset += _BYTES_AT_ONCE
+    return starts
+
+
+def _with_true_size(file: io.FileIO, part: Part) -> Part:
+    """A recorder that was stopped leaves the size too small, and a copy that was stopped leaves it too large."""
+    magic = _read_at(file, part.start, 4)
+    if not (part.format and (layout := _CHUNKED.get(magic)) and (found := _sample_chunk(file, part, layout))):
+        return part
+    body, stated = found
+    size_at, width = body - layout.size_bytes - part.start, layout.size_bytes
+    if magic == b"RF64":
+        size_at, width = _RF64_SIZE_AT, 8
+        stated = int.from_bytes(_read_at(file, part.start + size_at, width), layout.order)
+    present = part.end - body
+    size = stated if 0 <= stated <= present and _is_trailer(file, body, stated, part.end, layout) else present
+    known = not any(stated in sizes for sizes in _PLACEHOLDER_SIZES)
+    share = present / stated if known and stated > present else 1
+    if size == stated != 0:
+        return part
+
+    def encoded(number: int, count: int) -> bytes:
+        return min(number, 256**count - 1).to_bytes(count, layout.order)
+
+    header = layout.name_bytes + layout.size_bytes
+    patches = {size_at: encoded(size + (header if layout.counts_header else 0), width)}
+    if magic not in (b"caff", b"RF64"):
+        whole = body + size - part.start - (0 if layout.counts_header else header)
+        patches[layout.name_bytes] = encoded(whole, layout.size_bytes)
+    return Part(part.start, body + size, part.format, patches, share)
+
+
+def _sample_chunk(file: io.FileIO, part: Part, layout: _Chunks) -> tuple[int, int] | None:
+    """Where the samples start, and how many bytes the header gives them."""
+    offset, length = part.start + layout.first, layout.name_bytes + layout.size_bytes
+    for _ in range(_MOST_CHUNKS):
+        if offset + length > part.end:
+            break
+        header = _read_at(file, offset, length)
+        size = int.from_bytes(header[layout.name_bytes :], layout.order) - (length if layout.counts_header else 0)
+        if header.startswith(layout.samples):
+            return offset + length, size
+        offset += length + max(0, size) + -size % layout.alignment
+    return None
+
+
+def _is_trailer(file: io.FileIO, body: int, size: int, end: int, layout: _Chunks) -> bool:
+    """Whether what follows `size` bytes of samples is chunks, tags or padding, and not more sound."""
+    rest = _read_at(file, body + size, min(end - body - size, _MOST_PADDING + 1))
+    if len(rest) < 8 or (len(rest) <= _MOST_PADDING and not any(rest) and size):
+        return True
+    # Some programs leave out the byte that aligns the next chunk.
+    for chunk in (rest, rest[-size % layout.alignment :]):
+        length = int.from_bytes(chunk[layout.name_bytes : layout.name_bytes + layout.size_bytes], layout.order)
+        if chunk.startswith((*TAGS, b"LIST")) or (re.match(rb"[\w ]{4}", chunk) and length <= end - body - size):
+            return True
+    return False
+
+
+def _read_at(file: io.FileIO, offset: int, count: int) -> bytes:
+    if count <= 0:
+        return b""
+    file.seek(offset)
+    return file.read(count)
