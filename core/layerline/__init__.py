@@ -46,8 +46,9 @@ if TYPE_CHECKING:
     from .capturing.formulas import Formula
     from .capturing.program import Node, Program
     from .data.reader import ReaderSpec
+    from .model.evaluation import Evaluation, evaluating
     from .model.frames import Frames
-    from .model.model import Model, device_of, evaluating
+    from .model.model import Model, device_of
     from .runner.backend import Backend
     from .runner.compiling import Runner, compile
     from .streaming.stream import Stream, stream
@@ -65,7 +66,8 @@ _LAZY = {
     "Formula": ".capturing.formulas",
     "Runner": ".runner.compiling",
     "capture": ".capturing.capture",
-    "evaluating": ".model.model",
+    "evaluating": ".model.evaluation",
+    "Evaluation": ".model.evaluation",
     "device_of": ".model.model",
     "Backend": ".runner.backend",
     "ReaderSpec": ".data.reader",
@@ -93,6 +95,7 @@ __all__ = [
     "Edit",
     "Entry",
     "Error",
+    "Evaluation",
     "Formula",
     "Frames",
     "ImportNote",

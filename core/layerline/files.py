@@ -3,14 +3,14 @@
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .diagnostics import Place
 from .errors import Error
 
-__all__ = ["StrPath", "read_text", "recover_folder", "writing_file", "writing_folder"]
+__all__ = ["StrPath", "read_text", "recover_folder", "refuse_input_as_output", "writing_file", "writing_folder"]
 
 StrPath = str | os.PathLike[str]
 
@@ -66,6 +66,14 @@ def writing_folder(path: StrPath, *, overwrite: bool = False) -> Iterator[Path]:
                 written.replace(final / written.name)
         else:
             _swap(staging, final)
+
+
+def refuse_input_as_output(output: StrPath, inputs: Iterable[StrPath | None]) -> None:
+    """Raise an `Error` if writing the file `output` would replace one of `inputs`, under whatever name."""
+    for own in filter(None, inputs):
+        with suppress(OSError, ValueError):
+            if Path(output).samefile(own):
+                raise Error(f"writing it would destroy the input {own}; choose another name", place=output)
 
 
 def recover_folder(path: StrPath) -> None:

@@ -180,3 +180,35 @@ def test_explain():
     assert "(time, width, channels, batch)" in output
     assert "(T, 4, 3, B) -> (T, 4, 3, B)" in output
     assert "closest is TDS" in core_here("explain", "TDSS", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "lines", ["AC 6 6 4 3 -1 0", "AC 6 6 6 4 -1 1", "C 6 6 3 2 0\nAC 6 6 8 3 -1 0\nAC 6 6 4 3 -1 0"]
+)
+def test_every_input_from_the_shortest_on_is_taken(lines):
+    import torch
+
+    model = layerline.build(layerline.parse(f"V -1 1 NFEAT 0\n{lines}", nfeat=6))
+    shortest = model.report.timing.shortest
+    for length in range(shortest, shortest + 60):
+        assert model(torch.zeros(1, 1, 6, length)).numel()
+    with pytest.raises(layerline.InputError, match=f"T at least {shortest}"):
+        model(torch.zeros(1, 1, 6, shortest - 1))
+
+
+@pytest.mark.parametrize(
+    ("text", "lines"),
+    [
+        ("RES 1 1\n  R\n  SKIP 0 2\n  T\n  R\nR", [4]),
+        ("RES 1 1\n\tR\n\tSKIP 0 2\n\n# note\n\tT", [6]),
+        ("RES 2 1\n  RES 1 1\n    R\n    SKIP 0 2\n    T\n  SKIP 0 3\nR", [5]),
+        ("RES 1 1\n  R\n  SKIPL 0 2 1\n    T\n    T", [5]),
+        ("RES 1 1\n  R\n  SKIP 0 2\nT", []),
+        ("  RES 1 1\n  R\n  SKIP 0 2\n  T", []),
+    ],
+)
+def test_an_indented_line_past_the_count_of_a_block_gets_a_warning(tmp_path, text, lines):
+    (tmp_path / "a.arch").write_text(text)
+    diagnostics = layerline.check(tmp_path / "a.arch", nfeat=8).diagnostics
+    assert [own.line for own in diagnostics if "is indented, but runs after the" in own.message] == lines
+    core_here("check", tmp_path / "a.arch", "--nfeat=8", "--strict", status=len(lines))

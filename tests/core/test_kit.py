@@ -135,3 +135,12 @@ def test_all_that_ships_passes(plugin):
     findings = list(check_plugin(plugin, backends=()))
     assert [str(finding) for finding in findings if finding.outcome == "failed"] == []
     assert {finding.check for finding in findings if finding.outcome == "skipped"} <= {"streaming"}
+
+
+@pytest.mark.parametrize(
+    "function",
+    [lambda self, x: x * torch.ones(x.shape), lambda self, x: x + torch.zeros(x.shape) if self.training else x],
+)
+def test_a_tensor_that_is_made_on_the_cpu_is_found(function):
+    (finding,) = [own for own in check_layer(faulty(function), backends=()) if own.outcome == "failed"]
+    assert finding.check == "device" and "device=x.device" in finding.message

@@ -39,7 +39,7 @@ def timing_of(walk: Walk) -> Timing:
         return Timing()
     obstacles = _unique_remarks([(step, reason) for step in walk.leaves if (reason := step.reach.obstacle)])
     past = _unique_remarks([(step, step.reach.reason) for step in walk.leaves if step.reach.kind == "past"])
-    shortest = max((size.first_reaching(1) for size in walk.symbolic_sizes() if "T" in size.symbols), default=1)
+    shortest = max((size.always_reaching(1) for size in walk.symbolic_sizes() if "T" in size.symbols), default=1)
     limits = [
         size.first_reaching(step.reach.longest + 1) - 1
         for step in walk.leaves

@@ -36,7 +36,9 @@ class Walk:
         self._architecture = architecture
         self._expansion = expansion
         self._probe = probe
-        self._diagnostics = {_position_key(error): error for error in architecture.syntax_errors}
+        self._diagnostics = {
+            _position_key(own): own for own in (*architecture.syntax_errors, *architecture.syntax_warnings)
+        }
         self._failed_lines: set[int] = set()
         self.wiring = expansion.wiring
         flow, self.steps = self._walk_block(self.wiring, Flow(x, Span()), Place.start_of(architecture.name))

@@ -10,8 +10,9 @@ from ..analysis.steps import Step
 from ..contract.shape import Shape
 from ..contract.wiring import Part
 from ..errors import InputError
+from ..model.evaluation import Evaluation, tracing
 from ..model.graph import Graph
-from ..model.model import Model, evaluating
+from ..model.model import Model
 from .program import Node, Owner, Program
 from .program_builder import ProgramBuilder
 
@@ -34,8 +35,8 @@ def capture(
     if front is not None:
         assert shape is not None
         builder = ProgramBuilder([max(shape[0], _ROWS), *shape[1:]], torch.float32, range(len(shape)), 0, keep)
-        with evaluating(front):
-            x = builder.apply(front, [builder.input], Owner("the module in front of the network"))
+        with tracing(), Evaluation(front) as module:
+            x = builder.apply(module, [builder.input], Owner("the module in front of the network"))
         assert x.dtype is not None
         model.validator.validate(tuple(builder.sizes_of(x))[::-1], x.dtype)
         return _capture_network(model, builder, x)
@@ -72,7 +73,7 @@ def input_dtype(model: Model) -> torch.dtype:
 def _example_length(report: Report) -> int:
     """A length that leaves every layer several frames, since the exporter takes a size of 1 to be fixed."""
     sizes = report.symbolic_walk.symbolic_sizes()
-    length = max([_USUAL_LENGTH, *(size.first_reaching(4) for size in sizes if "T" in size.symbols)])
+    length = max([_USUAL_LENGTH, *(size.always_reaching(4) for size in sizes if "T" in size.symbols)])
     longest = report.timing.longest
     return length if longest is None else min(length, max(longest - 1, report.timing.shortest or 1))
 
@@ -86,8 +87,8 @@ def _capture_symbolic(
 
 
 def _capture_network(model: Model, builder: ProgramBuilder, x: Node) -> Program:
-    with evaluating(model):
-        return builder.finish(_capture_block(model.layers, model.report.walk.steps, x, builder))
+    with tracing(), Evaluation(model.layers) as layers:
+        return builder.finish(_capture_block(layers, model.report.walk.steps, x, builder))
 
 
 def _capture_block(graph: Graph, steps: Mapping[str, Step], x: Node, builder: ProgramBuilder) -> Node:

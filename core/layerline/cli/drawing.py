@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from ..drawing.svg import svg_of
-from ..files import writing_file
+from ..files import refuse_input_as_output, writing_file
 from .checking import check_file
 from .options import architecture_options, overwrite_option
 
@@ -23,6 +23,7 @@ def _svg_path(ctx: click.Context, parameter: click.Parameter, path: str) -> str:
 @overwrite_option
 def draw(arch: str, output: str, overwrite: bool, **options: Any) -> None:
     """Draw an architecture as SVG, with shapes, parameters and skip connections."""
+    refuse_input_as_output(output, [arch])
     report = check_file(arch, options)
     report.raise_errors()
     for warning in report.diagnostics:

@@ -1,5 +1,6 @@
 """The command group. Each command is imported only when it is run."""
 
+import io
 import pkgutil
 import re
 import sys
@@ -81,4 +82,7 @@ def core() -> None:
 
 
 def main() -> None:
+    # On Windows, output that goes to a file or a pipe would otherwise be in a code page that lacks most letters.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
     core(prog_name="core")

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import attrs
 
-from ..limits import MAX_NESTING, MAX_SIZE
+from ..limits import MAX_NESTING, MAX_SIZE, MAX_STRIDE
 from .faults import LayerError
 
 
@@ -137,6 +137,16 @@ class Size:
             middle = (too_short + enough) // 2
             too_short, enough = (middle, enough) if self.at(middle) < target else (too_short, middle)
         return enough
+
+    def always_reaching(self, target: int) -> int:
+        """The shortest input from which on this size is at least `target`, though it may fall on the way."""
+        start = length = self.first_reaching(target)
+        # The size gains over each period of its strides, so one whole period without a dip settles it.
+        period = 0 if self.never_falls else min(self.slope.denominator, MAX_STRIDE)
+        while length < start + period and length < MAX_SIZE and self.slope:
+            length += 1
+            start = start if self.at(length) >= target else length + 1
+        return start
 
     def __str__(self) -> str:
         if isinstance(self.base, _Rule):

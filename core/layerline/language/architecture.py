@@ -40,6 +40,7 @@ class Architecture:
     plugins: Plugins = attrs.field(eq=False, repr=False)
     providers: Mapping[tuple[str, str], Entry] = attrs.field(eq=False, repr=False)
     syntax_errors: tuple[Diagnostic, ...] = attrs.field(eq=False, repr=False)
+    syntax_warnings: tuple[Diagnostic, ...] = attrs.field(default=(), eq=False, repr=False)
 
     @property
     def nfeat(self) -> int | None:

@@ -41,8 +41,8 @@ def parse_text(
     layers = parser.layers(MAX_LAYERS, None, 0)
     if not layers:
         raise ArchitectureError.single(Place.start_of(name), "there are no layers here")
-    errors = tuple(parser.errors)
-    return Architecture(layers, dialect, variables, declared, name, text, plugins, parser.providers, errors)
+    errors, warnings = tuple(parser.errors), tuple(parser.warnings)
+    return Architecture(layers, dialect, variables, declared, name, text, plugins, parser.providers, errors, warnings)
 
 
 class _Parser:
@@ -62,18 +62,32 @@ class _Parser:
         self._prefer = prefer
         self._lookups: dict[tuple[str, str], Entry | Error] = {}
         self._unread_blocks: set[str] = set()
+        self._just_ended: list[tuple[Place, int]] = []
         self.errors: list[Diagnostic] = []
+        self.warnings: list[Diagnostic] = []
         self.providers: dict[tuple[str, str], Entry] = {}
 
     def layers(self, count: int, parent: type[Layer] | None, depth: int) -> tuple[Layer, ...]:
         """The next `count` layers, or as many as there are."""
         layers: list[Layer] = []
         while len(layers) < count and (words := next(self._lines, None)):
+            self._warn_if_indented(words[0].value)
             layers.append(self._parse_line(words, parent, depth))
             if len(self.errors) > MAX_ERRORS:
                 stop = Diagnostic("error", words[0].value, f"stopping here, after {MAX_ERRORS} errors")
                 raise ArchitectureError([*self.errors[:MAX_ERRORS], stop])
         return tuple(layers)
+
+    def _warn_if_indented(self, line: Place) -> None:
+        """Warn of a line that follows a block and is indented as if it were inside."""
+        ended, self._just_ended = self._just_ended, []
+        for keyword, count in ended:
+            if _indentation(line) > _indentation(keyword):
+                block = f"the {keyword.word.upper()} on line {keyword.line}"
+                message = f"this line is indented, but runs after {block}, which takes only {counted(count, 'line')}"
+                advice = f"count it on line {keyword.line}, or indent it no further than that line"
+                self.warnings.append(Diagnostic("warning", line, message, help=advice))
+                return
 
     def _parse_line(self, words: list[Word], parent: type[Layer] | None, depth: int) -> Layer:
         keyword = spanning(words[0].name or words[0].value, words[0].value)
@@ -118,6 +132,8 @@ class _Parser:
                 known = {field.name: field.default for field in attrs.fields(kind)} | values
                 count = sum(known[name] for name in lines.counts)
                 held = values[argument.field.name] = self.layers(count, kind, depth + 1)
+                if held and not self.errors:
+                    self._just_ended.append((keyword, count))
                 holds_unread = holds_unread or any(isinstance(layer, Unread) for layer in held)
                 if len(held) < count:
                     shortfall = (
@@ -175,6 +191,10 @@ def _construct(kind: type[Layer], values: dict[str, Any]) -> Layer:
         # attrs' own validators put the field's name in quotes at the start of their message.
         message = str(error.args[0]) if isinstance(error, ValueError | TypeError) and error.args else describe(error)
         raise LayerError(message, argument=next((name for name in values if f"'{name}'" in message), None)) from error
+
+
+def _indentation(place: Place) -> int:
+    return len(place.text.removesuffix(place.text.lstrip()).expandtabs())
 
 
 def _placeholder_at(keyword: Place, layer: Unread | None = None) -> Unread:

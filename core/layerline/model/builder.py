@@ -38,13 +38,18 @@ def fresh_graph(walk: Walk) -> Graph:
     return _build_graph(walk.wiring, walk.steps)
 
 
+def unfilled_graph(walk: Walk) -> Graph:
+    """A graph whose random weights are not drawn, and so take no memory."""
+    with _NoInitialWeights():
+        return fresh_graph(walk)
+
+
 def loaded_graph(walk: Walk, weights: Mapping[str, torch.Tensor]) -> Graph:
     """A graph that takes `weights` as its own, without copying them or drawing initial ones."""
     needed, given = sum(step.params for step in walk.leaves), sum(tensor.numel() for tensor in weights.values())
     if needed > 2 * given + 2**24:
         raise WeightsError(f"the architecture has {needed:,} parameters, and the weights hold {given:,}")
-    with _NoInitialWeights():
-        graph = fresh_graph(walk)
+    graph = unfilled_graph(walk)
     unused = dict(weights)
     _assign_weights(graph, walk.steps, _PREFIX, unused)
     if unused:

@@ -17,6 +17,7 @@ from ..limits import MAX_TEXT_BYTES
 from ..registry.plugins import Plugins
 from ..text import listed, shortened
 from .saved import Saved
+from .weights_file import read_weights
 
 FORMAT = 1
 NETWORK, WEIGHTS, MANIFEST, TOKENS = "network.arch", "weights.safetensors", "model.json", "tokens.txt"
@@ -62,10 +63,7 @@ def read_folder(folder: Path, plugins: Plugins) -> Saved:
         raise Error(f"this is not a model folder, since it has no {MANIFEST}{inside}", place=folder)
     manifest = _Manifest(folder / MANIFEST)
     providers = _providers(manifest, plugins)
-    try:
-        tensors = safetensors.torch.load_file(folder / WEIGHTS)
-    except (OSError, RuntimeError, ValueError, safetensors.SafetensorError) as error:
-        raise Error(f"the weights cannot be read: {describe(error)}", place=folder / WEIGHTS) from None
+    tensors = read_weights(folder / WEIGHTS)
     declared = manifest.get("input", list, NoneType)
     return Saved(
         text=read_text(folder / NETWORK, max_bytes=MAX_TEXT_BYTES),

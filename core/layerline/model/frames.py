@@ -1,7 +1,7 @@
 """Which frames of a padded batch are real."""
 
 import inspect
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
 import torch
@@ -18,17 +18,10 @@ class Frames:
         """Each row's number of real frames, on the CPU."""
         self.time_dim = time_dim
         self.batch_dim = batch_dim
-        self._device = device
-
-    @cached_property
-    def real(self) -> torch.Tensor:
+        self.real = (torch.arange(int(lengths.max())) < lengths[:, None]).to(device)
         """Booleans of shape (batch, time)."""
-        return (torch.arange(int(self.lengths.max())) < self.lengths[:, None]).to(self._device)
-
-    @cached_property
-    def mask(self) -> torch.Tensor:
+        self.mask = self.real[:, :, None, None].movedim((0, 1), (batch_dim, time_dim))
         """`real` in four dimensions, so that it broadcasts against the input."""
-        return self.real[:, :, None, None].movedim((0, 1), (self.batch_dim, self.time_dim))
 
     def filled(self, x: torch.Tensor, value: float = 0) -> torch.Tensor:
         """`x` with its padding set to `value`."""

@@ -1,6 +1,7 @@
 """The module of a block, and of the network itself."""
 
 from collections.abc import Callable, Mapping
+from typing import Any
 
 import torch
 
@@ -9,7 +10,7 @@ from ..contract.join import Join, has_module
 from ..contract.layer import Layer
 from ..contract.wiring import Part, Wiring
 from ..diagnostics import Place
-from ..errors import DtypeError, Error, InputError
+from ..errors import DtypeError, Error, InputError, warn
 
 Forward = Callable[..., torch.Tensor]
 Call = Callable[[str, Forward, list[torch.Tensor]], torch.Tensor]
@@ -22,8 +23,31 @@ class Graph(torch.nn.Module):
         super().__init__()
         self.wiring = wiring
         self._places = dict(places)
+        self.replaced: set[str] = set()
+        """The children that were exchanged after the graph was built."""
         for name, child in children.items():
-            self.add_module(name, child)
+            super().add_module(name, child)
+
+    def add_module(self, name: str, module: torch.nn.Module | None) -> None:
+        self._note_new_child(name, module)
+        super().add_module(name, module)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if isinstance(value, torch.nn.Module):
+            self._note_new_child(name, value)
+        super().__setattr__(name, value)
+
+    def _note_new_child(self, name: str, module: torch.nn.Module | None) -> None:
+        old = self._modules.get(name)
+        if module is None or module is old:
+            return
+        if all(part.name != name for part in self.wiring.parts):
+            warn(f"the module {name} will never run, since a network runs the lines of its architecture; add a line")
+            return
+        self.replaced.add(name)
+        # Tools that wrap or convert PyTorch's modules know nothing of what our subclasses do around their maths.
+        if hand_over := getattr(getattr(old, "base_layer", old), "hand_over", None):
+            hand_over(module)
 
     def forward(self, x: torch.Tensor, call: Call | None = None) -> torch.Tensor:
         def apply(part: Part, inputs: list[torch.Tensor]) -> torch.Tensor:

@@ -1,7 +1,7 @@
 """The model that users hold."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -16,8 +16,9 @@ from ..contract.shape import Shape
 from ..errors import InputError
 from ..files import StrPath
 from ..language.architecture import Architecture
+from .comparison import refuse_changes
 from .folder import write_folder
-from .graph import Graph
+from .graph import Forward, Graph
 from .padded import PaddedBatch
 from .rows import from_rows, to_rows
 from .validator import InputValidator
@@ -30,6 +31,26 @@ class BatchLayout:
     input: Shape
     walk: Walk
     together: bool
+
+
+@attrs.frozen
+class _Batch:
+    """The calls that `encode` makes: one for all rows, or one for each. `device` is where the new lengths go."""
+
+    inputs: list[torch.Tensor]
+    plan: PaddedBatch | None
+    output: Shape
+    together: bool
+    device: torch.device | None
+
+    def collect(self, outputs: list[torch.Tensor]) -> tuple[torch.Tensor, torch.Tensor]:
+        if self.together:
+            rows = to_rows(outputs[0], self.output)
+            lengths = self.plan.lengths(self.output) if self.plan else [rows.shape[1]] * len(rows)
+        else:
+            alone = [to_rows(y, self.output).flatten(0, 1) for y in outputs]
+            rows, lengths = torch.nn.utils.rnn.pad_sequence(alone, batch_first=True), [len(y) for y in alone]
+        return rows, torch.tensor(lengths, device=self.device)
 
 
 class Model(torch.nn.Module):
@@ -56,8 +77,13 @@ class Model(torch.nn.Module):
     def report(self) -> Report:
         return self.checker.report
 
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        """Four dimensions in and out, in the reverse of axis order: `(B, 1, NFEAT, T)` for a speech network."""
+    def forward(self, x: torch.Tensor, *, plan: PaddedBatch | None = None) -> torch.Tensor:
+        """Four dimensions in and out, in the reverse of axis order: `(B, 1, NFEAT, T)` for a speech network.
+
+        `plan` is how `encode` says which frames are padding.
+        """
+        if plan is not None:
+            return plan.run(self.layers, x)
         if not isinstance(x, torch.Tensor) or x.dim() != 4:
             expected = f", {self.report.input.permuted((3, 2, 1, 0))}" if self.report.input.known else ""
             raise InputError(
@@ -76,26 +102,32 @@ class Model(torch.nn.Module):
 
         Each row equals that utterance run alone, except through batch norm in training. Token ids may be `(B, T)`.
         """
+        return self._encode(self, features, lengths)
+
+    def _encode(
+        self, call: Forward, features: torch.Tensor, lengths: torch.Tensor | Sequence[int] | None = None
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        # Lengths are plain numbers here, for which a traced graph would have to be made again and again.
+        prepare = torch.compiler.disable(self._prepared) if torch.compiler.is_compiling() else self._prepared
+        batch = prepare(features, lengths)
+        outputs = [call(x, plan=batch.plan) for x in batch.inputs]
+        collect = torch.compiler.disable(batch.collect) if torch.compiler.is_compiling() else batch.collect
+        return collect(outputs)
+
+    def _prepared(self, features: torch.Tensor, lengths: torch.Tensor | Sequence[int] | None) -> "_Batch":
         if isinstance(features, torch.Tensor) and features.dim() == 2 and not features.is_floating_point():
             features = features[:, :, None]
         if not isinstance(features, torch.Tensor) or features.dim() != 3 or 0 in features.shape:
             raise InputError(f"encode takes a tensor of (batch, time, features), and got {_describe(features)}")
-        own_lengths = _checked_lengths(lengths, features)
-        layout = self.batch_layout(features.shape[2], own_lengths, features.dtype)
-        walk = layout.walk
-        if walk.input.time is None:
-            y = self.layers(from_rows(features[:, : own_lengths[0]], layout.input))
-            rows = to_rows(y, walk.output)
-            new_lengths = [rows.shape[1]] * len(rows)
-        elif layout.together:
-            batch = PaddedBatch(walk, own_lengths)
-            y = batch.run(self.layers, from_rows(features[:, : max(own_lengths)], walk.input))
-            rows, new_lengths = to_rows(y, walk.output), batch.lengths(walk.output)
-        else:
-            inputs = (from_rows(row[None, :n], walk.input) for row, n in zip(features, own_lengths, strict=True))
-            alone = [to_rows(self.layers(x), walk.output).flatten(0, 1) for x in inputs]
-            rows, new_lengths = torch.nn.utils.rnn.pad_sequence(alone, batch_first=True), [len(y) for y in alone]
-        return rows, torch.tensor(new_lengths, device=lengths.device if isinstance(lengths, torch.Tensor) else None)
+        own = _checked_lengths(lengths, features)
+        layout = self.batch_layout(features.shape[2], own, features.dtype)
+        walk, device = layout.walk, lengths.device if isinstance(lengths, torch.Tensor) else None
+        if not layout.together:
+            inputs = [from_rows(row[None, :n], walk.input) for row, n in zip(features, own, strict=True)]
+            return _Batch(inputs, None, walk.output, together=False, device=device)
+        plan = None if walk.input.time is None else PaddedBatch(walk, self.layers, own, features.device)
+        x = from_rows(features[:, : max(own)], layout.input)
+        return _Batch([x], plan, walk.output, together=True, device=device)
 
     def batch_layout(self, features: int, lengths: Sequence[int], dtype: torch.dtype) -> BatchLayout:
         """The layout of rows with these lengths. Raises `InputError` if the network does not take one of them."""
@@ -109,7 +141,11 @@ class Model(torch.nn.Module):
         return BatchLayout(walk.input, walk, together=walk.separable and as_predicted)
 
     def save(self, folder: StrPath, *, overwrite: bool = False) -> None:
-        """Write a model folder. One that exists is replaced only with `overwrite`, and never left half written."""
+        """Write a model folder. One that exists is replaced only with `overwrite`, and never left half written.
+
+        A model whose modules no longer are those of its architecture is refused, since it would load as another.
+        """
+        refuse_changes(self, self.report.walk, folder)
         write_folder(folder, self.architecture, self.state_dict(), self.settings, self.tokens, self.extras, overwrite)
 
 
@@ -118,17 +154,13 @@ def device_of(module: torch.nn.Module) -> torch.device:
     return next((tensor.device for tensor in chain(module.parameters(), module.buffers())), torch.device("cpu"))
 
 
-@contextmanager
-def evaluating(model: torch.nn.Module) -> Iterator[None]:
-    """Evaluation mode for a while, after which each part is in the mode that it had."""
-    training = [module for module in model.modules() if module.training]
-    for module in training:
-        module.training = False
-    try:
-        yield
-    finally:
-        for module in training:
-            module.training = True
+def _route_encode(wrapper: torch.nn.Module, name: str, module: torch.nn.Module | None) -> None:
+    """`torch.compile(model)` gives a wrapper that compiles only its own call, so its `encode` must make that call."""
+    if name == "_orig_mod" and isinstance(module, Model):
+        vars(wrapper)["encode"] = partial(module._encode, wrapper)
+
+
+torch.nn.modules.module.register_module_module_registration_hook(_route_encode)
 
 
 def _describe(x: object) -> str:

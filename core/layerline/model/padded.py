@@ -1,12 +1,14 @@
 """Runs a padded batch so that each row equals that utterance run alone.
 
 Each layer gets the cheapest treatment that its reach allows: nothing, a mask, or groups of rows that it treats alike.
+All that depends on the lengths is worked out first, as tensors, so that `torch.compile` can trace the run as one graph.
 """
 
 import math
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import partial
 
+import attrs
 import torch
 
 from ..analysis.steps import Step
@@ -18,20 +20,71 @@ from .graph import Forward, Graph
 from .rows import frames_axis
 
 
-class PaddedBatch:
-    """Runs one batch with these input lengths. `walk` has T and B as symbols."""
+@attrs.frozen
+class _Selection:
+    """Some rows of one input, cut to the longest of them."""
 
-    def __init__(self, walk: Walk, lengths: list[int]) -> None:
-        self._walk = walk
-        self._lengths = lengths
+    rows: torch.Tensor
+    batch_dim: int
+    time_dim: int | None
+    frames: int
+
+    def of(self, x: torch.Tensor) -> torch.Tensor:
+        x = x.index_select(self.batch_dim, self.rows)
+        return x if self.time_dim is None else x.narrow(self.time_dim, 0, self.frames).contiguous()
+
+
+@attrs.frozen
+class _Groups:
+    """Runs a module once for each group of rows. `order` puts the rows back; `time` and `batch` are output axes."""
+
+    selections: Sequence[Sequence[_Selection]]
+    order: torch.Tensor
+    time: int | None
+    batch: int
+
+    def run(self, module: Forward, inputs: list[torch.Tensor]) -> torch.Tensor:
+        outputs = [module(*[own.of(x) for own, x in zip(group, inputs, strict=True)]) for group in self.selections]
+        if (time := self.time) is not None:
+            longest = max([y.shape[3 - time] for y in outputs])
+            outputs = [torch.nn.functional.pad(y, [0, 0] * time + [0, longest - y.shape[3 - time]]) for y in outputs]
+        return torch.cat(outputs, 3 - self.batch).index_select(3 - self.batch, self.order)
+
+
+@attrs.frozen
+class _Treatment:
+    """What one layer needs: `frames` passed to it, its inputs' padding set to `fill`, groups, or its output zeroed."""
+
+    frames: Frames | None = None
+    masks: Sequence[Frames | None] = ()
+    fill: float = 0
+    groups: _Groups | None = None
+    output: Frames | None = None
+
+    def run(self, module: Forward, inputs: list[torch.Tensor]) -> torch.Tensor:
+        if self.frames is not None:
+            return module(*inputs, frames=self.frames)
+        if self.masks:
+            inputs = [_filled(x, mask, self.fill) for x, mask in zip(inputs, self.masks, strict=True)]
+        return _filled(module(*inputs) if self.groups is None else self.groups.run(module, inputs), self.output)
+
+
+Treatments = Mapping[str, "_Treatment | Treatments"]
+
+
+class PaddedBatch:
+    """The plan for one batch with these input lengths. `walk` has T and B as symbols."""
+
+    def __init__(self, walk: Walk, graph: Graph, lengths: list[int], device: torch.device) -> None:
+        self._lengths, self._device = lengths, device
         self._sizes: dict[int | Size, list[int]] = {T: lengths}
         self._frames: dict[tuple[Size, int, int], Frames | None] = {}
+        self._input, self._output = self._frames_of(walk.input), self._frames_of(walk.output)
+        self._treatments = self._plan(walk.steps, graph)
 
     def run(self, graph: Graph, x: torch.Tensor) -> torch.Tensor:
         """The output, with zeros in its padding."""
-        x = self._zeroed(x, self._walk.input)
-        y = graph(x, partial(self._call, self._walk.steps))
-        return self._zeroed(y, self._walk.output)
+        return _filled(graph(_filled(x, self._input), partial(_call, self._treatments)), self._output)
 
     def lengths(self, shape: Shape) -> list[int]:
         """Each row's number of frames at a point with this shape."""
@@ -40,11 +93,7 @@ class PaddedBatch:
             self._sizes[size] = [size.at(length) if isinstance(size, Size) else size for length in self._lengths]
         return self._sizes[size]
 
-    def _zeroed(self, x: torch.Tensor, shape: Shape) -> torch.Tensor:
-        frames = self._frames_of(shape, x.device)
-        return frames.filled(x) if frames else x
-
-    def _frames_of(self, shape: Shape, device: torch.device) -> Frames | None:
+    def _frames_of(self, shape: Shape) -> Frames | None:
         """The real frames of a tensor of this shape, or None if no row of it is padded."""
         if shape.time is None or shape.batch is None or not isinstance(size := shape[shape.time], Size):
             return None
@@ -53,61 +102,70 @@ class PaddedBatch:
             lengths = self.lengths(shape)
             padded = len(set(lengths)) > 1
             self._frames[key] = (
-                Frames(torch.tensor(lengths), 3 - shape.time, 3 - shape.batch, device) if padded else None
+                Frames(torch.tensor(lengths), 3 - shape.time, 3 - shape.batch, self._device) if padded else None
             )
         return self._frames[key]
 
-    def _call(self, steps: Mapping[str, Step], name: str, module: Forward, inputs: list[torch.Tensor]) -> torch.Tensor:
-        step = steps[name]
-        if step.wiring:
-            return module(*inputs, partial(self._call, step.children))
+    def _plan(self, steps: Mapping[str, Step], graph: torch.nn.Module) -> Treatments:
+        """The treatment of each layer that needs one."""
+        plan: dict[str, _Treatment | Treatments] = {}
+        for name, step in steps.items():
+            module = getattr(graph, name)
+            if step.wiring and isinstance(module, Graph):
+                plan[name] = self._plan(step.children, module)
+            elif treatment := self._treatment(step, module):
+                plan[name] = treatment
+        return plan
+
+    def _treatment(self, step: Step, module: torch.nn.Module) -> _Treatment | None:
         reach, window = step.reach, step.reach.window
         if reach.kind == "unknown":
-            return self._in_groups(step, module, inputs, range(len(self._lengths)))
+            return _Treatment(groups=self._groups(step, range(len(self._lengths))))
         takes_frames = accepts(module, "frames")
         if not takes_frames and reach.kind != "utterance" and window.is_identity:
-            return module(*inputs)
-        masks = [self._frames_of(shape, x.device) for x, shape in zip(inputs, step.inputs, strict=True)]
+            return None
+        masks = [self._frames_of(shape) for shape in step.inputs]
         if not any(masks):
-            return module(*inputs)
+            return None
         if takes_frames:
-            return module(*inputs, frames=next(filter(None, masks)))
+            return _Treatment(frames=next(filter(None, masks)))
         reads_padding = any(after > 0 for _, after in window.all_pads)
         if reach.kind == "utterance" or (reads_padding and window.fill is None):
-            return self._in_groups(step, module, inputs, zip(*map(self.lengths, step.inputs), strict=True))
-        if reads_padding and window.fill is not None:
-            inputs = [mask.filled(x, window.fill) if mask else x for x, mask in zip(inputs, masks, strict=True)]
-        if len(window.all_pads) == 1:
-            y = module(*inputs)
-        else:
-            y = self._in_groups(step, module, inputs, map(window.pads, self.lengths(step.input)))
-        # Infinities left in the padding would turn a later layer's gradients into NaN.
-        return self._zeroed(y, step.shape) if reads_padding and math.isinf(window.fill or 0) else y
+            return _Treatment(groups=self._groups(step, zip(*map(self.lengths, step.inputs), strict=True)))
+        fill, pads = window.fill or 0, map(window.pads, self.lengths(step.input))
+        return _Treatment(
+            masks=masks if reads_padding else (),
+            fill=fill,
+            groups=self._groups(step, pads) if len(window.all_pads) > 1 else None,
+            # Infinities left in the padding would turn a later layer's gradients into NaN.
+            output=self._frames_of(step.shape) if reads_padding and math.isinf(fill) else None,
+        )
 
-    def _in_groups(
-        self, step: Step, module: Forward, inputs: list[torch.Tensor], keys: Iterable[Hashable]
-    ) -> torch.Tensor:
-        """Run the module once for each group of rows that have the same key. `keys` has one for each row."""
+    def _groups(self, step: Step, keys: Iterable[Hashable]) -> _Groups | None:
+        """The groups of rows that have the same key, or None if that is all of them. `keys` has one for each row."""
         groups: dict[Hashable, list[int]] = {}
         for row, key in enumerate(keys):
             groups.setdefault(key, []).append(row)
         if len(groups) == 1:
-            return module(*inputs)
-        outputs = [module(*map(partial(self._select, rows), inputs, step.inputs)) for rows in groups.values()]
-        order = torch.tensor([row for rows in groups.values() for row in rows], device=inputs[0].device).argsort()
+            return None
+        selections = [[self._selection(rows, shape) for shape in step.inputs] for rows in groups.values()]
+        order = torch.tensor([row for rows in groups.values() for row in rows]).argsort().to(self._device)
         assert step.shape.batch is not None
-        return _padded(outputs, step.shape.time, step.shape.batch).index_select(3 - step.shape.batch, order)
+        return _Groups(selections, order, step.shape.time, step.shape.batch)
 
-    def _select(self, rows: list[int], x: torch.Tensor, shape: Shape) -> torch.Tensor:
-        """Some rows of `x`, cut to the longest of them."""
+    def _selection(self, rows: list[int], shape: Shape) -> _Selection:
         assert shape.batch is not None
-        x, lengths = x.index_select(3 - shape.batch, torch.tensor(rows, device=x.device)), self.lengths(shape)
-        return x if shape.time is None else x.narrow(3 - shape.time, 0, max(lengths[row] for row in rows)).contiguous()
+        time_dim, lengths = None if shape.time is None else 3 - shape.time, self.lengths(shape)
+        longest = max(lengths[row] for row in rows)
+        return _Selection(torch.tensor(rows, device=self._device), 3 - shape.batch, time_dim, longest)
 
 
-def _padded(outputs: list[torch.Tensor], time: int | None, batch: int) -> torch.Tensor:
-    """Tensors of several lengths as one padded batch. `time` and `batch` are axes."""
-    if time is not None:
-        longest = max(y.shape[3 - time] for y in outputs)
-        outputs = [torch.nn.functional.pad(y, [0, 0] * time + [0, longest - y.shape[3 - time]]) for y in outputs]
-    return torch.cat(outputs, 3 - batch)
+def _call(plan: Treatments, name: str, module: Forward, inputs: list[torch.Tensor]) -> torch.Tensor:
+    if name not in plan:
+        return module(*inputs)
+    own = plan[name]
+    return own.run(module, inputs) if isinstance(own, _Treatment) else module(*inputs, partial(_call, own))
+
+
+def _filled(x: torch.Tensor, frames: Frames | None, value: float = 0) -> torch.Tensor:
+    return x if frames is None else frames.filled(x, value)

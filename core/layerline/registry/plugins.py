@@ -16,6 +16,7 @@ from ..contract.grammar import summary_of, validate_layer_class
 from ..contract.layer import Layer
 from ..errors import Error, PluginError, UnknownNameError, describe
 from ..text import closest, listed, shortened
+from .calling import answers_to
 from .entry import Entry, Plugin
 from .hooks import Hooks
 from .registry import DEFAULT_DIALECT, DISABLE_VARIABLE, Registry
@@ -103,11 +104,11 @@ class Plugins:
 
     def ask(self, hook: str, /, **arguments: object) -> list[Any]:
         """As `call`, for optional answers: a plugin that raises is recorded as faulty, and skipped."""
-        return [answer for _, answer in self._answers(hook, arguments, _recording) if answer is not None]
+        return [answer for _, answer in self._answers(hook, arguments, _recording)]
 
     def call(self, hook: str, /, **arguments: object) -> list[Any]:
         """Each plugin's answer to the hook `layerline_<hook>`, leaving out None. An `Error` in one is raised."""
-        return [answer for _, answer in self._answers(hook, arguments, _raising) if answer is not None]
+        return [answer for _, answer in self._answers(hook, arguments, _raising)]
 
     def __deepcopy__(self, memo: object) -> "Plugins":
         return self
@@ -131,16 +132,15 @@ class Plugins:
 
     def _answers(
         self, hook: str, arguments: dict[str, object], guard: Callable[[Plugin, str], AbstractContextManager[None]]
-    ) -> Iterator[tuple[Plugin, Any]]:
-        # Calling through pluggy would let the first exception lose every other plugin's answer.
+    ) -> list[tuple[Plugin, Any]]:
+        def plugin_of(implementation: pluggy.HookImpl) -> Plugin:
+            return self._records[int(implementation.plugin_name)]
+
         self._discover()
-        caller = getattr(self._manager.hook, f"layerline_{hook}", None)
-        for implementation in caller.get_hookimpls() if caller else ():
-            plugin = self._records[int(implementation.plugin_name)]
-            answer = None
-            with guard(plugin, f"layerline_{hook} raised"):
-                answer = implementation.function(*(arguments[name] for name in implementation.argnames))
-            yield plugin, answer
+        if (caller := getattr(self._manager.hook, f"layerline_{hook}", None)) is None:
+            return []
+        answers = answers_to(caller, arguments, lambda own: guard(plugin_of(own), f"layerline_{hook} raised"))
+        return [(plugin_of(implementation), answer) for implementation, answer in answers]
 
     def _discover(self) -> None:
         with self._lock:

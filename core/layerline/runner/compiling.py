@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..capturing.capture import capture, capture_at, input_dtype, states_input
 from ..capturing.program import Program, same_operations
 from ..errors import DtypeError, Error, InputError, PluginError
+from ..model.evaluation import Evaluation
 from ..model.model import Model
 from ..model.rows import from_rows, to_rows
 from ..registry.plugins import Plugins
@@ -50,6 +51,7 @@ class Runner:
         self.backend = backend
         self.precision = precision
         self._model = model
+        self._evaluation = Evaluation(model)
         self._adopted = backend.adopt(model, precision)
         self._prepared: deque[tuple[Program, Function]] = deque(maxlen=_MOST_PROGRAMS)
         self._lock = threading.Lock()
@@ -68,7 +70,7 @@ class Runner:
         given = (given.to(usual) if given.is_floating_point() == usual.is_floating_point else given).contiguous()
         if self._adopted:
             return self._adopted(given.numpy())
-        check_ids(self._model, given)
+        check_ids(self._evaluation, given)
         return self._function_for(tuple(given.shape), given.dtype)(given.numpy())
 
     def rows(self, features: ArrayLike) -> NDArray[Any]:

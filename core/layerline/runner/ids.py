@@ -7,17 +7,18 @@ from functools import partial
 import torch
 
 from ..analysis.steps import Step
+from ..model.evaluation import Evaluation
 from ..model.graph import Forward
-from ..model.model import Model, device_of, evaluating
+from ..model.model import Model, device_of
 
 
 class _Passed(Exception):
     """Stops the model once its last lookup has accepted the ids."""
 
 
-def check_ids(model: Model, x: torch.Tensor) -> None:
+def check_ids(evaluation: Evaluation[Model], x: torch.Tensor) -> None:
     """Run the module as far as its last layer that takes ids, which is nearly always its first."""
-    walk = model.report.walk
+    walk = evaluation.module.report.walk
     lookups = [step for step in walk.leaves if step.layer.takes == "ids"]
     if not lookups:
         return
@@ -29,5 +30,5 @@ def check_ids(model: Model, x: torch.Tensor) -> None:
             raise _Passed
         return y
 
-    with contextlib.suppress(_Passed), evaluating(model), torch.no_grad():
+    with contextlib.suppress(_Passed), evaluation as model, torch.no_grad():
         model.layers(x.to(device_of(model)), partial(call, walk.steps))

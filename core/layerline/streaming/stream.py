@@ -1,12 +1,16 @@
 """`layerline.stream`."""
 
+from contextlib import nullcontext
+
 import torch
 
 from ..analysis.layouts import report_for_frames
 from ..analysis.report import Report
 from ..analysis.timing import by_reason
 from ..errors import Error, InputError
-from ..model.model import Model, device_of, evaluating
+from ..model.evaluation import Evaluation
+from ..model.graph import Graph
+from ..model.model import Model, device_of
 from ..model.rows import from_rows, to_rows
 from ..runner.backend import DEFAULT_BACKEND, Backend
 from .stages import Chunk, Kernels, Network
@@ -19,6 +23,7 @@ class Stream:
         self._model, self._validate = model, model.validator.validate
         self._report = _require_streamable(model.report) if model.report.input.known else None
         self._network: Network | None = None
+        self._evaluation: Evaluation[Graph] | None = None
         self._frames = 0
         self._dtype = torch.float32
         self._device = device_of(model)
@@ -68,13 +73,14 @@ class Stream:
         self._validate(walk.input.at(usual, 1), features.dtype)
         self._report, self._dtype = report, features.dtype
         self._empty = features.new_empty(0, dtype=features.dtype if features.is_floating_point() else torch.float32)
-        self._network = Network(walk.wiring, walk.steps, self._model.layers, self._kernels)
+        self._evaluation = Evaluation(self._model.layers)
+        self._network = Network(walk.wiring, walk.steps, self._evaluation.module, self._kernels)
 
     def _run(self, x: Chunk, *, last: bool) -> torch.Tensor:
         if self._report is None:
             return self._empty.view(0, 0)
         output = self._report.symbolic_walk.output
-        with torch.no_grad(), evaluating(self._model):
+        with torch.no_grad(), self._evaluation or nullcontext():
             y = self._network([x], last) if self._network else None
         return self._empty.view(0, output.frame_size) if y is None else to_rows(y, output)[0]
 

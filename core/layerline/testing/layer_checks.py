@@ -1,5 +1,7 @@
 """The checks on a layer's module. Each takes a `Trial`, and raises `Failure` or `Skipped` unless it passes."""
 
+import copy
+import re
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -7,13 +9,15 @@ from pathlib import Path
 import torch
 
 from .. import api
-from ..model.model import evaluating
+from ..errors import describe
 from ..model.probe import values_of
 from ..runner.compiling import compile
 from ..streaming.stream import stream
 from ..text import listed
 from .reach import check_reach
 from .trial import Failure, Skipped, Trial, difference
+
+_MIXED_DEVICES = re.compile(r"expected device|same device|two devices|different devices", re.IGNORECASE)
 
 
 def check_shape(trial: Trial) -> None:
@@ -93,6 +97,30 @@ def check_padded_batch(trial: Trial) -> None:
             )
 
 
+def check_device(trial: Trial) -> None:
+    """The meta device stands in for a GPU: PyTorch refuses to mix its tensors with the CPU's in the same way."""
+    model, lengths = copy.deepcopy(trial.model).to("meta"), trial.lengths()
+    rows = trial.rows(lengths[0], len(lengths)).to("meta")
+    runs: list[Callable[[], torch.Tensor]] = [
+        lambda: model.layers(trial.tensor(rows)),
+        lambda: model.encode(rows, lengths)[0],
+        lambda: model.layers.train()(trial.tensor(rows)),
+    ]
+    advice = "make tensors with device=x.device or x.new_ones(...), and keep constant ones in a register_buffer"
+    for run in runs:
+        try:
+            with torch.no_grad():
+                y = run()
+        except Exception as error:
+            if _MIXED_DEVICES.search(str(error)):
+                raise Failure(f"it would fail on a GPU: {describe(error)}; {advice}") from None
+            if run is runs[0]:
+                raise Skipped(f"the module cannot run on tensors without values: {describe(error)}") from None
+            continue
+        if not y.is_meta:
+            raise Failure(f"it would fail on a GPU: the output is on the CPU wherever the input is; {advice}")
+
+
 def check_saving(trial: Trial) -> None:
     rows = trial.rows(trial.length, 2)
     with tempfile.TemporaryDirectory() as folder, torch.no_grad():
@@ -120,15 +148,14 @@ def check_streaming(trial: Trial) -> None:
 
 
 def check_on_backend(trial: Trial, backend: str) -> None:
-    with evaluating(trial.model):
-        run = compile(trial.model, backend=backend)
-        for batch, length in zip((2, 1, 3), trial.lengths(), strict=False):
-            rows = trial.rows(length, batch)
-            if gap := difference(torch.tensor(run(trial.tensor(rows).numpy())), trial.run(rows)):
-                raise Failure(
-                    f"{batch} rows of {length} frames do not give what the module gives: {gap}; "
-                    "never branch on a length or turn one into an int, and floor-divide none that can be negative"
-                )
+    run = compile(trial.model, backend=backend)
+    for batch, length in zip((2, 1, 3), trial.lengths(), strict=False):
+        rows = trial.rows(length, batch)
+        if gap := difference(torch.tensor(run(trial.tensor(rows).numpy())), trial.run(rows)):
+            raise Failure(
+                f"{batch} rows of {length} frames do not give what the module gives: {gap}; "
+                "never branch on a length or turn one into an int, and floor-divide none that can be negative"
+            )
 
 
 CHECKS: dict[str, Callable[[Trial], None]] = {
@@ -138,6 +165,7 @@ CHECKS: dict[str, Callable[[Trial], None]] = {
     "reach": check_reach,
     "gradients": check_gradients,
     "padded batch": check_padded_batch,
+    "device": check_device,
     "save and load": check_saving,
     "streaming": check_streaming,
 }

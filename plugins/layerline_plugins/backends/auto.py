@@ -44,7 +44,7 @@ class AutoBackend(Backend):
 
 
 def _fastest(model: Model, precision: str) -> str:
-    on_cpu = all(weight.device.type == "cpu" for weight in model.parameters())
+    on_cpu = layerline.device_of(model).type == "cpu"
     installed = all(map(importlib.util.find_spec, ("onnx", "onnxruntime")))
     # ONNX Runtime computes in float32 whatever the weights are stored as.
     return "onnxruntime" if on_cpu and installed and not (precision == "bf16" and has_bfloat16()) else "torch"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -12,6 +13,8 @@ if TYPE_CHECKING:
     import jax
 else:
     jax = import_extra("jax", "jax")
+
+_MOST_SHAPES = 16
 
 
 class JaxBackend(ArrayBackend):
@@ -30,11 +33,16 @@ class JaxBackend(ArrayBackend):
         return jax.numpy.dtype(str(dtype).removeprefix("torch."))
 
     def jit(self, function: Callable[[list[Any], Any], Any]) -> Callable[[list[Any], Any], Any]:
-        def exact(weights: list[Any], x: Any) -> Any:
-            with jax.default_matmul_precision("highest"):
-                return function(weights, x)
+        # JAX keeps a function's code for every shape as long as the function lives, so each shape gets its own.
+        @lru_cache(maxsize=_MOST_SHAPES)
+        def compiled_for(shape: tuple[int, ...]) -> Callable[[list[Any], Any], Any]:
+            def exact(weights: list[Any], x: Any) -> Any:
+                with jax.default_matmul_precision("highest"):
+                    return function(weights, x)
 
-        return jax.jit(exact)
+            return jax.jit(exact)
+
+        return lambda weights, x: compiled_for(x.shape)(weights, x)
 
     def convolve(self, x: Any, weight: Any, stride: Sequence[int], dilation: Sequence[int], groups: int) -> Any:
         return jax.lax.conv_general_dilated(

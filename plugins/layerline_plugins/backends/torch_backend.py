@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from layerline import ArrayBackend, Model, device_of, evaluating
+from layerline import ArrayBackend, Evaluation, Model, device_of
 
 from .few_rows import few_row_products
 from .packed import PackedProducts, packer_for
@@ -56,13 +56,13 @@ class TorchBackend(ArrayBackend):
         return torch.sigmoid(x)
 
     def adopt(self, model: Model, precision: str) -> Callable[[NDArray[Any]], NDArray[Any]]:
-        device = device_of(model)
+        device, evaluation = device_of(model), Evaluation(model)
         packer = packer_for(precision, device)
         products = PackedProducts(packer) if packer else few_row_products(model)
 
         def function(x: NDArray[Any]) -> NDArray[Any]:
-            with evaluating(model), torch.no_grad(), products:
-                return self.to_numpy(model(torch.from_numpy(x).to(device)).contiguous())
+            with evaluation as twin, torch.no_grad(), products:
+                return self.to_numpy(twin(torch.from_numpy(x).to(device)).contiguous())
 
         return function
 

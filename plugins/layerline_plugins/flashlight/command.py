@@ -1,11 +1,13 @@
 """`core import`."""
 
 import warnings
+from pathlib import Path
 
 import click
 
 import layerline
 from layerline import Error
+from layerline.files import refuse_input_as_output
 from layerline.text import counted, printable
 
 from ..speech import Tokens, read_tokens
@@ -22,6 +24,9 @@ def import_checkpoint(
     checkpoint: str, folder: str, tokens: str | None, dialect: str | None, input: str | None, overwrite: bool
 ) -> None:
     """Turn a checkpoint, such as Flashlight's, into a model folder."""
+    for name in "network.arch", "weights.safetensors", "model.json", "tokens.txt":
+        refuse_input_as_output(Path(folder, name), [checkpoint, None if name == "tokens.txt" else tokens])
+    refuse_input_as_output(folder, [None if Path(checkpoint).is_dir() else checkpoint, tokens])
     lines = None if tokens is None else read_tokens(tokens)
     model = layerline.load(checkpoint, dialect, input=input)
     if lines is not None:

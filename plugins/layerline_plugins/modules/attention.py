@@ -97,3 +97,7 @@ class LayerDrop(torch.nn.Module):
 
     def forward(self) -> float:
         return 0.0 if self.training and self.p and torch.rand((), device="cpu") < self.p else 1.0
+
+    def __call__(self) -> float:
+        # Tools such as torchinfo hook into every module, and expect a tensor of it.
+        return self.forward()

@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from layerline import LayerError, checks
 
+from .prepared import Prepared
 from .weighted import Linear, like
 
 
@@ -29,14 +30,16 @@ def positions_of(x: torch.Tensor, carry: dict[str, Any] | None) -> torch.Tensor:
     return torch.arange(start, start + x.shape[-2], device=x.device)
 
 
-class Embedding(torch.nn.Module):
-    def __init__(self, tokens: int, size: int) -> None:
-        super().__init__()
-        self.weight = torch.nn.Parameter(torch.empty(tokens, size))
-        torch.nn.init.uniform_(self.weight, -math.sqrt(1 / size), math.sqrt(1 / size))
+class Embedding(Prepared, torch.nn.Embedding):
+    def reset_parameters(self) -> None:
+        bound = math.sqrt(1 / self.embedding_dim)
+        torch.nn.init.uniform_(self.weight, -bound, bound)
+
+    def prepared(self, x: torch.Tensor) -> torch.Tensor:
+        return _checked_ids(x, self.num_embeddings)
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        return functional.embedding(_checked_ids(x, self.weight.shape[0]), self.weight)
+        return functional.embedding(x if self.is_adapted else self.prepared(x), self.weight)
 
 
 class AdaptiveEmbedding(torch.nn.Module):

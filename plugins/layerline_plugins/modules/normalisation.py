@@ -1,5 +1,7 @@
 """Batch norm and layer norm, which leave a padded batch's padding out of their statistics."""
 
+from typing import Any
+
 import torch
 from torch.nn import functional
 
@@ -8,17 +10,14 @@ from layerline import Frames, LayerError
 from .weighted import like
 
 
-class LayerNorm(torch.nn.Module):
+class LayerNorm(torch.nn.LayerNorm):
     """Normalises over `axes`. The gain and bias are scalars or, with `size`, one for each feature."""
 
     def __init__(
         self, axes: tuple[int, ...], size: int | None = None, epsilon: float = 1e-5, affine: bool = True
     ) -> None:
-        super().__init__()
-        self.dims = sorted(3 - axis for axis in axes)
-        self.size, self.epsilon = size, epsilon
-        self.weight = torch.nn.Parameter(torch.ones(size or 1)) if affine else None
-        self.bias = torch.nn.Parameter(torch.zeros(size or 1)) if affine else None
+        super().__init__(size or 1, epsilon, affine)
+        self.dims, self.size = sorted(3 - axis for axis in axes), size
 
     def forward(self, x: torch.Tensor, frames: Frames | None = None) -> torch.Tensor:
         if frames and frames.time_dim in self.dims:
@@ -35,7 +34,7 @@ class LayerNorm(torch.nn.Module):
         weight, bias = (
             like(own, x).view(shape) if self.size and own is not None else None for own in (self.weight, self.bias)
         )
-        return functional.layer_norm(x, shape, weight, bias, self.epsilon)
+        return functional.layer_norm(x, shape, weight, bias, self.eps)
 
     def _over_real_frames(self, x: torch.Tensor, frames: Frames) -> torch.Tensor:
         wide = frames.filled(x).to(torch.promote_types(x.dtype, torch.float32))
@@ -44,24 +43,25 @@ class LayerNorm(torch.nn.Module):
         count = frames.mask.sum(frames.time_dim, keepdim=True) * (per_frame // mean.numel())
         centred = frames.filled(wide - mean / count)
         variance = centred.square().sum(self.dims, keepdim=True) / count
-        return (centred * torch.rsqrt(variance + self.epsilon)).to(x.dtype)
+        return (centred * torch.rsqrt(variance + self.eps)).to(x.dtype)
 
     def extra_repr(self) -> str:
         return f"dims={tuple(self.dims)}"
 
 
-class BatchNorm(torch.nn.Module):
-    running_mean: torch.Tensor
-    running_var: torch.Tensor
+class _BatchNormOnAxes(torch.nn.Module):
+    """Brings the features, which are dimensions `first` to `last`, to where `_normalised` has them."""
 
-    def __init__(self, size: int, axes: tuple[int, ...], momentum: float, epsilon: float, affine: bool) -> None:
-        super().__init__()
-        self.first, self.last = 3 - max(axes), 3 - min(axes)
-        self.size, self.momentum, self.epsilon = size, momentum, epsilon
-        self.weight = torch.nn.Parameter(torch.rand(size)) if affine else None
-        self.bias = torch.nn.Parameter(torch.zeros(size)) if affine else None
-        self.register_buffer("running_mean", torch.zeros(size))
-        self.register_buffer("running_var", torch.ones(size))
+    first: int
+    last: int
+    num_features: int
+
+    def _normalised(self, x: torch.Tensor) -> torch.Tensor:
+        raise NotImplementedError
+
+    def _load_from_state_dict(self, *arguments: Any, **options: Any) -> None:
+        # PyTorch's norms would add their count of batches, which is not among our saved weights.
+        torch.nn.Module._load_from_state_dict(self, *arguments, **options)
 
     def forward(self, x: torch.Tensor, frames: Frames | None = None) -> torch.Tensor:
         flat = x.flatten(self.first, self.last)
@@ -73,17 +73,75 @@ class BatchNorm(torch.nn.Module):
             y = self._normalised(flat.movedim(self.first, 1)).movedim(1, self.first)
         return torch.unflatten(y, self.first, x.shape[self.first : self.last + 1])
 
+
+class BatchNorm(_BatchNormOnAxes, torch.nn.BatchNorm2d):
+    running_mean: torch.Tensor
+    running_var: torch.Tensor
+    num_batches_tracked: torch.Tensor
+
+    def __init__(self, size: int, axes: tuple[int, ...], momentum: float, epsilon: float, affine: bool) -> None:
+        super().__init__(size, epsilon, momentum, affine)
+        self.axes, self.first, self.last = axes, 3 - max(axes), 3 - min(axes)
+        self.register_buffer("num_batches_tracked", self.num_batches_tracked, persistent=False)
+
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        if self.affine:
+            torch.nn.init.uniform_(self.weight)
+
+    def hand_over(self, successor: torch.nn.Module) -> None:
+        """Teach the plain module that `convert_sync_batchnorm` puts in this one's place its axes and padded batches."""
+        if type(successor) is torch.nn.SyncBatchNorm:
+            successor.__class__ = SyncBatchNorm
+            vars(successor).update(axes=self.axes, first=self.first, last=self.last)
+            successor.register_buffer("num_batches_tracked", self.num_batches_tracked, persistent=False)
+
+    def is_equivalent(self, other: torch.nn.Module) -> bool:
+        """Whether a module of another class computes the same from the same weights and settings."""
+        return isinstance(other, SyncBatchNorm)
+
+    def forward(self, x: torch.Tensor, frames: Frames | None = None) -> torch.Tensor:
+        if frames and self.training and torch.compiler.is_compiling() and self.momentum is not None:
+            return self._over_real_frames(x, frames, self.momentum)
+        return super().forward(x, frames)
+
+    def _over_real_frames(self, x: torch.Tensor, frames: Frames, momentum: float) -> torch.Tensor:
+        """The same by masked sums, since picking the real frames out would break a compiled graph."""
+        dims = [dim for dim in range(4) if not self.first <= dim <= self.last]
+        wide = frames.filled(x).to(torch.promote_types(x.dtype, torch.float32))
+        count = frames.mask.expand(x.shape).sum(dims, keepdim=True)
+        mean = wide.sum(dims, keepdim=True) / count
+        centred = frames.filled(wide - mean)
+        squares = centred.square().sum(dims, keepdim=True)
+        with torch.no_grad():
+            self.running_mean.lerp_(like(mean, self.running_mean).flatten(), momentum)
+            self.running_var.lerp_(like(squares / (count - 1).clamp(min=1), self.running_var).flatten(), momentum)
+        y = centred * torch.rsqrt(squares / count + self.eps)
+        return like(
+            frames.filled(y * self.weight.view(mean.shape) + self.bias.view(mean.shape)) if self.affine else y, x
+        )
+
     def _normalised(self, x: torch.Tensor) -> torch.Tensor:
-        if self.training and x.numel() == self.size:
+        if self.training and x.numel() == self.num_features:
             raise LayerError("in training, BN needs more than one value of each feature; give it a larger batch")
         wide = x if x.dtype in (torch.float32, torch.float64) else x.float()
         mean, variance = like(self.running_mean, wide), like(self.running_var, wide)
         weight, bias = (None if own is None else like(own, wide) for own in (self.weight, self.bias))
-        y = functional.batch_norm(wide, mean, variance, weight, bias, self.training, self.momentum, self.epsilon)
+        # A momentum of None is PyTorch's way to ask for the plain average.
+        momentum = self.momentum or 0
+        if self.training and self.momentum is None:
+            momentum = 1 / float(self.num_batches_tracked.add_(1))
+        y = functional.batch_norm(wide, mean, variance, weight, bias, self.training, momentum, self.eps)
         if self.training and mean is not self.running_mean:
             self.running_mean.copy_(mean)
             self.running_var.copy_(variance)
         return like(y, x)
 
     def extra_repr(self) -> str:
-        return str(self.size)
+        return str(self.num_features)
+
+
+class SyncBatchNorm(_BatchNormOnAxes, torch.nn.SyncBatchNorm):
+    def _normalised(self, x: torch.Tensor) -> torch.Tensor:
+        wide = x if self.running_mean is None else like(x, self.running_mean)
+        return like(torch.nn.SyncBatchNorm.forward(self, wide), x)

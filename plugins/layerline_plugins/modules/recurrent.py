@@ -1,5 +1,6 @@
 """PyTorch's recurrent layers on `(1, time, batch, features)`."""
 
+import copy
 from typing import Any
 
 import torch
@@ -33,4 +34,7 @@ class Recurrent(torch.nn.Module):
         if all(weight.dtype == x.dtype for weight in self.rnn.parameters()):
             return self.rnn(*arguments)
         weights = {name: like(weight, x) for name, weight in self.rnn.named_parameters()}
-        return torch.func.functional_call(self.rnn, weights, arguments)
+        # The call swaps the weights in, which other threads must not see.
+        cells = copy.copy(self.rnn)
+        cells._parameters = dict(cells._parameters)
+        return torch.func.functional_call(cells, weights, arguments)

@@ -82,14 +82,31 @@ class AudioReader(_FileReader):
 
 
 class ArrayReader(_FileReader):
-    """The array in a `.npy` file. One of Python objects is refused, since it would have to be unpickled."""
+    """The array in a `.npy` file. One of Python objects is refused, since it would have to be unpickled.
+
+    `layout` names the array's dimensions, such as "CHW", and the array is then given in the order H, W, C. T is H.
+    """
+
+    def __init__(
+        self, input_key: str, output_key: str | None = None, root: StrPath | None = None, *, layout: str | None = None
+    ) -> None:
+        super().__init__(input_key, output_key, root)
+        self.layout = None if layout is None else str(layout).upper().replace("T", "H")
+        if self.layout is not None and sorted(self.layout) not in (["H", "W"], ["C", "H"], ["C", "H", "W"]):
+            raise SettingError(f"layout must have H or T, with W, C or both, such as HWC or CHW; it is {layout!r}")
 
     def __call__(self, row: Mapping[str, Any]) -> dict[Any, Any]:
         path = self.path(row)
         try:
             # Mapping the file checks its size, where reading it would first allocate whatever its header claims.
-            return {self.output_key: np.array(np.lib.format.open_memmap(path, mode="r"))}
+            array = np.array(np.lib.format.open_memmap(path, mode="r"))
         except OSError as error:
             raise file_error(self.input_key, error, path) from None
         except (ValueError, EOFError, OverflowError) as error:
             raise cell_error(self.input_key, f"{path}: it is not a whole .npy file of numbers: {error}") from None
+        if self.layout is None:
+            return {self.output_key: array}
+        if array.ndim != len(self.layout):
+            raise cell_error(self.input_key, f"{path}: its shape {array.shape} does not have the layout {self.layout}")
+        order = [self.layout.index(letter) for letter in "HWC" if letter in self.layout]
+        return {self.output_key: np.ascontiguousarray(array.transpose(order))}

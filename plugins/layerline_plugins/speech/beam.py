@@ -1,5 +1,6 @@
 """Beam search, by flashlight-text."""
 
+import sys
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -17,6 +18,20 @@ from .tokens import composed
 from .words import PathReader, Segment
 
 _LOOK_BACK_SECONDS = 2
+_LAST_PYTHON_WITH_WHEELS = (3, 12)
+
+
+def _decoder_library() -> Any:
+    try:
+        return import_extra("flashlight.lib.text.decoder", "beam")
+    except Error as error:
+        if sys.version_info[:2] <= _LAST_PYTHON_WITH_WHEELS:
+            raise
+        raise Error(
+            error.diagnostic.message,
+            notes=["flashlight-text has no wheel for Python 3.13 or later, so pip must compile it and KenLM there"],
+            help="use an environment with Python 3.11 or 3.12, or leave out --lexicon and --lm to decode greedily",
+        ) from None
 
 
 class BeamDecoder(Decoder):
@@ -27,7 +42,7 @@ class BeamDecoder(Decoder):
         beam, targets, transitions = setup.beam or Beam(), setup.targets, setup.loss.transition_scores()
         if not targets.merges_repeats or (self.blank is None and transitions is None):
             raise Error("the beam search takes models that were trained with ctc or asg; leave out --lexicon and --lm")
-        self._library = import_extra("flashlight.lib.text.decoder", "beam")
+        self._library = _decoder_library()
         self._beam, self.targets = beam, targets
         silence = targets.tokens.blank if targets.separator is None else targets.separator
         if silence is None:

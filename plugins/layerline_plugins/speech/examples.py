@@ -55,13 +55,24 @@ class Transcripts(Labels):
     def __init__(self, column: Column, targets: Targets, names: SettingNames) -> None:
         self._column, self._targets, self._names = column, targets, names
         self._lacking: Counter[str] = Counter()
+        self._forms: dict[str, str] = {}
         self.lines, self.classes, self.blank = targets.tokens.lines, class_names(targets.tokens), targets.tokens.blank
         self.varies = targets.settings.sample_chance > 0
 
     def _text(self, row: Row) -> str:
         if not isinstance(text := cell(row, self._column.name), str):
             raise cell_error(self._column.name, f"the cell must be text, not {type(text).__name__}")
-        return text
+        return " ".join(map(self._spellable, text.split()))
+
+    def _spellable(self, word: str) -> str:
+        """The word as it is or, if it cannot be spelled so, in the letter case of the tokens."""
+        if word not in self._forms:
+            try:
+                self._targets.spell(word)
+                self._forms[word] = word
+            except SpellingError:
+                self._forms[word] = self._targets.in_own_case(word)
+        return self._forms[word]
 
     def encode(self, row: Row, rng: random.Random | None = None) -> list[int]:
         try:

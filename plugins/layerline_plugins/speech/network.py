@@ -34,10 +34,10 @@ class Network:
         if self._runner:
             return [torch.from_numpy(self._runner.rows(features)) for features in utterances]
         found: dict[int, torch.Tensor] = {}
-        with layerline.evaluating(self.model), torch.no_grad():
+        with layerline.Evaluation(self.model) as model, torch.no_grad():
             for batch in self._batches([len(features) for features in utterances]):
                 padded = torch.nn.utils.rnn.pad_sequence([utterances[i] for i in batch], batch_first=True)
-                rows, lengths = self.model.encode(padded.to(self.device), [len(utterances[i]) for i in batch])
+                rows, lengths = model.encode(padded.to(self.device), [len(utterances[i]) for i in batch])
                 found |= {i: row[:n] for i, row, n in zip(batch, rows.cpu(), lengths.tolist(), strict=True)}
         return [found[i] for i in range(len(utterances))]
 

@@ -1,5 +1,6 @@
 """Batches of like length. Their order depends only on the seed and the epoch, so a run can resume anywhere."""
 
+import itertools
 import random
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,6 +9,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 import attrs
 import numpy as np
 import torch
+
+from layerline import Error
 
 from ..readers import RowError
 from .examples import Example
@@ -19,13 +22,17 @@ _BYTES_AT_ONCE = 2**22
 
 @attrs.frozen
 class Batch:
-    """One process's share of a batch. `weight` times the sum of its losses, averaged over processes, is the mean."""
+    """One process's share of a batch. `weight` times the sum of its losses, averaged over processes, is the mean.
+
+    `failures` are the rows that could not be read. If that is all of them, a single process gets no `examples`.
+    """
 
     examples: Sequence[Example]
     x: torch.Tensor
     lengths: torch.Tensor
     targets: torch.Tensor
     weight: float
+    failures: Sequence[Error] = ()
 
 
 class Batches:
@@ -39,7 +46,9 @@ class Batches:
         self._task, self._processes, self._threads = task, processes, threads
         self._dtype = torch.int64 if ids else torch.float32
         self._frames = np.array([example.frames for example in examples])
-        self._in_memory = all(example.x is not None for example in examples)
+        self.in_memory = all(example.x is not None for example in examples)
+        self.unreadable: set[int] = set()
+        """The indices of the examples that this process could not read when it last tried."""
 
     def __len__(self) -> int:
         return -(-len(self.examples) // self.size)
@@ -62,7 +71,7 @@ class Batches:
         return groups
 
     def _load_ahead(self, groups: Iterable[tuple[list[int], str | None]]) -> Iterator[Batch]:
-        if self._in_memory or not self._threads:
+        if self.in_memory:
             # Padding many small batches in a row is quicker than one between updates, when the caches are cold.
             ready, size = [], 0
             for group in groups:
@@ -71,6 +80,9 @@ class Batches:
                     yield from ready
                     ready, size = [], 0
             yield from ready
+            return
+        if not self._threads:
+            yield from itertools.starmap(self._batch, groups)
             return
         with ThreadPoolExecutor(self._threads) as pool:
             ahead: deque[Future[Batch]] = deque()
@@ -82,27 +94,39 @@ class Batches:
 
     def _batch(self, group: list[int], seed: str | None) -> Batch:
         share = group[self._processes.rank :: self._processes.count]
-        # A process whose share is empty must still take part in the update, so it runs one row with weight 0.
-        indices, weight = share or group[:1], self._processes.count / len(group) if share else 0
+        failures: list[Error] = []
+        inputs = {index: x for index in share if (x := self._input(index, failures)) is not None}
+        weight = self._processes.count / (len(group) - len(failures)) if inputs else 0
+        if not inputs and self._processes.count > 1:
+            # A process whose share is empty must still take part in the update, so it runs one row with weight 0.
+            spares = ((index, self._input(index, [])) for index in itertools.chain(group, range(len(self.examples))))
+            inputs = dict(itertools.islice(((index, x) for index, x in spares if x is not None), 1))
+            if not inputs:
+                raise Error("none of the rows can be read any more", place=self.examples[0].row.file)
+        if not (indices := list(inputs)):
+            return Batch([], torch.empty(0), torch.empty(0), torch.empty(0), 0, failures)
         examples, labels = [self.examples[index] for index in indices], self._task.labels
         targets = [example.target for example in examples]
         if seed and labels.varies:
             targets = [labels.encode(self.examples[i].row, random.Random(f"{seed} {i}")) for i in indices]
-        inputs = [self._input(example) for example in examples]
         longest = max(1, *map(len, targets))
         return Batch(
             examples,
-            torch.nn.utils.rnn.pad_sequence(inputs, batch_first=True),
-            torch.tensor([len(x) for x in inputs]),
+            torch.nn.utils.rnn.pad_sequence(list(inputs.values()), batch_first=True),
+            torch.tensor([len(x) for x in inputs.values()]),
             torch.from_numpy(np.array([target + [-1] * (longest - len(target)) for target in targets], np.int64)),
             weight,
+            failures,
         )
 
-    def _input(self, example: Example) -> torch.Tensor:
+    def _input(self, index: int, failures: list[Error]) -> torch.Tensor | None:
+        example = self.examples[index]
         try:
             x = self._task.inputs.load(example.row) if example.x is None else example.x
         except RowError as error:
-            raise error.at(example.row.place) from None
-        if x.dim() == 1:
-            x = x[:, None]
+            failures.append(Error(error.diagnostic.brief, place=example.row.place))
+            self.unreadable.add(index)
+            return None
+        self.unreadable.discard(index)
+        x = x[:, None] if x.dim() == 1 else self._task.inputs.arranged(x)
         return x if x.dtype == self._dtype else x.to(self._dtype)

@@ -14,6 +14,7 @@ from .examples import ExampleReader
 from .labels import Labels
 from .loss import Loss
 from .processes import Processes
+from .row_faults import RowFaults
 from .selection import length_fault
 from .task import TaskBuilder
 
@@ -23,22 +24,25 @@ _CACHE_BYTES = 2**29
 
 @torch.no_grad()
 def evaluate(
-    model: Model, loss: Loss, labels: Labels, batches: Batches, processes: Processes
+    model: Model, loss: Loss, labels: Labels, batches: Batches, processes: Processes, faults: RowFaults
 ) -> dict[str, float | None]:
-    """Error rates in percent, and the mean of the losses that are finite."""
+    """Error rates in percent, and the mean of the losses that are finite. All are None if no row can be read."""
     model.eval()
     loss.eval()
     totals = [0.0] * (2 * len(labels.measures) + 2)
-    for batch in batches.in_order():
+    for batch in faults.checked(batches, batches.in_order(), training=False):
         if not batch.weight:
             continue
-        emissions, lengths = model.encode(batch.x.to(processes.device), batch.lengths)
-        losses = loss(emissions, lengths, batch.targets).tolist()
+        with faults.within_memory(batch, training=False):
+            emissions, lengths = model.encode(batch.x.to(processes.device), batch.lengths)
+            losses = loss(emissions, lengths, batch.targets).tolist()
         for example, row, length, value in zip(batch.examples, emissions, lengths.tolist(), losses, strict=True):
             counts = labels.errors(example.row, example.target, row[:length], loss)
             scored = [value, 1] if math.isfinite(value) else [0, 0]
             totals = [total + count for total, count in zip(totals, [*counts, *scored], strict=True)]
     *counted, loss_sum, rows = processes.summed(totals)
+    if processes.summed([len(batches.unreadable)])[0] >= len(batches.examples):
+        return dict.fromkeys([*labels.measures, "loss"])
     rates = {name: 100 * counted[2 * i] / max(1, counted[2 * i + 1]) for i, name in enumerate(labels.measures)}
     return {**rates, "loss": loss_sum / rows if rows else None}
 
@@ -50,10 +54,11 @@ def evaluate_file(model: Model, tasks: TaskBuilder, path: StrPath) -> dict[str, 
     rows, errors = tasks.read_rows(Path(path)), DataErrors()
     task = tasks.build(rows, [], model.tokens, model)
     examples = ExampleReader(task.inputs, task.labels, errors, _CACHE_BYTES, 1).examples(rows)
+    task.inputs.arrange_as_saved(model)
     for example in examples:
         if reason := length_fault(example, model):
             errors.bad_row("length", example.row, reason)
     errors.report()
     batches = Batches(examples, task, _BATCH_SIZE, Processes(), ids=model.report.input.values == "integers")
     loss = tasks.criterion.learned_loss(model, len(task.labels.classes), task.labels.blank)
-    return evaluate(model, loss, task.labels, batches, Processes())
+    return evaluate(model, loss, task.labels, batches, Processes(), RowFaults(Processes()))

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import attrs
 import torch
 
-from layerline.text import shortened
+from layerline.text import counted, shortened
 
 from ..readers import MissingFileError, Row, RowError
 from .data_errors import DataErrors
@@ -25,6 +25,11 @@ class Example:
     frames: int
     seconds: float | None
     x: torch.Tensor | None
+
+    @property
+    def size(self) -> str:
+        """The length, in words."""
+        return counted(self.frames, "frame") + (f" ({self.seconds:,.0f} s)" if self.seconds else "")
 
     def __str__(self) -> str:
         place = str(self.row.place)

@@ -71,12 +71,25 @@ class Learner:
 
     def update(self, batch: Batch, number: int, scale: float) -> tuple[list[float], bool]:
         """Each row's loss, and whether the optimisers stepped. They do not where a loss or gradient is not finite."""
-        device, settings = self._processes.device, self._settings
         # Seeding at each update means that no generator's state has to be saved.
         block, offset = divmod(number, _SEEDS_AT_ONCE)
-        seed_all(device, _update_seeds(settings.seed, block, self._processes.rank)[offset])
+        seed_all(self._processes.device, _update_seeds(self._settings.seed, block, self._processes.rank)[offset])
         for own, copy in self._statistics:
             copy.copy_(own)
+        stepped = False
+        try:
+            losses = self._backward(batch, number)
+            # An infinite loss may have a finite gradient, so both are looked at.
+            stepped = math.isfinite(*self._processes.summed([sum(losses)])) and self._step(scale)
+        finally:
+            for tensor in self._parameters:
+                tensor.grad = None
+            for own, copy in () if stepped else self._statistics:
+                own.copy_(copy)
+        return losses, stepped
+
+    def _backward(self, batch: Batch, number: int) -> list[float]:
+        device, settings = self._processes.device, self._settings
         x = batch.x.to(device)
         if self._augmentation and number >= (settings.augment_from or 0):
             x = self._augmentation.encode(x, batch.lengths)[0]
@@ -84,13 +97,7 @@ class Learner:
             losses = self._objective(x, batch.lengths, batch.targets.to(device), number <= settings.early_updates)
         values: list[float] = losses.tolist()
         (losses.sum() * batch.weight).backward()
-        # An infinite loss may have a finite gradient, so both are looked at.
-        stepped = math.isfinite(*self._processes.summed([sum(values)])) and self._step(scale)
-        for tensor in self._parameters:
-            tensor.grad = None
-        for own, copy in () if stepped else self._statistics:
-            own.copy_(copy)
-        return values, stepped
+        return values
 
     def _step(self, scale: float) -> bool:
         norm = torch.nn.utils.get_total_norm([tensor.grad for tensor in self._parameters if tensor.grad is not None])

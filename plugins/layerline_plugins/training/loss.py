@@ -35,6 +35,8 @@ class Loss(torch.nn.Module):
     """Whether the classes spell words. Otherwise each line of the tokens is a label, which may hold spaces."""
     classifies: ClassVar[bool] = False
     """Whether a target is one label for the row or one for each frame, and not a sequence to be aligned."""
+    most_classes: ClassVar[int | None] = None
+    """A new run with more classes is refused, where the cost grows so fast with them that it would seem to hang."""
 
     def __init__(self, classes: int, flags: Mapping[str, object]) -> None:
         super().__init__()

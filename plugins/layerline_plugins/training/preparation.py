@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from layerline import Model
+from layerline import Error, Model
 from layerline.text import counted
 
 from .batches import Batches
@@ -20,12 +20,14 @@ from .learner import Learner, mixed_seed, seed_all
 from .loss import Loss
 from .network import freeze
 from .processes import Processes
+from .row_faults import RowFaults
 from .run_folder import Progress, RunFolder
-from .selection import learnable, runnable, within_limits
+from .selection import learnable, runnable, warn_of_outlier, within_limits
 from .settings import Settings
 from .starting_point import FromScratch, Resuming
 from .task import Task, TaskBuilder
 from .trainer import Trainer
+from .validation import Validation
 
 
 @attrs.frozen
@@ -69,11 +71,13 @@ def prepare(job: Job, folder: RunFolder, processes: Processes) -> Trainer:
         learner.restore(state)
     _end_epoch_if_batches_changed(progress, training, settings.seed)
     validation_size = settings.validation_batch_size or settings.batch_size
+    sets = {name: batches(examples, validation_size) for name, examples in data.validation.items()}
+    faults = RowFaults(processes, settings.names, skip=settings.skip_bad_rows)
     trainer = Trainer(
         learner=learner,
-        labels=data.task.labels,
         training=training,
-        validation={name: batches(examples, validation_size) for name, examples in data.validation.items()},
+        validation=Validation(sets, data.task.labels, job.tasks.criterion, processes, faults),
+        faults=faults,
         schedule=settings.schedule.in_updates(len(training)),
         progress=progress,
         folder=folder,
@@ -93,6 +97,7 @@ def _checked_data(job: Job, processes: Processes, display: Display) -> _Data:
     held_out = {name: tasks.read_rows(path) for name, path in settings.validation_files.items()}
     all_held_out = [row for own in held_out.values() for row in own]
     task = tasks.build(rows, all_held_out, job.start.class_lines(tasks), job.start.model)
+    _refuse_too_many_classes(job, len(task.labels.classes))
     reader = ExampleReader(task.inputs, task.labels, errors, settings.cache_bytes, max(1, settings.threads))
 
     def network() -> tuple[Model, Loss]:
@@ -113,15 +118,32 @@ def _checked_data(job: Job, processes: Processes, display: Display) -> _Data:
         raise names.error("training_files", "has no row that can be used")
     if all(example.row.get(task.columns[-1].name) == "" for example in sets[0]):
         raise names.error("training_files", "has no transcripts to learn from")
-    model, loss = early or network()
+    try:
+        model, loss = early or network()
+    except Error as error:
+        raise task.inputs.with_advice_on_arrays(error) from None
+    if isinstance(job.start, Resuming):
+        task.inputs.arrange_as_saved(model)
+    else:
+        task.inputs.arrange_for(model, reader.width or 1, sets[0][0].row)
     training = learnable(within_limits(sets[0], settings.limits, names, errors), model, task.labels, loss, errors)
     validation = {name: runnable(own, model, errors) for name, own in zip(held_out, sets[1:], strict=True)}
     errors.report()
+    warn_of_outlier(training, names)
     if not all(validation.values()):
         raise names.error("validation_files", "has a set with no row that can be used")
     if isinstance(task.labels, NextTokens) and (model.report.lookahead or not model.report.streamable):
         warnings.warn("the network may look ahead, and so see the very tokens that it is to predict", stacklevel=1)
     return _Data(task, model, loss, training, validation)
+
+
+def _refuse_too_many_classes(job: Job, classes: int) -> None:
+    most, names = job.tasks.criterion.loss_class.most_classes, job.settings.names
+    if most and classes > most and not isinstance(job.start, Resuming):
+        raise Error(
+            f"{names['criterion']}={job.tasks.criterion.name} is too slow for {classes:,} classes, and takes {most:,}",
+            help=f"use {names['criterion']}=ctc, or fewer {names['classes_file']}, such as letters",
+        )
 
 
 def _end_epoch_if_batches_changed(progress: Progress, training: Batches, seed: int) -> None:

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -49,6 +50,9 @@ class Progress:
     skipped: int = _count_field()
     best: list[float] = attrs.field(factory=list, validator=deep_iterable(instance_of((int, float)), instance_of(list)))
     best_update: int = _count_field()
+    best_basis: str = attrs.field(default="", validator=instance_of(str))
+    """Changes whenever the rows on which `best` is scored do."""
+    report_due: bool = attrs.field(default=False, validator=instance_of(bool))
     history: list[Record] = attrs.field(factory=list, validator=deep_iterable(instance_of(dict), instance_of(list)))
 
 
@@ -64,6 +68,25 @@ class RunFolder:
         if any((self.path / name).exists() for name in (LAST, BEST, METRICS, CURVES)):
             advice = f"go on with {self.names['resume']}, or give another {self.names['folder']}"
             raise Error(f"it holds an earlier run; {advice}", place=self.path)
+
+    def refuse_run_without_last(self) -> None:
+        if not self.has_save() and any((self.path / name).exists() for name in (BEST, METRICS, CURVES)):
+            advice = f"give another {self.names['folder']}"
+            if (self.path / BEST).exists():
+                advice += f", and start from the best model with {self.names['earlier_model']} {self.path / BEST}"
+            message = f"it holds an earlier run without its {LAST}, so that cannot be resumed, and would be overwritten"
+            raise Error(message, place=self.path, help=advice)
+
+    def refuse_unwritable(self) -> None:
+        try:
+            with tempfile.TemporaryDirectory(prefix=f".{LAST}.trial.partial", dir=self.path) as trial:
+                Path(trial, _PROGRESS).write_bytes(b"{}")
+        except OSError as error:
+            advice = f"give another {self.names['folder']}"
+            raise Error(f"the run cannot be saved here: {error.strerror}", place=self.path, help=advice) from None
+        for name in (LAST, BEST, METRICS):
+            if (path := self.path / name).exists() and path.is_dir() == (name == METRICS):
+                raise Error("the run cannot be saved, since this is in the way; move it", place=path)
 
     @contextmanager
     def locked(self) -> Iterator[None]:

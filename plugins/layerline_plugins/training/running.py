@@ -39,8 +39,11 @@ def train(
         with processes.failing_together():
             if processes.is_main:
                 stack.enter_context(folder.locked())
-                if not resume:
+                if resume:
+                    folder.refuse_run_without_last()
+                else:
                     folder.refuse_old_run()
+                folder.refuse_unwritable()
         with processes.failing_together():
             trainer = prepare(make_job(path / LAST if resume and folder.has_save() else None), folder, processes)
         progress = trainer.progress
@@ -48,23 +51,22 @@ def train(
             if processes.summed([progress.update]) != [progress.update * processes.count]:
                 raise Error("the machines see different saves; it must be a folder that all share", place=path)
         trainer.learner.distribute()
-        # Several processes would have to agree on the update at which to stop, so they stop at once.
-        with _deferring_signals(processes.count == 1) as signals:
+        with _deferring_signals() as signals:
             trainer.run(lambda: bool(signals))
     if not trainer.finished:
         advice = f"go on with {folder.names['resume']}"
         trainer.display.say(f"stopped after update {progress.update}, which {path / LAST} holds; {advice}")
-        return Outcome({}, signals[0])
+        return Outcome({}, signals[0] if signals else signal.SIGTERM)
     lines = {record["update"]: report_line(record) for record in progress.history}
     saves = {LAST: progress.update, BEST: progress.best_update} if processes.is_main else {}
     return Outcome({path / name: lines.get(update, "") for name, update in saves.items()})
 
 
 @contextmanager
-def _deferring_signals(wanted: bool) -> Iterator[list[int]]:
+def _deferring_signals() -> Iterator[list[int]]:
     """Note a first Ctrl-C or SIGTERM, so that the run can be saved. A second has its usual effect."""
     received: list[int] = []
-    possible = wanted and threading.current_thread() is threading.main_thread()
+    possible = threading.current_thread() is threading.main_thread()
     usual = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM) if possible}
 
     def restore() -> None:

@@ -1,9 +1,11 @@
 """Which examples are trained on: those that pass the filters, and whose targets fit the network's output."""
 
 import math
+import statistics
 import warnings
 from collections.abc import Sequence
 
+import layerline
 from layerline import Model, Size
 from layerline.text import counted
 
@@ -14,6 +16,7 @@ from .loss import Loss
 from .settings import RowLimits, SettingNames
 
 _NEARLY_ALL = 0.9
+_LONG_SECONDS, _OUTLIER_FACTOR = 60, 10
 
 
 def within_limits(
@@ -45,6 +48,18 @@ def within_limits(
     elif dropped:
         warnings.warn(f"the filters drop {len(dropped):,} of {counted(len(examples), 'row')}", stacklevel=1)
     return kept
+
+
+def warn_of_outlier(examples: Sequence[Example], names: SettingNames) -> None:
+    """The system may kill a run that wants too much memory before any error can name the row, so it is named now."""
+    longest = max(examples, key=lambda example: example.frames)
+    usual = statistics.median_low(example.frames for example in examples)
+    if (longest.seconds or 0) > _LONG_SECONDS and longest.frames > _OUTLIER_FACTOR * usual:
+        layerline.warn(
+            f"this row has {longest.size}, and the median is {usual:,}, so its batch may not fit in memory",
+            place=longest.row.place,
+            help=f"cut it into shorter rows, or drop long rows with {names['longest_input']}, in milliseconds",
+        )
 
 
 def learnable(

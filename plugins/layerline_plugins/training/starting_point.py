@@ -96,7 +96,4 @@ class Resuming(FromScratch):
         return self.model.tokens
 
     def network(self, settings: Settings, tasks: TaskBuilder, task: Task, sizes: Sizes) -> tuple[Model, Loss]:
-        # Sums depend on the alignment of memory, so the weights are copied out of their file's mapping.
-        for tensor in (*self.model.parameters(), *self.model.buffers()):
-            tensor.data = tensor.data.clone()
         return self.model, tasks.criterion.learned_loss(self.model, sizes["NLABEL"], task.labels.blank)

@@ -16,7 +16,7 @@ from ..readers import Row, RowError, is_list, quoted_names, read_rows, split_tex
 from .columns import Column
 from .data_errors import DataErrors
 from .examples import Example
-from .inputs import END, UNKNOWN, Inputs, TextInputs, tokens_in
+from .inputs import END, TRANSPOSED, UNKNOWN, Inputs, TextInputs, tokens_in
 from .labels import Classes, Labels, NextTokens, whole_numbers
 from .loss import Criterion
 from .settings import SettingNames
@@ -107,7 +107,10 @@ class TaskBuilder:
 
     def model_settings(self, task: Task) -> dict[str, Any]:
         """What `model.settings` keeps of the task."""
-        return {"criterion": {"name": self.criterion.name}, "columns": {"input_tokens": task.inputs.vocabulary}}
+        columns: dict[str, Any] = {"input_tokens": task.inputs.vocabulary}
+        if task.inputs.transposed_frame:
+            columns[TRANSPOSED] = list(task.inputs.transposed_frame)
+        return {"criterion": {"name": self.criterion.name}, "columns": columns}
 
     def _text_inputs(self, sources: Sequence[Column], rows: Sequence[Row], earlier: Model | None) -> Inputs | None:
         if all(column.reader != "text" for column in sources):

@@ -3,34 +3,37 @@
 import math
 import time
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 
 import attrs
-import torch
 
-from layerline import Diagnostic, Error
+from layerline import Diagnostic, Error, describe
 from layerline.text import counted, listed
 
 from .batches import Batch, Batches
 from .curves import draw_curves
 from .display import Display, report_line
-from .evaluation import evaluate
-from .labels import Labels
 from .learner import Learner
 from .processes import Processes
-from .run_folder import CURVES, Progress, RunFolder
+from .row_faults import RowFaults
+from .run_folder import BEST, CURVES, LAST, Progress, RunFolder
 from .settings import Schedule, Settings
+from .validation import Validation, score_of
 
 _MOST_SKIPPED_IN_A_ROW = 20
 _SECONDS_BETWEEN_CURVES = 120
 
 
+class _Diverged(Error):
+    """The weights are worth less than the last save, and must not replace it."""
+
+
 @attrs.define(kw_only=True)
 class Trainer:
     learner: Learner
-    labels: Labels
     training: Batches
-    validation: Mapping[str, Batches]
+    validation: Validation
+    faults: RowFaults
     schedule: Schedule
     progress: Progress
     folder: RunFolder
@@ -39,6 +42,7 @@ class Trainer:
     settings: Settings
     curves: bool
     _reported_rows: set[str] = attrs.field(factory=set, init=False)
+    _saved_update: int = attrs.field(default=0, init=False)
     _skipped_in_a_row: int = attrs.field(default=0, init=False)
     _clock: float = attrs.field(factory=time.monotonic, init=False)
     _drawn_at: float = attrs.field(factory=time.monotonic, init=False)
@@ -48,19 +52,23 @@ class Trainer:
         return self.schedule.updates is not None and self.progress.update >= self.schedule.updates
 
     def run(self, interrupted: Callable[[], bool]) -> None:
-        """Train to the end or, once `interrupted()` holds, to the end of an update. Either way the run is saved."""
-        self._clock = time.monotonic()
+        """Train to the end or, once `interrupted()` holds, to the end of an update.
+
+        Either way the run is saved, and so it is before any exception but that of a run that has diverged.
+        """
+        self._clock, self._saved_update = time.monotonic(), self.progress.update
         with self.display.bar("training", self.schedule.updates, self.progress.update) as advance:
             try:
                 for loss in self.updates():
                     advance(f"loss {loss:.3f}")
-                    if interrupted() and not self.finished:
+                    if any(self.processes.summed([interrupted()])) and not self.finished:
                         self._save(is_best=False)
                         break
-            except torch.OutOfMemoryError:
-                names = self.settings.names
-                advice = f"lower {names['batch_size']}, or drop long rows with {names['longest_input']}"
-                raise Error(f"the GPU's memory is full; {advice}") from None
+            except _Diverged:
+                raise
+            except (Exception, SystemExit):
+                self._save_after_failure()
+                raise
         if self.processes.is_main:
             self.folder.write_metrics(self.progress)
             self._draw()
@@ -68,27 +76,34 @@ class Trainer:
     def updates(self) -> Iterator[float]:
         """Make one update at a time, with any report that is due after it, and give its mean loss."""
         progress = self.progress
+        self._replace_missing_best()
+        if progress.report_due:
+            self._report()
         self.learner.start_training()
         while not self.finished:
             if progress.position >= len(self.training):
                 progress.epoch, progress.position = progress.epoch + 1, 0
-            for batch in self.training.shuffled(self.settings.seed, progress.epoch, progress.position):
+            epoch = self.training.shuffled(self.settings.seed, progress.epoch, progress.position)
+            for batch in self.faults.checked(self.training, epoch, training=True):
                 loss = self._update(batch)
                 every = self.settings.report_every
-                if self.finished or (
+                progress.report_due = self.finished or (
                     progress.update % every == 0 if every else progress.position == len(self.training)
-                ):
+                )
+                if progress.report_due:
                     self._report()
                 yield loss
                 if self.finished:
                     return
 
     def _update(self, batch: Batch) -> float:
-        progress = self.progress
-        progress.update, progress.position = progress.update + 1, progress.position + 1
-        losses, stepped = self.learner.update(
-            batch, progress.update, self.schedule.scale(progress.update, progress.epoch)
-        )
+        progress, number = self.progress, self.progress.update + 1
+        if not batch.examples:
+            progress.update, progress.position, progress.skipped = number, progress.position + 1, progress.skipped + 1
+            return math.nan
+        with self.faults.within_memory(batch, training=True):
+            losses, stepped = self.learner.update(batch, number, self.schedule.scale(number, progress.epoch))
+        progress.update, progress.position = number, progress.position + 1
         self._skipped_in_a_row = 0 if stepped else self._skipped_in_a_row + 1
         if not stepped:
             self._note_skipped(batch, losses)
@@ -120,16 +135,14 @@ class Trainer:
             names = self.settings.names
             kept = f"; {self.folder.path} keeps the last save" if self.folder.has_save() else ""
             advice = f"lower {names['rate']}, or set {names['max_gradient_norm']} or {names['warmup']}"
-            raise Error(f"training stops: {reason}{kept}", help=advice)
+            raise _Diverged(f"training stops: {reason}{kept}", help=advice)
 
     def _report(self) -> None:
         progress, learner = self.progress, self.learner
         self._refuse_broken_weights()
-        valid = {
-            name: evaluate(learner.model, learner.loss, self.labels, batches, self.processes)
-            for name, batches in self.validation.items()
-        }
+        valid = self.validation.figures(learner.model, learner.loss)
         learner.start_training()
+        self._rescore_best_if_needed()
         loss_sum, rows = self.processes.summed([progress.loss_sum, progress.loss_count])
         loss = loss_sum / rows if rows else None
         self._add_elapsed_time()
@@ -142,13 +155,16 @@ class Trainer:
             "skipped": progress.skipped,
             "seconds": round(progress.seconds, 2),
         }
-        progress.history.append(record)
-        progress.loss_sum = progress.loss_count = progress.skipped = 0
-        first = next(iter(valid.values()), {"loss": loss})
-        score = [math.inf if value is None else value for value in first.values()]
-        if is_best := not progress.best or score <= progress.best:
-            progress.best, progress.best_update = score, progress.update
-        self._save(is_best=is_best)
+        score = score_of(next(iter(valid.values()), {"loss": loss}))
+        is_best = not progress.best or (score <= progress.best and min(score) < math.inf)
+        reported = attrs.evolve(progress, history=[*progress.history, record], report_due=False)
+        reported.loss_sum = reported.loss_count = reported.skipped = 0
+        if is_best:
+            reported.best, reported.best_update = score, progress.update
+        # If the save fails, the report is still due.
+        self._save(is_best=is_best, progress=reported)
+        for name, value in attrs.asdict(reported, recurse=False).items():
+            setattr(progress, name, value)
         self.display.say(report_line(record) + (" | best" if is_best else ""))
         if self.processes.is_main and time.monotonic() - self._drawn_at > _SECONDS_BETWEEN_CURVES:
             self._draw()
@@ -157,17 +173,56 @@ class Trainer:
         if not self.learner.is_finite():
             self._stop("the weights have grown beyond all bounds")
 
-    def _save(self, *, is_best: bool) -> None:
-        learner = self.learner
+    def _rescore_best_if_needed(self) -> None:
+        progress, basis = self.progress, self.validation.basis()
+        if progress.best and basis != progress.best_basis and (progress.best_basis or self.validation.sets):
+            progress.best = self.validation.score_of_best(self.folder)
+            if progress.best_basis:
+                outcome = "has been scored on them again" if progress.best else "is chosen afresh"
+                self.display.say(f"note: the rows to validate on have changed, so {BEST} {outcome}")
+        progress.best_basis = basis
+
+    def _replace_missing_best(self) -> None:
+        progress = self.progress
+        (missing,) = self.processes.summed([self.processes.is_main and not (self.folder.path / BEST).exists()])
+        if missing and progress.best and progress.best_update == progress.update:
+            self._save(is_best=True)
+        elif missing:
+            progress.best = []
+
+    def _save(self, *, is_best: bool, progress: Progress | None = None) -> None:
         self._refuse_broken_weights()
-        self._add_elapsed_time()
-        learner.model.extras = dict(learner.loss.state_dict())
         with self.processes.failing_together():
-            # `last` comes second: a run that is killed between the two repeats these updates, and saves `best` again.
-            if self.processes.is_main and is_best:
-                self.folder.save_best(learner.model)
             if self.processes.is_main:
-                self.folder.save_last(learner.model, learner.state(), self.progress)
+                self._write(progress or self.progress, is_best=is_best)
+
+    def _write(self, progress: Progress, *, is_best: bool) -> None:
+        learner = self.learner
+        self._add_elapsed_time()
+        progress.seconds = self.progress.seconds
+        learner.model.extras = dict(learner.loss.state_dict())
+        # A run that is killed between the two repeats these updates, and saves `best` again. But `best` never stands
+        # alone, since that is how a run looks whose `last` was deleted.
+        best_first = is_best and self.folder.has_save()
+        if best_first:
+            self.folder.save_best(learner.model)
+        self.folder.save_last(learner.model, learner.state(), progress)
+        if is_best and not best_first:
+            self.folder.save_best(learner.model)
+        self._saved_update = progress.update
+
+    def _save_after_failure(self) -> None:
+        """Save without the other processes, which may be gone, and say how far `last` has come."""
+        if not self.processes.is_main:
+            return
+        try:
+            if self.progress.update > self._saved_update and self.learner.is_finite():
+                self._write(self.progress, is_best=False)
+        except Exception as error:
+            self.display.say(f"the updates after {self._saved_update} could not be saved: {describe(error)}")
+        if self._saved_update:
+            advice = f"go on with {self.settings.names['resume']}"
+            self.display.say(f"{self.folder.path / LAST} holds update {self._saved_update}; {advice}")
 
     def _add_elapsed_time(self) -> None:
         before, self._clock = self._clock, time.monotonic()

@@ -1,5 +1,6 @@
 """One compiled runner, on inputs of many sizes and on wrong ones."""
 
+import gc
 import logging
 
 import attrs
@@ -260,3 +261,25 @@ def test_jax_compiles_once_for_each_shape(caplog):
     with jax.log_compiles(), caplog.at_level(logging.WARNING):
         agree(model, run, (1, 1, 4, 40), (1, 1, 4, 40), (1, 1, 4, 41))
     assert sum(message.startswith("Compiling") for message in caplog.messages) == 2
+
+
+def test_a_layer_with_only_buffers_is_captured_on_their_device():
+    model, devices = layerline.build(layerline.parse("RO 1 0 3 2\nSINPOSEMB 8", nfeat=8)).to("meta"), set()
+    model.layers.sinposemb_1.register_forward_pre_hook(lambda _, inputs: devices.add(inputs[0].device.type))
+    # Tensors on this device hold no values, so the capture ends when it wants them.
+    with pytest.raises(layerline.Error, match="Cannot copy out of meta"):
+        layerline.capture(model)
+    assert devices == {"meta"}
+
+
+@pytest.mark.slow
+def test_the_jax_runner_keeps_the_code_of_few_lengths():
+    jax = pytest.importorskip("jax")
+    run = layerline.compile(layerline.build(layerline.parse("RO 1 0 3 2\nL 8 4", nfeat=8)), "jax")
+    client = jax.devices()[0].client
+    gc.collect()
+    before = len(client.live_executables())
+    for length in range(2, 42):
+        run.rows(torch.zeros(length, 8))
+    gc.collect()
+    assert 0 < len(client.live_executables()) - before <= 20

@@ -107,7 +107,9 @@ def test_every_form_is_read_whole(saved, container, codec, options, piped, seed)
         np.testing.assert_array_equal(found, np.pad((samples / np.float32(32768)).mean(axis=1), (0, padding)))
     else:
         # An encoder fills its last frame, and only some containers say by how much. A few leave it out.
-        assert -{"wmav2": 2048, "vorbis": 1024, "ac3": 256, "eac3": 256}.get(codec, 0) <= len(found) - len(samples) <= 3000
+        assert (
+            -{"wmav2": 2048, "vorbis": 1024, "ac3": 256, "eac3": 256}.get(codec, 0) <= len(found) - len(samples) <= 3000
+        )
     assert audio_seconds(path) == pytest.approx(len(found) / rate, abs=0.002 if codec in LOSSLESS else 0.03)
 
 
@@ -171,7 +173,9 @@ def test_a_file_that_is_cut_off_gives_its_sound_and_a_warning(saved, container, 
 def test_damage_in_the_middle_is_named_and_the_rest_is_read(saved, container, codec):
     data = bytearray(encoded(noise(6, 16000), 16000, container, codec))
     data[len(data) // 2 : len(data) // 2 + 200] = b"\xaa" * 200
-    with pytest.warns(UserWarning, match=r"it is damaged at [123]\.\d\d s|or damaged, and holds 5\.9\d s of the 6\.00 s"):
+    with pytest.warns(
+        UserWarning, match=r"it is damaged at [123]\.\d\d s|or damaged, and holds 5\.9\d s of the 6\.00 s"
+    ):
         assert 3.9 < len(read(saved(data), 8000)) / 8000 < 6.1
 
 

@@ -1,5 +1,6 @@
 import json
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import torch
 
 import layerline
 from layerline_plugins.speech import Loss, Transcriber, transcribe
+from sounds import encoded
 from support import core, core_here
 
 
@@ -216,3 +218,68 @@ def test_a_model_of_other_inputs_than_audio_is_refused(tones, listed):
 def test_samples_need_their_rate(tones, tone_folder):
     with pytest.raises(layerline.Error, match="samples with their rate"):
         transcribe(tone_folder, tones.say("a"))
+
+
+def test_a_folder_gives_its_recordings_in_sorted_order(tones, tone_folder, tmp_path):
+    for name in "b.wav", "a.FLAC", "more/a.wav", ".hidden/c.wav", "more/c.ogg":
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        tones.write(tmp_path / name, name[name.rfind(".") - 1])
+    for name in "._b.wav", "notes.txt", "cover.jpg":
+        (tmp_path / name).write_text("no sound")
+    (tmp_path / "more/up").symlink_to(tmp_path)
+    result = core_here("transcribe", tone_folder, tmp_path)
+    assert result.stdout == f"{tmp_path}/a.FLAC\ta\nb\tb\n{tmp_path}/more/a.wav\ta\nc\tc\n"
+    assert result.stderr.endswith("left out: .jpg\n")
+
+
+@pytest.mark.parametrize("flags", [[], ["--stream"], ["--pause=0.2"]])
+def test_a_manifest_names_stretches(tones, tone_folder, tmp_path, flags):
+    tones.write(tmp_path / "all.wav", "ab _____ ca _____ bc")
+    rows = [{"offset": 0.8, "duration": 0.3, "text": "ca"}, {"offset": 0, "duration": 0.3, "text": "ab"}]
+    rows += [{"offset": 1.6, "text": "bc"}]
+    (manifest := tmp_path / "m.jsonl").write_text("\n".join(json.dumps(row | {"path": "all.wav"}) for row in rows))
+    assert core_here("transcribe", tone_folder, manifest, *flags).stdout == "all@0.8\tca\nall@0\tab\nall@1.6\tbc\n"
+    starts = core_here("transcribe", tone_folder, manifest, "--timestamps", *flags).stdout.split()[1::4]
+    assert list(map(float, starts)) == pytest.approx([0.8, 0, 1.6], abs=0.06)
+    assert core_here("test", tone_folder, manifest).stdout.startswith("WER 0.00%")
+
+
+def test_a_duration_without_an_offset_gets_a_warning_if_the_file_is_longer(tones, tone_folder, tmp_path):
+    tones.write(tmp_path / "all.wav", "ab ca bc")
+    for duration, warned in (0.3, True), (0.9, False):
+        (tmp_path / "m.csv").write_text(f"path,duration\nall.wav,{duration}\n")
+        result = core_here("transcribe", tone_folder, tmp_path / "m.csv")
+        assert result.stdout == "all\tab ca bc\n" and ("give the row an offset" in result.stderr) == warned
+
+
+def test_lost_sound_is_explained_and_a_channel_can_be_picked(tones, tone_folder, tmp_path):
+    samples = tones.say("ab ca")
+    soundfile.write(path := tmp_path / "a.wav", np.stack([samples, -samples], 1), 8000, "FLOAT")
+    assert "a.wav: warning: its channels are in opposite phase" in core_here("transcribe", tone_folder, path).stderr
+    picked = core_here("transcribe", tone_folder, path, "--channel=1")
+    assert (picked.stdout, picked.stderr) == ("a\tab ca\n", "")
+    path.write_bytes(path.read_bytes()[: -8 * 2400])
+    cut = core_here("transcribe", tone_folder, path, "--channel=0")
+    assert cut.stdout == "a\tab\n" and "it is cut off, and holds 0.30 s of the 0.60 s" in cut.stderr
+
+
+@pytest.mark.parametrize(("suffix", "container", "codec"), [("m4a", "ipod", "aac"), ("webm", "webm", "libopus")])
+def test_what_phones_and_meetings_record(tones, tone_folder, tmp_path, suffix, container, codec):
+    samples = (tones.say("ab ca", 48000) * 32767).astype(np.int16)
+    (tmp_path / f"my call.{suffix}").write_bytes(encoded(samples, 48000, container, codec))
+    (tmp_path / "a.lst").write_text(f"1 my call.{suffix} 600 ab ca\n")
+    assert core_here("transcribe", tone_folder, tmp_path / "a.lst").stdout == "1\tab ca\n"
+
+
+@pytest.mark.slow
+def test_any_script_can_be_printed_where_the_output_is_a_code_page(tones, tone_folder, tmp_path):
+    path = tones.write(tmp_path / "семь.wav", "é")
+    assert core("transcribe", tone_folder, path, env={"PYTHONIOENCODING": "cp1252"}).stdout == "семь\té\n"
+
+
+def test_the_hint_for_the_beam_search_knows_where_it_has_no_wheel(tones, tone_folder, tmp_path, monkeypatch):
+    arguments = "transcribe", tone_folder, tones.write(tmp_path / "a.wav", "a"), "--decodertype=tkn", "--uselexicon=0"
+    core_here(*arguments[:3])
+    monkeypatch.setitem(sys.modules, "flashlight.lib.text.decoder", None)
+    monkeypatch.setattr(sys, "version_info", (3, 13, 0))
+    assert "Python 3.11 or 3.12" in core_here(*arguments, status=1).stderr

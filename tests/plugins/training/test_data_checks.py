@@ -8,12 +8,12 @@ import soundfile
 @pytest.mark.parametrize("cache", ["--cachemb=100", "--cachemb=0"])
 def test_each_kind_of_fault_is_reported_once_and_all_together(work, cache):
     work.write("page.wav", "<html>")
-    work.append("train.lst", "x gone.wav 300 ab\ny gone2.wav 300 ab\nz train0.wav 350 Ab\nw train0.wav 350 bé\n")
+    work.append("train.lst", "x gone.wav 300 ab\ny gone2.wav 300 ab\nz train0.wav 350 Xb\nw train0.wav 350 bé\n")
     work.append("dev.lst", "v page.wav 300 ab\n")
     stderr = work.refusal(cache)
     assert re.findall(r"^(\S+): error", stderr, re.M) == ["train.lst:23", "train.lst:25", "dev.lst:6"]
     assert "gone.wav" in stderr and "and 1 more row: train.lst:24" in stderr
-    assert "add 'A' and 'é' to the tokens" in stderr
+    assert "add 'X' and 'é' to the tokens" in stderr
     assert "22 rows" in work.train("--skipbad", cache).stderr
 
 

@@ -1,9 +1,12 @@
 """`core export`."""
 
+from pathlib import Path
+
 import click
 from rich.filesize import decimal
 
 import layerline
+from layerline.files import refuse_input_as_output
 from layerline.text import counted, printable
 
 
@@ -38,6 +41,11 @@ def export(
 
     The file gets its name only after its results have been compared with PyTorch's.
     """
+    # An earlier export may lie in the model's folder.
+    inside = [path for path in Path(model).glob("*") if not path.name.lower().endswith((".onnx", ".onnx.data"))]
+    for target in output, f"{Path(output).resolve()}.data":
+        refuse_input_as_output(target, [model, tokens, *inside])
+
     from .exporting import export_model
 
     loaded = layerline.load(model, dialect, input=input)

@@ -10,7 +10,7 @@ import click
 from layerline.text import printable
 
 from .names import FlagNames
-from .paths import run_folder
+from .paths import continued_folder, refuse_flashlight_run, run_folder
 from .reading import read_flags
 
 _FLAGS = """\b
@@ -38,7 +38,10 @@ def train(arguments: tuple[str, ...]) -> None:
     The command line wins over the flags file. Paths start from the working folder.
     """
     flags = read_flags(arguments)
-    folder, device = run_folder(flags), flags.choice("device", ("auto", "cpu", "cuda"), "auto")
+    folder = continued_folder(flags, arguments[1]) if arguments[0] == "continue" else run_folder(flags)
+    if flags.boolean("resume"):
+        refuse_flashlight_run(folder)
+    device = flags.choice("device", ("auto", "cpu", "cuda"), "auto")
 
     # These import torch, which a fault in the flags need not wait for.
     from ...training import train

@@ -28,6 +28,7 @@ _FLAG_OF = {
     "skip_bad_rows": "skipbad",
     "training_files": "train",
     "updates": "iter",
+    "validation_batch_size": "validbatchsize",
     "validation_files": "valid",
 }
 

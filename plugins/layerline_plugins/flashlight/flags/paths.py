@@ -1,7 +1,11 @@
 """The files that the flags name. As in Flashlight, paths start from the working folder."""
 
 import os
+import shlex
 from pathlib import Path
+
+from layerline import Error
+from layerline.files import recover_folder
 
 from .reading import Flags
 
@@ -17,6 +21,29 @@ def run_folder(flags: Flags) -> Path:
     if not flags.text("rundir"):
         raise flags.error("rundir", "must name the folder to save into")
     return Path(os.path.expanduser(flags.text("rundir")), flags.text("runname"))  # noqa: PTH111
+
+
+def continued_folder(flags: Flags, written: str) -> Path:
+    """The run that `continue` names. As in Flashlight, that path already includes any `runname`."""
+    folder = Path(os.path.expanduser(written))  # noqa: PTH111
+    for candidate in folder, folder / flags.text("runname"):
+        recover_folder(candidate / "last")
+        if (candidate / "last").exists() or (candidate / "best").exists():
+            return candidate
+    refuse_flashlight_run(folder)
+    raise Error("it holds no run to continue; leave out `continue` to start one", place=folder)
+
+
+def refuse_flashlight_run(folder: Path) -> None:
+    """Raise an `Error` that says how to go on, if this is a run folder or a checkpoint that Flashlight wrote."""
+    checkpoints = [folder] if folder.is_file() else sorted(folder.glob("[0-9]*_model_last.bin"))
+    if checkpoints and not (folder / "last").exists():
+        raise Error(
+            "Flashlight's runs cannot be resumed, since their optimiser and their place in the data are not read",
+            place=folder,
+            help=f"go on from the weights with: core train fork {shlex.quote(str(checkpoints[-1]))} "
+            "--flagsfile FILE --rundir NEW_FOLDER",
+        )
 
 
 def training_files(flags: Flags) -> list[Path]:

@@ -17,6 +17,9 @@ _NEGLIGIBLE = -60.0
 class ASG(Loss):
     """`transitions[to, from]` is learned, and starts with the option `transdiag` on its diagonal."""
 
+    # Every frame costs the square of this, in training and in decoding.
+    most_classes = 4096
+
     def __init__(self, classes: int, flags: Mapping[str, object]) -> None:
         super().__init__(classes, flags)
         self.transitions = torch.nn.Parameter(float(str(flags.get("transdiag", "")).strip() or 0) * torch.eye(classes))
