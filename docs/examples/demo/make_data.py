@@ -1,4 +1,4 @@
-"""Make this folder's synthetic speech, lists, tokens, lexicon and language model. It needs the program espeak-ng."""
+"""Make this folder's synthetic speech, lists, tokens, lexicon and language model. It needs espeak-ng and soundfile."""
 
 import collections
 import io

@@ -37,4 +37,8 @@ def stretch_of(row: Mapping[str, Any]) -> Stretch | None:
 
 def _seconds(row: Mapping[str, Any], name: str) -> float | None:
     value = row.get(name)
-    return None if value is None or value == "" else float(ScalarReader(name, dtype=np.float64)(row)[name])
+    return (
+        None
+        if value is None or str(value).strip().lower() in ("", "nan")
+        else float(ScalarReader(name, dtype=np.float64)(row)[name])
+    )
