@@ -9,7 +9,7 @@ from typing import Literal
 
 import attrs
 
-# How a file of each format starts. Joined MP3, AAC and the like are one stream of frames, and need no cutting.
+# How a file of each format starts. Joined files of AAC and the like are one stream of frames, and need no cutting.
 _STARTS = {
     "WAV": rb"RI(?:FF|FX)....WAVE",
     "RF64": rb"RF64....WAVE",
@@ -21,6 +21,7 @@ _STARTS = {
     "FLAC": rb"fLaC[\0\x80]\0\0\x22",
     "Ogg": rb"OggS\0\x02\0{8}",
     "MP4": rb"\0\0\0.ftyp",
+    "MP3": rb"ID3[\x02-\x04]\0.[\0-\x7f]{4}",
     "Matroska": rb"\x1a\x45\xdf\xa3.{1,40}?(?:webm|matroska)",
 }
 _LONGEST_START = 64
@@ -122,10 +123,23 @@ def _starts(contents: _Contents, name: str | None, start: int) -> list[int]:
     starts, offset = [start], start
     while name and (block := _read_at(contents.file, offset, _BYTES_AT_ONCE + _LONGEST_START)):
         for match in re.finditer(_STARTS[name], block, re.DOTALL):
-            if offset + match.start() > starts[-1] + (_SHORTEST_OGG if name == "Ogg" else 0):
+            if _starts_another(contents.file, name, starts[-1], offset + match.start()):
                 starts.append(offset + match.start())
         offset += _BYTES_AT_ONCE
     return starts
+
+
+def _starts_another(file: io.FileIO, name: str, previous: int, offset: int) -> bool:
+    if name == "MP3":
+        # Only a file with a Xing frame gains by being decoded apart: that says how much silence its encoder added.
+        frame = _read_at(file, _tag_end(file, offset), _LONGEST_START)
+        return offset > _tag_end(file, previous) and bool(re.match(rb"\xff.{11,40}(Xing|Info)", frame, re.DOTALL))
+    return offset > previous + (_SHORTEST_OGG if name == "Ogg" else 0)
+
+
+def _tag_end(file: io.FileIO, offset: int) -> int:
+    """The end of the ID3 tag at `offset`, whose size has seven bits in each of four bytes."""
+    return offset + 10 + sum(byte << 7 * place for place, byte in enumerate(_read_at(file, offset + 6, 4)[::-1]))
 
 
 def _with_true_size(file: io.FileIO, part: Part) -> Part:

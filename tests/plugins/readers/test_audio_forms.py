@@ -140,6 +140,13 @@ def test_joined_files_are_read_to_the_end(saved, container, codec, rate, channel
     assert audio_seconds(path) == pytest.approx(10, abs=1e-6 if codec in LOSSLESS else 0.35)
 
 
+@pytest.mark.parametrize("options", [{}, {"write_xing": "0"}, {"id3v2_version": "0"}])
+def test_no_sound_is_lost_or_added_where_two_mp3_files_meet(saved, options):
+    data = encoded(noise(1, 44100), 44100, "mp3", "libmp3lame", options=options)
+    # Without the tag or the frame that tell of it, the silence that an encoder adds stays in.
+    assert 0 <= len(read(saved(2 * data))) - 88200 <= (6000 if options else 0)
+
+
 @pytest.mark.parametrize("size", [0, 2000, 2**31 - 1, 2**32 - 1])
 def test_a_wav_header_that_was_never_completed(saved, size):
     samples = noise(1, 8000)
@@ -227,11 +234,11 @@ def test_a_stretch_is_that_part_of_the_whole(saved, container, codec, copies):
         if codec in LOSSLESS:
             np.testing.assert_array_equal(found, expected[: round(min(duration, 9) * 48000)])
         else:
-            # Matroska keeps times in milliseconds, and MP3 counts a frame without sound where two files meet.
-            shifts = {"webm": range(-48, 49), "mp3": [0, -1152 * (copies - 1)]}.get(container, [0])
+            # Matroska keeps times in milliseconds.
+            shifts = range(-48, 49) if container == "webm" else [0]
             places = (round(offset * 48000) + shift for shift in shifts if offset > 1 or not shift)
             assert min(np.abs(found[:20000] - whole[place : place + 20000]).max() for place in places) < 0.02
-            assert len(found) == pytest.approx(min(len(expected), duration * 48000), abs=max(map(abs, shifts)))
+            assert len(found) == pytest.approx(min(len(expected), duration * 48000), abs=48)
 
 
 def test_a_stretch_beyond_the_end(saved):
