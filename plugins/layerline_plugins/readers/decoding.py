@@ -1,6 +1,7 @@
 """A sound file's samples as PyAV decodes them, with a record of any that are lost."""
 
 import io
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -26,6 +27,8 @@ _LOSSLESS_SLACK, _LOSSY_SLACK = 0.005, 0.15
 # ALAC needs no trimming, and FFmpeg would trim its last frame twice in a CAF file.
 _DECODER_OPTIONS = {"flac": {"err_detect": "crccheck+explode"}, "alac": {"flags2": "+skip_manual"}}
 _MOST_TRAILING_BYTES = 4096
+_INTEGER_WAV = re.compile(rb"RIFF....WAVEfmt [\x10\x12]\0\0\0\x01\0.{14,16}(LIST.{4,1000}?)?data....", re.DOTALL)
+_PROBED_BYTES, _SEARCHED_BYTES = 8192, 2**16
 # A header that claims a lower rate is damaged, and resampling it would fill the memory.
 _LOWEST_RATE = 100
 
@@ -44,14 +47,25 @@ class Decoded:
 
 
 class _Pipe:
-    """Standard input or the like, as a file without a name that counts its bytes."""
+    """Standard input or the like, as a file without a name that counts its bytes.
+
+    On opening a WAV file of integers, FFmpeg reads on through 64 KiB to look for S/PDIF, which would hold a live
+    recording back for seconds. It is told once that the file has ended, and then goes back to the sound's start.
+    """
 
     def __init__(self, file: io.FileIO) -> None:
         self._file, self.count = file, 0
+        self.head: bytes | None = b""
+        """The bytes so far, until the file is open."""
 
     def read(self, count: int) -> bytes:
+        if self.head and (header := _INTEGER_WAV.match(self.head)) and len(self.head) >= header.end() + _PROBED_BYTES:
+            self.head = None
+            return b""
         data = self._file.read(count)
         self.count += len(data)
+        if self.head is not None:
+            self.head = self.head + data if self.count < _SEARCHED_BYTES else None
         return data
 
 
@@ -86,7 +100,7 @@ class Decoding:
     def _pipe_frames(self) -> Iterator[Decoded]:
         pipe = _Pipe(self._file)
         with _opened(pipe, None, _LIVE) as container:
-            track = _Track(container)
+            track, pipe.head = _Track(container), None
             self._current = track, 0
             yield from self._timed(track.frames())
             while pipe.read(io.DEFAULT_BUFFER_SIZE):
