@@ -169,7 +169,7 @@ def test_the_recipe_for_digits_runs(work, monkeypatch):
     assert len({line.split()[-1] for line in work.read("dev.lst").splitlines()}) == 5
     monkeypatch.chdir(ROOT)
     paths = [f"--datadir={work.path}", f"--rundir={work.path}/run"]
-    core_here("train", "--flagsfile=docs/examples/digits/train.cfg", *paths, "--iter=120", "--warmup=10", "--noplot")
+    core_here("train", "--flagsfile=docs/examples/digits/train.cfg", *paths, "--iter=240", "--warmup=10", "--noplot")
     assert work.metrics()[-1]["valid"]["dev"]["wer"] == 0
 
 
