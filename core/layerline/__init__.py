@@ -8,11 +8,12 @@ from . import files, text
 from .analysis.report import Report
 from .analysis.steps import Step
 from .analysis.timing import Timing
-from .api import build, check, check_text, load, parse, read, register
+from .api import build, check, check_text, load, parse, read, rebuild, register
 from .contract.arguments import Axis, Lines, Many, NameIn, NonNegative, Padding, Positive, Probability, Range, Stride
 from .contract.faults import LayerError, LayerWarning
 from .contract.join import Join
 from .contract.layer import Layer, Pointwise
+from .contract.names import Reference
 from .contract.reach import Reach, Window
 from .contract.shape import CHANNELS, FEATURES, TIME, WIDTH, Shape
 from .contract.sizes import Size
@@ -30,7 +31,9 @@ from .errors import (
 )
 from .extras import import_extra
 from .language.architecture import Architecture
+from .language.definitions import keywords_from
 from .model.block import Block
+from .model.changes import Changes, RebuildNote
 from .model.saved import Importer, ImportNote, Saved
 from .registry.entry import Entry
 from .registry.hooks import hookimpl, hookspec, require_interface
@@ -49,6 +52,8 @@ if TYPE_CHECKING:
     from .model.evaluation import Evaluation, evaluating
     from .model.frames import Frames
     from .model.model import Model, device_of
+    from .model.rebuilding import carry_weights
+    from .model.scaling import Scaling
     from .runner.backend import Backend
     from .runner.compiling import Runner, compile
     from .streaming.stream import Stream, stream
@@ -76,6 +81,8 @@ _LAZY = {
     "stream": ".streaming.stream",
     "Frames": ".model.frames",
     "Model": ".model.model",
+    "Scaling": ".model.scaling",
+    "carry_weights": ".model.rebuilding",
 }
 _LAZY_MODULES = ("checks",)
 
@@ -91,6 +98,7 @@ __all__ = [
     "Axis",
     "Backend",
     "Block",
+    "Changes",
     "Diagnostic",
     "Edit",
     "Entry",
@@ -122,10 +130,13 @@ __all__ = [
     "Range",
     "Reach",
     "ReaderSpec",
+    "RebuildNote",
+    "Reference",
     "Registry",
     "Report",
     "Runner",
     "Saved",
+    "Scaling",
     "Shape",
     "Size",
     "Step",
@@ -139,6 +150,7 @@ __all__ = [
     "backends",
     "build",
     "capture",
+    "carry_weights",
     "check",
     "check_text",
     "checks",
@@ -151,12 +163,14 @@ __all__ = [
     "hookimpl",
     "hookspec",
     "import_extra",
+    "keywords_from",
     "layers",
     "load",
     "parse",
     "part_name",
     "read",
     "readers",
+    "rebuild",
     "register",
     "require_interface",
     "stream",

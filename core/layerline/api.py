@@ -13,11 +13,13 @@ from .contract.layer import Layer
 from .diagnostics import Place
 from .errors import ArchitectureError, ArchitectureWarning, Error, describe
 from .files import StrPath, read_text
-from .language.architecture import Architecture, Variables
+from .language.architecture import Architecture, Composition
 from .language.parser import parse_text
+from .language.scope import Variables
 from .language.values import variables_from
 from .limits import MAX_TEXT_BYTES
 from .model.assembling import assemble
+from .model.changes import RebuildNote
 from .model.probe import ModuleProbe
 from .model.saved import ImportNote
 from .registry.entry import Entry
@@ -112,6 +114,30 @@ def load(
     return model
 
 
+def rebuild(model: "Model", architecture: Architecture | StrPath, **options: Unpack[Options]) -> "Model":
+    """A new model of an edited architecture, in which the lines that are still there have copies of their weights.
+
+    Lines are paired by name, and the others by a diff of the two texts. The new model's `changes` lists what was kept,
+    started afresh and dropped, and a warning gives that list unless all was kept. A file is read as the model's was.
+    """
+    from .model.rebuilding import rebuilt
+
+    earlier = model.architecture
+    if isinstance(architecture, Architecture) or (isinstance(architecture, str) and "\n" in architecture):
+        edited = _architecture_from(architecture, options)
+    else:
+        text = read_text(architecture, max_bytes=MAX_TEXT_BYTES)
+        edited = _parse_with(
+            text, str(architecture), options, attrs.evolve(earlier, input=None, composition=Composition())
+        )
+    new = rebuilt(model, edited if edited.input else _architecture_from(edited, {"input": earlier.given_input}))
+    for warning in new.report.walk.diagnostics:
+        warnings.warn(ArchitectureWarning(warning), stacklevel=2)
+    if new.changes and (new.changes.fresh or new.changes.dropped or new.changes.unsure):
+        warnings.warn(str(new.changes), RebuildNote, stacklevel=2)
+    return new
+
+
 def register(item: type[Layer] | Entry, kind: str = "layers") -> None:
     """Add a layer class, or an `Entry` of another `kind` such as "activations", with no packaging."""
     default_plugins().register(item, kind)
@@ -148,7 +174,7 @@ def _parse_with(text: str, name: str, options: Options, earlier: Architecture | 
         name=name,
         variables=variables_from(options.get("nfeat"), options.get("nlabel"), variables),
         dialect=options.get("dialect") or (earlier.dialect if earlier else DEFAULT_DIALECT),
-        input=earlier.input if earlier and input is None else input,
+        input=earlier.given_input if earlier and input is None else input,
         plugins=options.get("plugins") or (earlier.plugins if earlier else default_plugins()),
         prefer={key: e.plugin.distribution or e.plugin.name for key, e in earlier.providers.items()}
         if earlier

@@ -1,7 +1,7 @@
 """Small helpers for the wording of messages."""
 
 import difflib
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 __all__ = ["closest", "counted", "listed", "printable", "shortened"]
 
@@ -26,6 +26,16 @@ def listed(items: Iterable[object], conjunction: str = "and") -> str:
     """`listed("abc")` is "a, b and c"."""
     *others, last = map(str, items)
     return f"{', '.join(others)} {conjunction} {last}" if others else last
+
+
+def aligned(rows: Iterable[Sequence[str]], right: Collection[int] = ()) -> list[str]:
+    """One line for each row, with its cells in columns. Those in `right` hold numbers."""
+    table = [[printable(cell).replace("\n", " ") for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return [
+        "  ".join(cell.rjust(widths[i]) if i in right else cell.ljust(widths[i]) for i, cell in enumerate(row)).rstrip()
+        for row in table
+    ]
 
 
 def closest(word: str, names: Iterable[str], synonyms: Mapping[str, str] | None = None) -> tuple[str, ...]:

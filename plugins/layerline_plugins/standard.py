@@ -1,10 +1,12 @@
-"""The plugin with Flashlight's keywords and the named activations."""
+"""The plugin with Flashlight's keywords, those for branches, and the named activations."""
 
 from layerline import Entry, Layer, Shape, hookimpl
 
 from .contrib_hint import contrib_hint
 from .layers import (
     activations,
+    attention,
+    branching,
     convolution,
     embedding,
     linear,
@@ -14,6 +16,7 @@ from .layers import (
     recurrent,
     reshaping,
     residual,
+    resizing,
     tds,
     transformer,
 )
@@ -23,6 +26,11 @@ from .layers import (
 def layerline_layers() -> list[type[Layer]]:
     return [
         activations.Activation,
+        attention.MultiHeadAttention,
+        branching.Add,
+        branching.Concatenate,
+        branching.From,
+        branching.Multiply,
         convolution.AsymmetricConvolution,
         convolution.Convolution,
         convolution.Convolution1D,
@@ -47,6 +55,7 @@ def layerline_layers() -> list[type[Layer]]:
         nonlinear.Swish,
         nonlinear.Tanh,
         normalisation.BatchNorm,
+        normalisation.GroupNorm,
         normalisation.LayerNorm,
         pooling.AveragePool,
         pooling.MaxPool,
@@ -60,6 +69,10 @@ def layerline_layers() -> list[type[Layer]]:
         residual.ProjectedSkip,
         residual.Residual,
         residual.Skip,
+        resizing.Mean,
+        resizing.Scale,
+        resizing.Slice,
+        resizing.Upsample,
         tds.TimeDepthSeparable,
         transformer.CpcTransformer,
         transformer.Transformer,

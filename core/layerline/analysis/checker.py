@@ -1,13 +1,15 @@
 """Checks an architecture against an input, and finds the axes of time and the batch if the input has no T or B."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property, lru_cache
 from itertools import permutations
 
 import attrs
 
-from ..contract.shape import UNKNOWN_SHAPE, Shape, Values
-from ..contract.sizes import B, T
+from ..contract.layer import Layer
+from ..contract.names import INPUT
+from ..contract.shape import UNKNOWN_SHAPE, Shape
+from ..contract.sizes import UNKNOWN, B, S, Size, T
 from ..diagnostics import Diagnostic
 from ..language.architecture import Architecture
 from ..limits import MAX_PARAMETERS
@@ -27,6 +29,7 @@ class Checker:
         self.architecture = architecture
         self._expansion = Expansion(architecture.layers, architecture.name)
         self._probe = probe
+        self._inputs_of_ids = self._expansion.inputs_of_ids(architecture.inputs)
         self.report_for = lru_cache(maxsize=16)(self._report_for)
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -35,16 +38,17 @@ class Checker:
     @cached_property
     def report(self) -> Report:
         """The report for the declared input, or else for the default one."""
-        return self._report_for(self._declared_input())
+        return self._report_with(self._declared_input(), {})
 
     @property
     def takes_ids(self) -> bool:
-        return self._expansion.takes_ids
+        return INPUT in self._inputs_of_ids
 
-    def shape(self, sizes: Iterable[int | str]) -> Shape:
-        """An input of these sizes, where "T" and "B" are free."""
-        values: Values = "integers" if self.takes_ids else "floats"
-        return Shape([{"T": T, "B": B}[size] if isinstance(size, str) else size for size in sizes], values)
+    def shape(self, sizes: Iterable[int | str], name: str = INPUT) -> Shape:
+        """The input `name` with these sizes, where "T", "B" and "S" are free."""
+        free = {"T": T, "B": B, "S": S, "?": UNKNOWN}
+        own = [free[size] if isinstance(size, str) else size for size in sizes]
+        return Shape(own, "integers" if name in self._inputs_of_ids else "floats")
 
     def _declared_input(self) -> Shape:
         architecture = self.architecture
@@ -54,12 +58,36 @@ class Checker:
             return self.shape(("T", "B", 1, 1))
         return self.shape(("T", architecture.nfeat, 1, "B")) if architecture.nfeat else UNKNOWN_SHAPE
 
-    def walk(self, x: Shape) -> Walk:
-        return Walk(self.architecture, self._expansion, x, self._probe)
+    def walk(self, x: Shape, inputs: Mapping[str, Shape] | None = None) -> Walk:
+        """The walk of `x`. The further `inputs` default to the declared ones, with the length and batch of `x`."""
+        return self._walk(x, self.report.symbolic_walk.settled, inputs)
+
+    def _walk(self, x: Shape, settled: Mapping[str, Layer], inputs: Mapping[str, Shape] | None = None) -> Walk:
+        further = self.further_inputs(x) if inputs is None else inputs
+        return Walk(self.architecture, self._expansion, x, self._probe, further, settled)
+
+    def further_inputs(self, x: Shape) -> dict[str, Shape]:
+        """The shapes of the further inputs, with the length and the batch size of the main input `x`."""
+        return {name: self._beside(x, self.shape(sizes, name)) for name, sizes in self.architecture.inputs.items()}
+
+    def _beside(self, x: Shape, further: Shape) -> Shape:
+        architecture = self.architecture
+        usual = ("T", "B", 1, 1) if self.takes_ids else ("T", 1, 1, "B")
+        layouts = [x, *(self.shape(own) for own in (architecture.input, architecture.composition.input, usual) if own)]
+        sizes: dict[int | Size, int | Size] = {
+            T: next(x[own.time] for own in layouts if own.time is not None),
+            B: next(x[own.batch] for own in layouts if own.batch is not None),
+        }
+        return Shape([sizes.get(size, size) for size in further], further.values)
 
     def _report_for(self, x: Shape) -> Report:
-        walk = self.walk(x)
+        return self._report_with(x, self.report.symbolic_walk.settled)
+
+    def _report_with(self, x: Shape, settled: Mapping[str, Layer]) -> Report:
+        walk = self._walk(x, settled)
         free = self._symbolic_walk(walk)
+        if free.settled != walk.settled and not free.errors:
+            walk = self._walk(x, free.settled)
         # The symbolic walk knows which axis is time, so where both fail on a line it words the error better.
         better = {error.line: error for error in free.errors} if free is not walk else {}
         diagnostics = [better.get(d.line, d) if d.severity == "error" else d for d in walk.diagnostics]
@@ -78,7 +106,7 @@ class Checker:
             possible = [(t, b) for t, b in permutations(range(4), 2) if x.time in (t, None) and x.batch in (b, None)]
         walks = []
         for time, batch in possible:
-            walks.append(self.walk(x.sized(time, T).sized(batch, B)))
+            walks.append(self._walk(x.sized(time, T).sized(batch, B), walk.settled))
             if _rank(walks[-1]) == (0, 0, 0):
                 break
         best = min(walks, key=_rank)

@@ -8,9 +8,10 @@ from ..contract.shape import Shape, Values
 from ..contract.sizes import Size
 from ..diagnostics import Diagnostic
 from ..errors import InputError
+from ..limits import MAX_SIZE
 from .checker import Checker
 from .report import Report
-from .timing import Timing
+from .timing import Timing, length_limits
 from .walk import Walk
 
 
@@ -19,12 +20,14 @@ class InputSpec:
     """The input that a network declares: `shape`, with any batch size and from `shortest` to `longest` frames.
 
     `every_length` is false if no such range is known, as where a reshape needs a multiple of 3.
+    `second_lengths` are those that `S` may have.
     """
 
     shape: Shape
     shortest: int
     longest: int | None
     every_length: bool
+    second_lengths: range
 
     @classmethod
     def of(cls, report: Report) -> "InputSpec":
@@ -32,17 +35,24 @@ class InputSpec:
         every_length = (
             not (walk.errors or walk.probed)
             and all(step.reach.kind != "unknown" and not any(step.layer.cautions(step.input)) for step in walk.leaves)
-            and all(size.never_falls for size in walk.symbolic_sizes())
+            and all(size.never_falls and not size.symbols >= {"T", "S"} for size in walk.symbolic_sizes())
         )
         timing = report.timing if every_length else Timing()
-        return cls(walk.input, timing.shortest or 1, timing.longest, every_length)
+        return cls(walk.input, timing.shortest or 1, timing.longest, every_length, _second_lengths(walk))
 
-    def covers(self, sizes: Sequence[int], values: Values) -> bool:
+    def covers(self, sizes: Sequence[int], values: Values, second: int | None = None) -> bool:
         """Whether an input of these sizes, in axis order, is sure to work. One that is not covered may work too."""
         if not (self.every_length and values == self.shape.values and self.shape.fits(sizes)):
             return False
+        if second is not None and second not in self.second_lengths:
+            return False
         frames = sizes[self.shape.time or 0]
         return self.shortest <= frames <= (self.longest or frames)
+
+
+def _second_lengths(walk: Walk) -> range:
+    shortest, longest = length_limits(walk, "S") if walk.inputs and not walk.errors else (1, None)
+    return range(shortest, MAX_SIZE if longest is None else longest + 1)
 
 
 def refuse_if_wrong(checker: Checker, walk: Walk, described: str) -> None:

@@ -1,15 +1,17 @@
 """The result of checking an architecture."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
 import attrs
 
-from ..contract.shape import Shape
+from ..contract.shape import UNKNOWN_SHAPE, Shape
 from ..diagnostics import Diagnostic
 from ..errors import ArchitectureError
 from ..language.architecture import Architecture
 from .steps import Step
+from .table import table_of
 from .timing import Timing, timing_of
 from .walk import Walk
 
@@ -44,6 +46,16 @@ class Report:
         return self.walk.output
 
     @property
+    def inputs(self) -> Mapping[str, Shape]:
+        """The further inputs, by name."""
+        return self.walk.inputs
+
+    @property
+    def outputs(self) -> Mapping[str, Shape]:
+        """The further outputs, by path."""
+        return {path: self.walk.shapes.get(path, UNKNOWN_SHAPE) for path in self.architecture.outputs}
+
+    @property
     def layers(self) -> list[Step]:
         """One step for each top-level layer."""
         return list(self.walk.steps.values())
@@ -76,13 +88,23 @@ class Report:
         if self.errors:
             raise ArchitectureError(self.errors)
 
+    def table(self, *, expand: bool = False) -> str:
+        """The layers and the figures, as `core check` prints them. `expand` shows every round and opens every block."""
+        return table_of(self.walk, self.timing, self.architecture, expand=expand)
+
+    def __str__(self) -> str:
+        return "\n".join([*([self.table()] if self.ok else []), *map(str, self.diagnostics)])
+
     def as_json(self) -> dict[str, Any]:
         layers = [
             {"line": step.line, "token": step.token, "shape": _sizes(step.shape), "params": step.params}
+            | ({"name": step.path} if step.path else {})
             for step in self.layers
         ]
         return {
             "input": _sizes(self.input),
+            "inputs": {name: _sizes(shape) for name, shape in self.inputs.items()},
+            "outputs": {path: _sizes(shape) for path, shape in self.outputs.items()},
             "params": self.params,
             "layers": layers,
             **attrs.asdict(self.timing),

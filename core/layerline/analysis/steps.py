@@ -1,23 +1,32 @@
 """What is known about each layer once its input is."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Protocol
 
 import attrs
 
-from ..contract.layer import Layer, source_of, token_of
+from ..contract.layer import Context, Layer, source_of, token_of
 from ..contract.reach import Reach
 from ..contract.shape import Shape
 from ..contract.wiring import Wiring
 from ..diagnostics import Place
+from .spans import Span
 
 
 class Probe(Protocol):
     """Finds what a layer does not state, by running its module. Both methods raise `LayerError` if that fails."""
 
-    def output(self, layer: Layer, x: Shape) -> Shape: ...
+    def output(self, layer: Layer, x: Shape, *others: Shape) -> Shape: ...
 
     def parameter_count(self, layer: Layer) -> int: ...
+
+
+@attrs.frozen
+class Tie:
+    """A layer uses the parameters `names` of the module `module` or, if that is None, all of them."""
+
+    module: str
+    names: tuple[str, ...] | None = None
 
 
 @attrs.frozen(eq=False)
@@ -25,6 +34,8 @@ class Step:
     """One layer in its place in the network. A block has `wiring` and `children`; any other layer has a `reach`.
 
     `place` is the layer's keyword or, for a part that a block made itself, that of the block.
+    `module` is the path of its module below `model.layers`, and `params` leaves out those that it has through a `tie`.
+    An input that is `constant` comes from further inputs alone, and does not grow with the main one.
     """
 
     layer: Layer
@@ -36,6 +47,16 @@ class Step:
     reach: Reach = attrs.field(factory=Reach.unknown)
     wiring: Wiring | None = None
     children: dict[str, "Step"] = attrs.field(factory=dict, repr=False)
+    module: str = attrs.field(default="", kw_only=True)
+    context: Context | None = attrs.field(default=None, kw_only=True, repr=False)
+    tie: Tie | None = attrs.field(default=None, kw_only=True, repr=False)
+    constant: tuple[bool, ...] = attrs.field(default=(False,), kw_only=True, repr=False)
+
+    @property
+    def path(self) -> str | None:
+        """The path of a named line, such as "block[3].att". A line in the use of a block without a name has none."""
+        source = source_of(self.layer)
+        return source.key if source and source.key and not source.key.startswith("#") else None
 
     @property
     def input(self) -> Shape:
@@ -57,38 +78,13 @@ class Step:
             yield from child.leaves()
 
 
-@attrs.frozen
-class Span:
-    """Output frame `j` reads the input frames from `j * stride - before` to `j * stride + after`."""
-
-    stride: int = 1
-    before: int = 0
-    after: int = 0
-
-    def then(self, reach: Reach) -> "Span | None":
-        """The span after one more layer, or None if that layer's reach is unknown."""
-        if reach.kind == "unknown":
-            return None
-        window = reach.window
-        # The least padding in front is the case that reads furthest ahead.
-        pad = min(before for before, _ in window.all_pads)
-        ahead = window.span - 1 - pad
-        return Span(self.stride * window.stride, self.before + pad * self.stride, self.after + ahead * self.stride)
-
-    @staticmethod
-    def union(spans: "Sequence[Span | None]") -> "Span | None":
-        """All that any of several branches reads, or None if that is unknown for one."""
-        known = [span for span in spans if span]
-        if len(known) < len(spans):
-            return None
-        return Span(known[0].stride, max(span.before for span in known), max(span.after for span in known))
-
-
 @attrs.frozen(eq=False)
 class Flow:
-    """A tensor between two layers, with the step that made it and that step's first input."""
+    """A tensor between two layers, with the step that made it and that step's first input and other ones."""
 
     shape: Shape
     span: Span | None
     step: Step | None = None
     previous: "Flow | None" = attrs.field(default=None, repr=False)
+    others: "tuple[Flow, ...]" = attrs.field(default=(), repr=False)
+    constant: bool = False

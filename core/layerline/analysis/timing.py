@@ -37,27 +37,33 @@ class Timing:
 def timing_of(walk: Walk) -> Timing:
     if walk.errors or walk.input.time is None:
         return Timing()
-    obstacles = _unique_remarks([(step, reason) for step in walk.leaves if (reason := step.reach.obstacle)])
-    past = _unique_remarks([(step, step.reach.reason) for step in walk.leaves if step.reach.kind == "past"])
-    shortest = max((size.always_reaching(1) for size in walk.symbolic_sizes() if "T" in size.symbols), default=1)
-    limits = [
-        size.first_reaching(step.reach.longest + 1) - 1
-        for step in walk.leaves
-        if step.reach.longest and step.input.time is not None and isinstance(size := step.input[step.input.time], Size)
-    ]
-    frames = None if walk.output.time is None else walk.output[walk.output.time]
+    moving = [step for step in walk.needed if not all(step.constant)]
+    obstacles = _unique_remarks([(step, reason) for step in moving if (reason := step.reach.obstacle)])
+    past = _unique_remarks([(step, step.reach.reason) for step in moving if step.reach.kind == "past"])
+    shortest, longest = length_limits(walk, "T")
+    frames = walk.output[walk.output.time or 0] if walk.output.follows_input else None
     stride = _int_if_whole(1 / frames.slope) if isinstance(frames, Size) and frames.slope else None
     span = walk.span if stride else None
     return Timing(
         stride,
-        span.before + span.after + 1 if span else None,
-        max(0, span.after - span.stride + 1) if span else None,
+        span.width if span else None,
+        span.lookahead if span else None,
         shortest,
-        min(limits, default=None),
+        longest,
         span is not None and not obstacles,
         obstacles,
         past,
     )
+
+
+def length_limits(walk: Walk, symbol: str) -> tuple[int, int | None]:
+    """The least and the greatest value that the length "T" or "S" may have."""
+    shortest = max((size.always_reaching(1) for size in walk.symbolic_sizes() if symbol in size.symbols), default=1)
+    limited = [(step.input[step.input.time or 0], step.reach.longest) for step in walk.leaves if step.reach.longest]
+    limits = [
+        size.first_reaching(most + 1) - 1 for size, most in limited if isinstance(size, Size) and symbol in size.symbols
+    ]
+    return shortest, min(limits, default=None)
 
 
 def by_reason(remarks: Sequence[Remark]) -> list[str]:

@@ -20,13 +20,14 @@ class ArrayBackend(ArrayPrimitives, Backend):
     """
 
     operations: Mapping[str, Callable[..., Any]] = OPERATIONS
+    takes_further_inputs = True
 
     def prepare(self, program: Program, precision: str) -> Function:
         interpreter = Interpreter(program, self, self.operations, self.name)
         run = self.jit(interpreter.run)
 
-        def function(x: NDArray[Any]) -> NDArray[Any]:
+        def function(*inputs: NDArray[Any]) -> NDArray[Any]:
             with self.computing():
-                return np.array(self.to_numpy(run(interpreter.weights, self.from_numpy(x))), order="C")
+                return np.array(self.to_numpy(run(interpreter.weights, *map(self.from_numpy, inputs))), order="C")
 
         return function

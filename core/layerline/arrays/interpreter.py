@@ -39,9 +39,9 @@ class Interpreter:
         if dtype and dtype not in self._ops.dtypes:
             raise node.owner.error(f"{node.token} computes in {dtype}, which the backend {self._backend} does not have")
 
-    def run(self, weights: Sequence[Array], x: Array) -> Array:
-        ops, values = self._ops, {self._program.input: x}
-        shape, sizes = tuple(x.shape), dict[Formula, Any]()
+    def run(self, weights: Sequence[Array], *inputs: Array) -> Array:
+        ops, values = self._ops, dict(zip((self._program.input, *self._program.inputs.values()), inputs, strict=True))
+        shape, sizes = tuple(size for x in inputs for size in x.shape), dict[Formula, Any]()
 
         def value_of(operand: Any) -> Any:
             if isinstance(operand, Node):

@@ -74,6 +74,7 @@ class Program:
 
     `batch` is the dimension of the input that holds the batch, where that is free.
     The program is right for the inputs for which all `conditions` hold. One of them is that no length is 1.
+    With further `inputs`, a shape is those of all the inputs in a row. The further `outputs` go by their paths.
     """
 
     input: Node
@@ -81,6 +82,8 @@ class Program:
     output: Node
     batch: int | None = None
     conditions: tuple[Formula, ...] = attrs.field(default=(), repr=False)
+    inputs: Mapping[str, Node] = attrs.field(factory=dict, kw_only=True)
+    outputs: Mapping[str, Node] = attrs.field(factory=dict, kw_only=True)
 
     def suits(self, shape: Sequence[int]) -> bool:
         known: dict[Formula, Any] = {}
@@ -105,8 +108,8 @@ def mapped(function: Callable[[Any], Any], value: Any) -> Any:
     return function(value)
 
 
-def needed_for(output: Node, nodes: Sequence[Node]) -> tuple[Node, ...]:
-    needed = {output}
+def needed_for(outputs: Sequence[Node], nodes: Sequence[Node]) -> tuple[Node, ...]:
+    needed = set(outputs)
     for node in reversed(nodes):
         if node in needed:
             needed.update(operand for operand in node.operands() if isinstance(operand, Node))
@@ -115,7 +118,7 @@ def needed_for(output: Node, nodes: Sequence[Node]) -> tuple[Node, ...]:
 
 def same_operations(first: Program, second: Program) -> bool:
     """Whether two programs differ in their conditions only."""
-    twins = dict(zip((first.input, *first.nodes), (second.input, *second.nodes), strict=False))
+    twins = dict(zip(*((own.input, *own.inputs.values(), *own.nodes) for own in (first, second)), strict=False))
 
     def same(a: Any, b: Any) -> bool:
         if isinstance(a, torch.Tensor):

@@ -1,7 +1,7 @@
 """Appends the exported graph of each layer to one program."""
 
 import operator
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -25,13 +25,28 @@ class ProgramBuilder:
     ) -> None:
         shape = tuple(Formula("input", dim) if dim in free else size for dim, size in enumerate(sizes))
         self.input = Node("input", (), {}, shape, dtype, Owner("the input"))
-        self._sizes = sizes
+        self.inputs: dict[str, Node] = {}
+        self._sizes = list(sizes)
+        self._weights: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
         self._known: dict[Formula, Any] = {}
         self._batch_dim = batch
         self._batch = None if batch is None else Formula("input", batch)
         self._exporter = Exporter(keep)
         self._nodes: list[Node] = []
         self._conditions = [Formula("eq", Formula("input", d), n) for d, n in enumerate(sizes) if d not in free]
+
+    def add_input(
+        self, name: str, sizes: Sequence[int], dtype: torch.dtype, shared: Mapping[int, int | Formula | None]
+    ) -> Node:
+        """A further input. `shared` has its sizes that are another input's, with None for a new free one."""
+        shape = []
+        for dim, size in enumerate(sizes):
+            own = Formula("input", len(self._sizes) + dim)
+            shape.append(size if dim not in shared else shared[dim] or own)
+            self._conditions += [] if shape[-1] is own else [Formula("eq", own, shape[-1])]
+        self._sizes += sizes
+        self.inputs[name] = Node("input", (), {}, tuple(shape), dtype, Owner(f"the input {name}"))
+        return self.inputs[name]
 
     def add(self, node: Node) -> Node:
         self._nodes.append(node)
@@ -40,9 +55,14 @@ class ProgramBuilder:
     def sizes_of(self, x: Node) -> list[int]:
         return [size.at(self._sizes, self._known) if isinstance(size, Formula) else size for size in x.shape]
 
-    def finish(self, output: Node) -> Program:
-        conditions = tuple(dict.fromkeys(self._conditions))
-        return Program(self.input, needed_for(output, self._nodes), output, self._batch_dim, conditions)
+    def finish(self, output: Node, further: Mapping[str, Node] | None = None) -> Program:
+        def computed(y: Node) -> Node:
+            is_input = y.operation == "input"
+            return self.add(Node("aten.alias.default", (y,), {}, y.shape, y.dtype, y.owner)) if is_input else y
+
+        output, outputs = computed(output), {path: computed(y) for path, y in (further or {}).items()}
+        nodes, conditions = needed_for([output, *outputs.values()], self._nodes), tuple(dict.fromkeys(self._conditions))
+        return Program(self.input, nodes, output, self._batch_dim, conditions, inputs=self.inputs, outputs=outputs)
 
     def apply(self, module: torch.nn.Module, inputs: Sequence[Node], owner: Owner) -> Node:
         """Append the operations of `module`, and give the node of its result."""
@@ -77,7 +97,9 @@ class ProgramBuilder:
             elif spec.kind == InputKind.CONSTANT_TENSOR:
                 values[node] = torch.as_tensor(exported.constants[str(spec.target)]).detach().cpu()
             else:
-                values[node] = operator.attrgetter(str(spec.target))(module).detach().cpu()
+                # A weight that several lines share is one tensor of the program.
+                weight = operator.attrgetter(str(spec.target))(module)
+                values[node] = self._weights.setdefault(id(weight), (weight, weight.detach().cpu()))[1]
         symbols = self._bind_symbols(traced, inputs)
         for node in nodes[len(values) : -1]:
             values[node] = self._translate_node(node, values, symbols, owner)

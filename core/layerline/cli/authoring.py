@@ -18,12 +18,13 @@ from .output import print_json
 
 @click.command()
 @click.argument("folder", type=click.Path(path_type=Path))
+@click.option("--block", is_flag=True, help="Write the keyword as text, with no Python maths.")
 @click.option("--activation", is_flag=True, help="Add an activation.")
 @click.option("--reader", is_flag=True, help="Add a reader.")
 @click.option("--backend", is_flag=True, help="Add a backend.")
-def new_plugin(folder: Path, **parts: bool) -> None:
+def new_plugin(folder: Path, block: bool, **parts: bool) -> None:
     """Write a small package with a layer, its test and a README."""
-    names = write_package(folder, [part for part, wanted in sorted(parts.items()) if wanted])
+    names = write_package(folder, [part for part, wanted in sorted(parts.items()) if wanted], block=block)
     steps = [
         f"wrote the plugin {names['name']}, with the keyword {names['token']}; next:",
         f"pip install -e {shlex.quote(str(folder if folder.is_absolute() else f'./{folder}'))}",

@@ -78,7 +78,7 @@ class _NoProbe:
     def parameter_count(self, layer: Layer) -> NoReturn:
         raise LayerError("not stated")
 
-    def output(self, layer: Layer, x: object) -> NoReturn:
+    def output(self, layer: Layer, x: object, *others: object) -> NoReturn:
         self.parameter_count(layer)
 
 

@@ -18,6 +18,7 @@ _SEVERITY = re.compile(r"^(.*: )?(error|warning): ")
 _COMMANDS = {
     "check": "checking:check",
     "draw": "drawing:draw",
+    "edit": "editing:edit",
     "explain": "explaining:explain",
     "list-activations": "listing:list_activations",
     "list-backends": "listing:list_backends",
@@ -27,6 +28,8 @@ _COMMANDS = {
     "new-plugin": "authoring:new_plugin",
     "check-plugin": "authoring:check_plugin",
 }
+# These came after the first release, so a plugin may have had the name before.
+_GIVING_WAY = ("edit",)
 
 
 class _Commands(click.Group):
@@ -34,7 +37,9 @@ class _Commands(click.Group):
         return sorted({*_COMMANDS, *default_plugins().registry("commands")})
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
-        if cmd_name in _COMMANDS:
+        if cmd_name in _COMMANDS and not (
+            cmd_name in _GIVING_WAY and cmd_name in default_plugins().registry("commands")
+        ):
             command = pkgutil.resolve_name(f"{__package__}.{_COMMANDS[cmd_name]}")
         elif cmd_name in self.list_commands(ctx):
             command = default_plugins().registry("commands")[cmd_name]
@@ -46,7 +51,10 @@ class _Commands(click.Group):
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        summaries = {entry.name: printable(entry.summary) for entry in default_plugins().registry("commands").entries()}
+        entries = default_plugins().registry("commands").entries()
+        summaries = {
+            entry.name: printable(entry.summary) for entry in sorted(entries, key=lambda own: not own.gives_way)
+        }
         summaries |= {name: self.get_command(ctx, name).get_short_help_str(100) for name in _COMMANDS}
         with formatter.section("Commands"):
             formatter.write_dl(sorted(summaries.items()))

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 
 import click
 
-from ..text import printable
+from ..text import aligned, printable
 
 
 def print_json(data: object) -> None:
@@ -15,12 +15,7 @@ def print_json(data: object) -> None:
 
 def print_columns(header: Sequence[str], rows: Sequence[Sequence[str]], right: Collection[int] = ()) -> None:
     """One row a line, however long, so that the result suits grep. The columns in `right` hold numbers."""
-    table = [[printable(cell).replace("\n", " ") for cell in row] for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    lines = [
-        "  ".join(cell.rjust(widths[i]) if i in right else cell.ljust(widths[i]) for i, cell in enumerate(row)).rstrip()
-        for row in table
-    ]
+    lines = aligned([header, *rows], right)
     click.echo("\n".join([click.style(lines[0], bold=True), *lines[1:]]))
 
 

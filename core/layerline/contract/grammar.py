@@ -12,7 +12,9 @@ import attrs
 
 from ..errors import PluginError, describe
 from .arguments import Lines, Many, NameIn, Range
+from .join import Join
 from .layer import Layer
+from .names import Reference
 from .wiring import Wired
 
 M = TypeVar("M")
@@ -24,7 +26,10 @@ _RESERVED = frozenset(dir(Wired)) | {"token"}
 
 @attrs.frozen
 class Argument:
-    """One field of a layer. `kind` is the type of one word: int, float, bool, str, `Layer` or `Entry`."""
+    """One field of a layer. `kind` is the type of one word: int, float, bool, str, `Layer`, `Entry` or `Reference`.
+
+    An argument of a block that is defined as text has the kind `object`.
+    """
 
     field: "attrs.Attribute[Any]"
     kind: type
@@ -75,10 +80,11 @@ class Argument:
             return "LINE"
         if self.many and self.many.usage:
             return self.many.usage
+        sign = "@" if self.kind is Reference else ""
         if self.field.kw_only:
-            text = f"{self.name}={self.default_text or '...'}"
+            text = f"{self.name}={self.default_text or f'{sign}...'}"
         else:
-            text = f"{self.name}{'...' if self.many else ''} {self.default_text}".strip()
+            text = f"{sign}{self.name}{'...' if self.many else ''} {self.default_text}".strip()
         return text if self.required else f"[{text}]"
 
     @property
@@ -88,6 +94,10 @@ class Argument:
             return "one of " + ", ".join(map(str, self.choices))
         if self.kind is Layer:
             return "the lines that follow" if self.takes_lines else "the rest of the line"
+        if self.kind is Reference:
+            return "@names" if self.many else "an @name"
+        if self.kind is object:
+            return "a number, a word or an @name"
         if named := self.mark(NameIn):
             return f"a name from `core list-{named.registry}`"
         noun = {int: "whole number", float: "number", bool: "0 or 1", str: "word"}[self.kind]
@@ -100,6 +110,8 @@ class Argument:
 
 def arguments_of(layer: type[Layer]) -> tuple[Argument, ...]:
     """The arguments of a layer class, in the order of its fields."""
+    if (stated := vars(layer).get("_layerline_arguments")) is not None:
+        return tuple(stated)
     return _arguments(typing.cast(Hashable, layer))
 
 
@@ -144,7 +156,8 @@ def validate_layer_class(layer: object) -> None:
         raise PluginError(f"{name}: the field `{min(taken)}` hides something that every layer has; rename it")
     if isinstance(layer.examples, str):
         raise PluginError(f'{name}: `examples` is a tuple of lines; write `examples = ("{layer.examples}",)`')
-    if layer.build is Layer.build and not layer.within:
+    needs_no_module = issubclass(layer, Wired) or (issubclass(layer, Join) and layer.combine is not Join.combine)
+    if layer.build is Layer.build and not (layer.within or needs_no_module):
         raise PluginError(f"{name} has no `build` method")
     positional = [a for a in arguments_of(layer) if not a.field.kw_only and not a.takes_lines]
     if greedy := [argument.name for argument in positional[:-1] if argument.many or argument.takes_rest]:
@@ -182,8 +195,10 @@ def _argument_from(layer: type[Layer], field: "attrs.Attribute[Any]") -> Argumen
     argument = Argument(field, type(choices[0]) if choices else hint, choices, marks, many)
     if argument.kind is Layer and many and not argument.takes_lines:
         raise PluginError(f'{where} must say how many lines it takes: Annotated[tuple[Layer, ...], Lines("count")]')
-    if argument.kind not in (int, float, bool, str, Layer) and not argument.mark(NameIn):
-        raise PluginError(f"{where} must be an int, float, bool, str, Literal or Layer, or a tuple of one of those")
+    if argument.kind not in (int, float, bool, str, Layer, Reference) and not argument.mark(NameIn):
+        raise PluginError(
+            f"{where} must be an int, float, bool, str, Literal, Layer or Reference, or a tuple of one of those"
+        )
     return argument
 
 

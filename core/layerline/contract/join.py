@@ -13,7 +13,7 @@ from .sizes import same_size
 
 @attrs.frozen
 class Join(Layer):
-    """A layer that takes one tensor or more. `Wire.join` puts it into a block.
+    """A layer that takes one tensor or more. `Wire.join` puts it into a block, and `Reference` fields into a file.
 
     Write the maths in `combine` or, if it has weights, return a module from `build` whose `forward` takes each input.
     """
@@ -53,40 +53,3 @@ class Join(Layer):
 def has_module(layer: Layer) -> bool:
     """Whether the layer's class writes `build`."""
     return type(layer).build is not Layer.build
-
-
-@attrs.frozen
-class _Elementwise(Join):
-    def reach(self, *inputs: Shape) -> Reach:
-        return Reach.frame()
-
-
-@attrs.frozen
-class Add(_Elementwise):
-    symbol = "+"
-    mismatch = "adds {other} to {own}"
-
-    def combine(self, *inputs: Any) -> Any:
-        return inputs[0] + inputs[1]
-
-
-@attrs.frozen
-class Multiply(_Elementwise):
-    symbol = "\N{MULTIPLICATION SIGN}"
-    mismatch = "multiplies {other} with {own}"
-
-    def combine(self, *inputs: Any) -> Any:
-        return inputs[0] * inputs[1]
-
-
-@attrs.frozen
-class Scale(_Elementwise):
-    symbol = Multiply.symbol
-    factor: float
-
-    def combine(self, *inputs: Any) -> Any:
-        return inputs[0] * self.factor
-
-    @property
-    def caption(self) -> str:
-        return f"scale {self.factor:g}"

@@ -1,12 +1,13 @@
 """The base class of every keyword."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 import attrs
 
 from ..diagnostics import Place
 from .faults import LayerWarning, NotStated
+from .names import Reference, references_in
 from .reach import Reach
 from .shape import Shape
 
@@ -15,11 +16,42 @@ if TYPE_CHECKING:
 
 
 @attrs.frozen
+class Context:
+    """The use of a block, or the round of a loop, in which a line was expanded. `outer` is the one around it.
+
+    `values` are the block's arguments, or the loop's variable, as they would be written.
+    """
+
+    place: Place
+    values: tuple[tuple[str, str], ...]
+    outer: "Context | None"
+    block: str | None = None
+
+    def outwards(self) -> Iterator["Context"]:
+        context: Context | None = self
+        while context:
+            yield context
+            context = context.outer
+
+
+@attrs.frozen
 class LayerSource:
-    """Where a layer was written: its keyword, and the words of each argument that was given."""
+    """Where a layer was written: its keyword, and the words of each argument that was given.
+
+    `origins` has, for an argument that repeats one of its block's, the place where the block was given that value.
+    A named line has a `key`, which is its path. `module` is a name for its module that no other line can change, and
+    `input_key` is what `@in` means inside it. `definition` is the line of a plugin's text that it comes from.
+    """
 
     keyword: Place
     arguments: Mapping[str, Place] = attrs.field(factory=dict)
+    context: Context | None = None
+    origins: Mapping[str, Place] = attrs.field(factory=dict)
+    key: str | None = None
+    module: str | None = None
+    input_key: str | None = None
+    tie: Reference | None = None
+    definition: Place | None = None
 
 
 @attrs.frozen
@@ -93,6 +125,13 @@ def source_of(layer: Layer) -> LayerSource | None:
 
 def set_source(layer: Layer, source: LayerSource) -> None:
     object.__setattr__(layer, "_layerline_source", source)
+
+
+def references_of(layer: Layer) -> list[Reference]:
+    """The values of the layer's fields that name other lines."""
+    if (stated := getattr(layer, "_layerline_references", None)) is not None:
+        return list(stated)
+    return [own for field in attrs.fields(type(layer)) for own in references_in(getattr(layer, field.name, None))]
 
 
 def token_of(layer: Layer) -> str:

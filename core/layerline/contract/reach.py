@@ -80,7 +80,7 @@ class Reach:
     """How far in time a layer reads, in evaluation mode. Make one with the class methods.
 
     `reason` is for messages only. `mixes` says what an unknown reach is known to mix: the rows of the batch, time
-    with another axis, or frames with one another.
+    with another axis, or frames with one another. Each input frame gives `repeats` output frames.
     """
 
     kind: Literal["window", "position", "past", "utterance", "unknown"]
@@ -88,6 +88,7 @@ class Reach:
     reason: str = ""
     longest: int | None = None
     mixes: Mixes | None = None
+    repeats: int = 1
 
     @classmethod
     def frame(cls) -> "Reach":
@@ -98,6 +99,11 @@ class Reach:
     def windowed(cls, window: Window) -> "Reach":
         """Each output frame reads a window of the input."""
         return cls("window", window)
+
+    @classmethod
+    def upsampled(cls, factor: int) -> "Reach":
+        """Each input frame gives `factor` output frames, which read nothing else."""
+        return cls("window", repeats=factor)
 
     @classmethod
     def position(cls, longest: int | None = None) -> "Reach":

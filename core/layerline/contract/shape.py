@@ -51,13 +51,20 @@ class Shape:
     def __str__(self) -> str:
         return f"({', '.join(map(str, self.sizes))})"
 
-    def _axes_with(self, symbol: str) -> list[int]:
-        return [axis for axis, size in enumerate(self.sizes) if isinstance(size, Size) and symbol in size.symbols]
+    def _axes_with(self, *symbols: str) -> list[int]:
+        return [
+            a for a, size in enumerate(self.sizes) if isinstance(size, Size) and not size.symbols.isdisjoint(symbols)
+        ]
 
     @cached_property
     def time(self) -> int | None:
-        """The axis that holds time, if one does."""
-        return next(iter(self._axes_with("T")), None)
+        """The axis that holds time, if one does. That is the length `T`, or the `S` of a further input."""
+        return next(iter(self._axes_with("T", "S")), None)
+
+    @cached_property
+    def follows_input(self) -> bool:
+        """Whether a size depends on `T`, the length of the network's main input."""
+        return bool(self._axes_with("T"))
 
     @cached_property
     def batch(self) -> int | None:
@@ -72,7 +79,7 @@ class Shape:
     @cached_property
     def separable(self) -> bool:
         """Whether one utterance is a plain slice: the batch has an axis to itself, and time has one at most."""
-        return self.batch is not None and self[self.batch] == B and len(self._axes_with("T")) <= 1
+        return self.batch is not None and self[self.batch] == B and len(self._axes_with("T", "S")) <= 1
 
     @property
     def feature_axis(self) -> int | None:
@@ -93,9 +100,9 @@ class Shape:
         """The words for what the axis holds, if that is time or the batch."""
         return "time" if axis == self.time else "the batch" if axis == self.batch else None
 
-    def at(self, time: int, batch: int) -> tuple[int, ...]:
-        """The sizes for an input of `time` frames and `batch` rows."""
-        return tuple(size if isinstance(size, int) else size.at(time, batch) for size in self.sizes)
+    def at(self, time: int, batch: int, second: int | None = None) -> tuple[int, ...]:
+        """The sizes for an input of `time` frames and `batch` rows. `second` is `S`, which defaults to `time`."""
+        return tuple(size if isinstance(size, int) else size.at(time, batch, second) for size in self.sizes)
 
     def count(self, axes: Iterable[int] = range(4)) -> int | Size:
         """The product of the sizes of `axes`."""
@@ -153,7 +160,7 @@ class Shape:
             for factor in kept:
                 free.remove(factor)
             # A length may happen to divide. A batch of any size cannot.
-            divides = have % want == 0 or any("T" in factor.symbols for factor in free)
+            divides = have % want == 0 or any(factor.symbols & {"T", "S"} for factor in free)
             if not (divides if None in sizes else have == want and not free):
                 shown = ", ".join("-1" if size is None else str(size) for size in sizes)
                 raise LayerError(

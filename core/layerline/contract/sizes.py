@@ -1,18 +1,29 @@
-"""Sizes that depend on the input's length `T` or on the batch size `B`."""
+"""Sizes that depend on the input's length `T`, on the batch size `B`, or on a further input's length `S`."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
+from typing import Any
 
 import attrs
 
-from ..limits import MAX_NESTING, MAX_SIZE, MAX_STRIDE
+from ..limits import MAX_NESTING, MAX_PERIOD, MAX_SIZE, MAX_STRIDE
 from .faults import LayerError
 
 
 @attrs.frozen
 class _Product:
     factors: tuple["Size", ...]
+
+
+@attrs.frozen
+class _Sum:
+    terms: tuple["Size", ...]
+
+
+@attrs.frozen
+class _Least:
+    terms: tuple["Size", ...]
 
 
 @attrs.frozen
@@ -32,7 +43,7 @@ class Size:
     both. Chains of windows fold into this one form, which makes equal sizes compare equal.
     """
 
-    base: "str | Size | _Product | _Rule"
+    base: "str | Size | _Product | _Sum | _Least | _Rule"
     factor: int = 1
     offset: int = 0
     divisor: int = 1
@@ -45,13 +56,15 @@ class Size:
             frozenset([self.base]) if isinstance(self.base, str) else frozenset().union(*(s.symbols for s in inner))
         )
         object.__setattr__(self, "symbols", symbols)
-        object.__setattr__(self, "depth", 1 + max((size.depth for size in inner), default=0))
+        object.__setattr__(self, "depth", 1 + sum(size.depth for size in inner))
         if max(self.factor, self.divisor, abs(self.offset)) > MAX_SIZE or self.depth > 2 * MAX_NESTING:
             raise LayerError("the length has been strided or stretched more often than can be followed")
 
     def _operands(self) -> tuple["Size", ...]:
         if isinstance(self.base, _Product):
             return self.base.factors
+        if isinstance(self.base, _Sum | _Least):
+            return self.base.terms
         if isinstance(self.base, _Rule):
             return (self.base.inner,)
         return (self.base,) if isinstance(self.base, Size) else ()
@@ -63,7 +76,13 @@ class Size:
         form = factor // common, offset // common, divisor // common
         return self.base if isinstance(self.base, Size) and form == (1, 0, 1) else Size(self.base, *form)
 
-    def __add__(self, other: int) -> "Size":
+    def __add__(self, other: "int | Size") -> "Size":
+        if isinstance(other, Size):
+            if UNKNOWN in (self, other):
+                return UNKNOWN
+            if self.base == other.base and self.divisor == other.divisor == 1:
+                return self._with_coefficients(self.factor + other.factor, self.offset + other.offset, 1)
+            return 2 * self if self == other else Size(_Sum(tuple(sorted((self, other), key=str))))
         if not isinstance(other, int):
             return NotImplemented
         return self._with_coefficients(self.factor, self.offset + other * self.divisor, self.divisor) if other else self
@@ -105,21 +124,40 @@ class Size:
             return (self * slope.numerator + offset) // slope.denominator
         return Size(_Rule(self, function, slope))
 
-    def at(self, time: int, batch: int = 1) -> int:
-        """The size for an input of `time` frames and `batch` rows."""
+    def at(self, time: int, batch: int = 1, second: int | None = None) -> int:
+        """The size for an input of `time` frames and `batch` rows. `second` is `S`, which defaults to `time`."""
         if isinstance(self.base, str):
-            base = {"T": time, "B": batch}[self.base]
+            base = {"T": time, "B": batch, "S": second or time}[self.base]
         elif isinstance(self.base, _Rule):
-            base = self.base.function(self.base.inner.at(time, batch))
+            base = self.base.function(self.base.inner.at(time, batch, second))
         else:
-            base = math.prod(size.at(time, batch) for size in self._operands())
+            base = self._combined([size.at(time, batch, second) for size in self._operands()])
         return (self.factor * base + self.offset) // self.divisor
 
     @property
     def slope(self) -> Fraction:
         """How much the size gains for each further input frame, in the long run."""
         own = Fraction(self.factor, self.divisor) * (self.base.slope if isinstance(self.base, _Rule) else 1)
-        return math.prod((size.slope for size in self._operands()), start=own)
+        slope: Fraction = own * self._combined([size.slope for size in self._operands()])
+        return slope
+
+    def _combined(self, values: list[Any]) -> Any:
+        return (sum if isinstance(self.base, _Sum) else min if isinstance(self.base, _Least) else math.prod)(values)
+
+    @property
+    def period(self) -> int:
+        """A number of input frames over which the size always gains the same amount, up to a limit."""
+        inner = math.lcm(*(size.period for size in self._operands()))
+        if isinstance(self.base, _Rule):
+            inner *= self.base.slope.denominator
+        return min(inner * (inner * self.slope).denominator, MAX_PERIOD)
+
+    @property
+    def is_periodic(self) -> bool:
+        """False if the size is the lesser of two that overtake one another at some length."""
+        operands = self._operands()
+        crosses = isinstance(self.base, _Least) and len({(size.slope, size.symbols) for size in operands}) > 1
+        return not crosses and all(size.is_periodic for size in operands)
 
     @property
     def never_falls(self) -> bool:
@@ -142,7 +180,7 @@ class Size:
         """The shortest input from which on this size is at least `target`, though it may fall on the way."""
         start = length = self.first_reaching(target)
         # The size gains over each period of its strides, so one whole period without a dip settles it.
-        period = 0 if self.never_falls else min(self.slope.denominator, MAX_STRIDE)
+        period = 0 if self.never_falls else min(self.period, MAX_STRIDE)
         while length < start + period and length < MAX_SIZE and self.slope:
             length += 1
             start = start if self.at(length) >= target else length + 1
@@ -153,8 +191,12 @@ class Size:
             text = f"f({self.base.inner})"
         elif isinstance(self.base, str):
             text = self.base
+        elif isinstance(self.base, _Sum):
+            text = f"({'+'.join(map(str, self.base.terms))})"
+        elif isinstance(self.base, _Least):
+            text = f"min({','.join(map(str, self.base.terms))})"
         else:
-            text = "*".join(str(size) if size in (T, B) else f"({size})" for size in self._operands())
+            text = "*".join(str(size) if size in (T, B, S) else f"({size})" for size in self._operands())
         text = text if self.factor == 1 else f"{self.factor}*{text}"
         text = f"{text}{self.offset:+}" if self.offset else text
         if self.divisor == 1:
@@ -166,6 +208,7 @@ class Size:
 
 T = Size("T")
 B = Size("B")
+S = Size("S")
 UNKNOWN = Size("?")  # stands in after an error, or where no input was given; it matches everything
 
 
@@ -191,7 +234,29 @@ def same_size(a: int | Size, b: int | Size) -> bool:
     """Whether two sizes agree for every input."""
     if a == b or UNKNOWN in (a, b):
         return True
-    if isinstance(a, int) or isinstance(b, int) or a.slope != b.slope or (a.base == b.base == "T"):
+    if isinstance(a, int) or isinstance(b, int) or (a.base == b.base == "T") or not _comparable(a, b):
         return False
-    period = min(a.slope.denominator, 256)
-    return all(a.at(time, 3) == b.at(time, 3) for time in range(1024, 1025 + 2 * period))
+    return not any(_differences(a, b))
+
+
+def least(a: int | Size, b: int | Size) -> int | Size:
+    """The smaller of two sizes. Where that is always the same one, it is given as it is."""
+    if UNKNOWN in (a, b):
+        return UNKNOWN
+    if isinstance(a, int) or isinstance(b, int):
+        return min(a, b) if isinstance(a, int) and isinstance(b, int) else UNKNOWN
+    if _comparable(a, b):
+        differences = {0} if a == b else set(_differences(a, b))
+        if max(differences) <= 0 or min(differences) >= 0:
+            return a if max(differences) <= 0 else b
+    return Size(_Least(tuple(sorted((a, b), key=str))))
+
+
+def _comparable(a: Size, b: Size) -> bool:
+    """Whether the difference of two sizes repeats itself as the input grows."""
+    return a.slope == b.slope and a.symbols == b.symbols and a.is_periodic and b.is_periodic
+
+
+def _differences(a: Size, b: Size) -> Iterator[int]:
+    start, period = 1024, min(math.lcm(a.period, b.period), MAX_PERIOD)
+    return (a.at(time, 3, 2 * time) - b.at(time, 3, 2 * time) for time in range(start, start + period + 2))

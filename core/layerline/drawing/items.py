@@ -1,17 +1,27 @@
 """What a drawing shows. Two items are equal when they would be drawn alike, so that repeats can be folded."""
 
+from typing import Literal
+
 import attrs
 
 
 @attrs.frozen
 class Box:
-    """One line of the architecture."""
+    """One line of the architecture or, if it is a `remark`, a heading, an input or an output.
+
+    Others may link to its `anchor`, and it `reads` those of others. One that is `detached` does not take the tensor
+    from above it.
+    """
 
     text: str
     shape: str
     params: int
     reshapes: bool
     line: int = attrs.field(eq=False)
+    anchor: str | None = None
+    reads: tuple[str, ...] = ()
+    detached: bool = False
+    remark: Literal["heading", "loop", "port"] | None = None
 
 
 @attrs.frozen

@@ -1,5 +1,6 @@
 """Gives each item its height on the page, and each skip connection a lane."""
 
+import bisect
 import heapq
 
 import attrs
@@ -10,6 +11,7 @@ BOX_HEIGHT = 20
 JOIN_HEIGHT = 16
 GAP = 10
 _FRAME_MARGIN = 6
+_LINK_OFFSET = 4
 
 
 @attrs.frozen
@@ -41,6 +43,22 @@ class Skip:
 
 
 @attrs.frozen
+class Link:
+    """Leads from the box at the height `source` to each of the boxes that read it."""
+
+    source: int
+    targets: tuple[int, ...]
+
+    @property
+    def top(self) -> int:
+        return min(self.source, *self.targets)
+
+    @property
+    def bottom(self) -> int:
+        return max(self.source, *self.targets)
+
+
+@attrs.frozen
 class Frame:
     """Surrounds a repeated group, which holds frames nested `level` deep."""
 
@@ -51,14 +69,29 @@ class Frame:
 
 
 class Layout:
-    def __init__(self, items: tuple[Item, ...], top: int) -> None:
+    def __init__(self, items: tuple[Item, ...], top: int, anchors: dict[str, int]) -> None:
+        """`anchors` has the height of each one that lies above the items."""
         self.placed: list[Placed] = []
         self.stems: list[Stem] = []
         self.skips: list[Skip] = []
         self.frames: list[Frame] = []
         self.bottom = top
         self._place(items, 0)
-        self.lanes = _lanes(self.skips)
+        self.links = self._links(anchors)
+        self.lanes = _lanes([*self.skips, *self.links])
+
+    def _links(self, above: dict[str, int]) -> list[Link]:
+        boxes = [(placed.item, placed.y) for placed in self.placed if isinstance(placed.item, Box)]
+        heights, targets = {anchor: [y] for anchor, y in above.items()}, dict[int, list[int]]()
+        for box, y in boxes:
+            if box.anchor:
+                heights.setdefault(box.anchor, []).append(y)
+        for box, y in boxes:
+            for own in filter(None, map(heights.get, box.reads)):
+                # The nearest above or, for a line of the round before, the first below.
+                source = own[max(0, bisect.bisect_left(own, y) - 1)]
+                targets.setdefault(source + _LINK_OFFSET, []).append(y - _LINK_OFFSET)
+        return [Link(source, tuple(own)) for source, own in targets.items()]
 
     def _place(self, items: tuple[Item, ...], depth: int) -> None:
         forks = {
@@ -74,7 +107,8 @@ class Layout:
             elif isinstance(item, Junction):
                 self._join(item, tops[index - item.skipped], depth)
             else:
-                self._row(item, BOX_HEIGHT, depth)
+                self.bottom += 2 * GAP if item.remark == "heading" else 0
+                self._row(item, GAP if item.remark == "loop" else BOX_HEIGHT, depth)
 
     def _row(self, item: Box | Junction, height: int, depth: int) -> int:
         self.placed.append(Placed(item, self.bottom + height // 2, depth))
@@ -104,9 +138,9 @@ class Layout:
         self.frames.append(Frame(top, self.bottom - GAP, group.times, level))
 
 
-def _lanes(skips: list[Skip]) -> dict[Skip, int]:
+def _lanes(skips: list[Skip | Link]) -> dict[Skip | Link, int]:
     """Skips that overlap get different lanes. Lane 0 is nearest to the boxes, and goes to inner skips first."""
-    lanes: dict[Skip, int] = {}
+    lanes: dict[Skip | Link, int] = {}
     busy: list[tuple[int, int]] = []
     free: list[int] = []
     for skip in sorted(skips, key=lambda skip: (skip.top, -skip.bottom)):

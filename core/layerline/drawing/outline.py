@@ -1,32 +1,29 @@
-"""The steps of a report as one main path with skip connections."""
+"""The steps of a block as one main path with skip connections."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import attrs
 
-from ..analysis.report import Report
 from ..analysis.steps import Step
 from ..contract.join import Join
 from ..contract.layer import source_of
 from ..contract.wiring import Part, Wiring
+from ..language.definitions import Use
 from .folding import folded
 from .items import Box, Group, Item, Junction
 
-
-def outline(report: Report) -> tuple[Item, ...]:
-    walk = report.walk
-    return _items(walk.wiring, walk.steps) or ()
+BoxOf = Callable[[Step], Box]
 
 
-def _item(step: Step) -> Item:
+def item_of(step: Step, box_of: BoxOf) -> Item:
     """The item for one step. A block is drawn opened if it holds lines of the file, and otherwise as one box."""
     reshapes = step.shape.sizes != step.input.sizes
     if isinstance(step.layer, Join) and not source_of(step.layer):
         return Junction(step.layer.symbol, step.layer.caption, str(step.shape) if reshapes else "", step.params)
-    if step.wiring and _holds_lines(step) and (items := _items(step.wiring, step.children)):
-        return items[0] if len(items) == 1 else Group(items)
-    text = step.place.rewritten(step.place.word)
-    return Box(text, str(step.shape), step.params, reshapes, step.line)
+    if step.wiring and not isinstance(step.layer, Use) and _holds_lines(step):
+        items = _items(step.wiring, step.children, box_of)
+        return box_of(step) if not items else items[0] if len(items) == 1 else Group(items)
+    return box_of(step)
 
 
 def _holds_lines(step: Step) -> bool:
@@ -35,8 +32,10 @@ def _holds_lines(step: Step) -> bool:
     )
 
 
-def _items(wiring: Wiring, steps: Mapping[str, Step]) -> tuple[Item, ...] | None:
+def _items(wiring: Wiring, steps: Mapping[str, Step], box_of: BoxOf) -> tuple[Item, ...] | None:
     """The items of a block, or None if its branches cross in a way that one path cannot show."""
+    if isinstance(wiring.output, str) or any(isinstance(part.sources[0], str) for part in wiring.parts):
+        return None
     parts = wiring.parts
     path, point = [], wiring.output
     while point:
@@ -50,13 +49,13 @@ def _items(wiring: Wiring, steps: Mapping[str, Step]) -> tuple[Item, ...] | None
     items_before = {0: 0}
     for point in reversed(path):
         part = parts[point - 1]
-        item, source = _item(steps[part.name]), part.sources[0]
+        item, source = item_of(steps[part.name], box_of), _points(part)[0]
         if branches[point] and isinstance(item, Junction):
             for number, (start, branch) in enumerate(branches[point], 1):
-                if any(len(own.sources) > 1 for own in branch):
+                if any(len(_points(own)) > 1 for own in branch):
                     return None
                 circle = item if number == len(branches[point]) else Junction(item.symbol, "", "", 0)
-                side = folded([_item(steps[own.name]) for own in branch])
+                side = folded([item_of(steps[own.name], box_of) for own in branch])
                 items.append(attrs.evolve(circle, skipped=len(items) - items_before[start], branch=side))
         elif branches.get(source) and source not in forks and (merged := _as_caption(item, items[-1])):
             items[-1] = merged
@@ -64,6 +63,11 @@ def _items(wiring: Wiring, steps: Mapping[str, Step]) -> tuple[Item, ...] | None
             items.append(item)
         items_before[point] = len(items)
     return folded(items)
+
+
+def _points(part: Part) -> list[int]:
+    """The part's sources within its block. Those that are named lines are drawn as links."""
+    return [point for point in part.sources if isinstance(point, int)]
 
 
 def _as_caption(item: Item, before: Item) -> Junction | None:
@@ -75,11 +79,11 @@ def _as_caption(item: Item, before: Item) -> Junction | None:
 
 def _main_source_first(parts: list[Part], point: int) -> list[int]:
     """The sources of the part that gives `point`. The first is on the main path, and the others end branches."""
-    main, *others = parts[point - 1].sources
+    main, *others = _points(parts[point - 1])
     for index, other in enumerate(others):
         earlier = other
         while earlier > main:
-            earlier = parts[earlier - 1].sources[0]
+            earlier = _points(parts[earlier - 1])[0]
         # In `x + f(x)` the main path is the second term.
         if earlier == main:
             main, others[index] = other, main
@@ -91,5 +95,5 @@ def _branch(parts: list[Part], end: int, on_path: set[int]) -> tuple[int, list[P
     point, branch = end, []
     while point not in on_path:
         branch.append(parts[point - 1])
-        point = branch[-1].sources[0]
+        point = _points(branch[-1])[0]
     return point, branch[::-1]

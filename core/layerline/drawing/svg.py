@@ -4,11 +4,11 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ..analysis.report import Report
-from ..contract.join import Add, Multiply
+from ..contract.joins import Add, Multiply
 from ..text import counted, printable, shortened
 from .items import Box, Junction
 from .layout import BOX_HEIGHT, GAP, JOIN_HEIGHT, Layout, Placed
-from .outline import outline
+from .sections import MAIN_INPUT, items_of
 
 _MARGIN = 16
 _INDENT = 20
@@ -18,14 +18,14 @@ _TOP = 112
 _STYLE = """
     text { font: 12px ui-monospace, Menlo, Consolas, "DejaVu Sans Mono", monospace; fill: #1f2328 }
     .title { font-weight: bold } .quiet { fill: #59636e } .right { text-anchor: end }
-    .page { fill: #fff; stroke: #d1d9e0 } .frame { fill: #8250df; fill-opacity: .06; stroke: #8250df }
+    .page, .rule { fill: #fff; stroke: #d1d9e0 } .frame { fill: #8250df; fill-opacity: .06; stroke: #8250df }
     .times { fill: #6639ba; font-weight: bold } .path { fill: none; stroke: #59636e }
     .skip { fill: none; stroke: #bc4c00; stroke-width: 1.5 } .join { fill: #fff; stroke: #bc4c00; stroke-width: 1.5 }
     .head { fill: #bc4c00 } .plain { fill: #f6f8fa; stroke: #afb8c1 }
     .reshapes { fill: #fff8c5; stroke: #bf8700 } .weighted { fill: #ddf4ff; stroke: #0969da }
     @media (prefers-color-scheme: dark) {
       text { fill: #f0f6fc } .quiet { fill: #9198a1 } .times { fill: #d2a8ff } .path { stroke: #9198a1 }
-      .page { fill: #0d1117; stroke: #3d444d } .skip, .join { stroke: #f0883e } .join { fill: #0d1117 }
+      .page, .rule { fill: #0d1117; stroke: #3d444d } .skip, .join { stroke: #f0883e } .join { fill: #0d1117 }
       .head { fill: #f0883e } .plain { fill: #151b23; stroke: #656c76 }
       .reshapes { fill: #2e2610; stroke: #bb8009 } .weighted { fill: #11284a; stroke: #4493f8 }
     }
@@ -42,13 +42,15 @@ class _Picture:
     """The columns are: line number, repeat count, box, lanes of skips, output shape and parameter count."""
 
     def __init__(self, report: Report) -> None:
-        layout = self._layout = Layout(outline(report), _TOP)
+        layout = self._layout = Layout(items_of(report), _TOP, {MAIN_INPUT: _TOP - 22})
         boxes = [(placed.item, placed.depth) for placed in layout.placed if isinstance(placed.item, Box)]
         title, figures = shortened(Path(report.architecture.name).name, 60), _summary(report)
         levels = max((frame.level + 1 for frame in layout.frames), default=0)
         self._lines = _MARGIN + _text_width("line", *(str(box.line) for box, _ in boxes))
         self._left = self._lines + 10 + _FRAME_STEP * levels
-        self._right = self._left + max(160, *(_text_width(_label(box)) + 16 + _INDENT * depth for box, depth in boxes))
+        self._right = self._left + max(
+            160, *(_text_width(_label(box)) + 16 + _INDENT * (depth + (box.remark == "loop")) for box, depth in boxes)
+        )
         self._counts = self._right + _LANE * (max(layout.lanes.values(), default=-1) + 1) + 4
         self._count_width = _text_width(*(_repeat_label(frame.times) for frame in layout.frames)) + 10
         self._shapes = self._counts + self._count_width * levels + 10
@@ -90,7 +92,14 @@ class _Picture:
 
     def _connections(self) -> None:
         layout = self._layout
-        self._add("path", "path", d=f"M{self._path_x(0)} {_TOP - 12}V{layout.placed[-1].y}")
+        self._main_path()
+        for link in layout.links:
+            lane = self._right + _LANE * (layout.lanes[link] + 1)
+            ends = "".join(f"M{self._right} {y}H{lane}" for y in (link.source, *link.targets))
+            self._add("path", "skip", d=f"M{lane} {link.top}V{link.bottom}{ends}")
+            self._add("circle", "head", cx=self._right + 3, cy=link.source, r=2.5)
+            for y in link.targets:
+                self._add("path", "head", d=f"M{self._right + 1} {y}l7 -3.5v7z")
         for stem in layout.stems:
             end = self._path_x(stem.depth - 1) + JOIN_HEIGHT // 2
             self._add("path", "skip", d=f"M{self._path_x(stem.depth)} {stem.top}V{stem.bottom}H{end}")
@@ -103,7 +112,33 @@ class _Picture:
             if not skip.to_branch:
                 self._add("path", "head", d=f"M{end + 1} {skip.bottom}l7 -3.5v7z")
 
+    def _main_path(self) -> None:
+        """The line from each box to the next, which is broken above one that starts a branch."""
+        top, bottom, pieces = _TOP - 12, _TOP - 12, []
+        for placed in self._layout.placed:
+            box = placed.item if isinstance(placed.item, Box) else None
+            if box and box.detached and not placed.depth:
+                pieces.append((top, bottom))
+                top = bottom = placed.y + (BOX_HEIGHT // 2 if box.remark else 0)
+            elif not (box and box.remark):
+                bottom = placed.y
+        stretches = [f"M{self._path_x(0)} {start}V{end}" for start, end in [*pieces, (top, bottom)] if end > start]
+        self._add("path", "path", d="".join(stretches))
+
+    def _remark(self, box: Box, y: int) -> None:
+        if box.remark == "heading":
+            self._add("path", "rule", d=f"M{_MARGIN} {y - BOX_HEIGHT}H{self._end}")
+        if box.remark == "loop":
+            self._text(str(box.line), self._lines, y, "quiet right")
+        kind = {"heading": "title", "loop": "times"}.get(box.remark or "", "")
+        self._text(_label(box), self._left + (_INDENT if box.remark == "loop" else 8), y, kind)
+        if box.shape:
+            self._text(box.shape, self._shapes, y, "" if box.remark == "port" else "quiet")
+
     def _box(self, box: Box, at: Placed) -> None:
+        if box.remark:
+            self._remark(box, at.y)
+            return
         left = self._left + _INDENT * at.depth
         kind = "weighted" if box.params else "reshapes" if box.reshapes else "plain"
         self._add("rect", kind, x=left, y=at.y - BOX_HEIGHT // 2, width=self._right - left, height=BOX_HEIGHT, rx=4)

@@ -1,17 +1,19 @@
 """A parsed architecture."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
 import attrs
 
-from ..contract.layer import Layer
+from ..contract.grammar import held_layers
+from ..contract.layer import Layer, source_of
 from ..diagnostics import Diagnostic
 from ..registry.entry import Entry
 from ..registry.plugins import Plugins
-from .printer import lines_of
-
-Variables = Mapping[str, int | float | str]
+from .definitions import Use
+from .printer import lines_of, lines_of_tree
+from .scope import Variables
+from .syntax import Body
 
 
 @attrs.frozen
@@ -24,11 +26,29 @@ class Unread(Layer):
     lacks_axis: bool = False
 
 
+@attrs.frozen(kw_only=True)
+class Composition:
+    """What the directives of a file say. `statements` is its syntax tree, unless its layers say all of that.
+
+    `defaults` are the top-level variables, and `overrides` those from outside that the text uses. `input` is the shape
+    on its `.input` line. The further `inputs` and `outputs` go by their paths.
+    """
+
+    statements: Body = attrs.field(default=(), eq=False, repr=False)
+    defaults: Variables = attrs.field(factory=dict, eq=False)
+    overrides: Variables = attrs.field(factory=dict, eq=False)
+    input: tuple[int | str, ...] | None = attrs.field(default=None, eq=False)
+    overrides_input: bool = attrs.field(default=False, eq=False)
+    inputs: Mapping[str, tuple[int | str, ...]] = attrs.field(factory=dict, hash=False)
+    outputs: tuple[str, ...] = ()
+
+
 @attrs.frozen(slots=False)
 class Architecture:
     """The layers of a file, in order. `str()` gives text that parses to an equal architecture.
 
-    `text` is the file as it was written. `input` is the shape that was declared for the input, if one was.
+    `layers` has each round of a loop, and one layer for each use of a block. `text` is the file as it was written, and
+    `variables` are those given from outside it. `input` is the shape that was declared for the input, if one was.
     """
 
     layers: tuple[Layer, ...]
@@ -41,6 +61,27 @@ class Architecture:
     providers: Mapping[tuple[str, str], Entry] = attrs.field(eq=False, repr=False)
     syntax_errors: tuple[Diagnostic, ...] = attrs.field(eq=False, repr=False)
     syntax_warnings: tuple[Diagnostic, ...] = attrs.field(default=(), eq=False, repr=False)
+    composition: Composition = attrs.field(default=Composition(), repr=False)
+    _names: tuple[object, ...] = attrs.field(init=False, repr=False)
+
+    @_names.default
+    def _names_and_ties(self) -> tuple[object, ...]:
+        return tuple(_names_in(self.layers)) if self.composition.statements else ()
+
+    @property
+    def inputs(self) -> Mapping[str, tuple[int | str, ...]]:
+        """The shape of each further input, by its name."""
+        return self.composition.inputs
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """The paths of the further outputs."""
+        return self.composition.outputs
+
+    @property
+    def given_input(self) -> tuple[int | str, ...] | None:
+        """`input`, unless it is only what the text itself says."""
+        return self.input if self.composition.overrides_input or self.input != self.composition.input else None
 
     @property
     def nfeat(self) -> int | None:
@@ -56,8 +97,22 @@ class Architecture:
         return frozenset(layer.line_number for layer in self.layers)
 
     def _count(self, variable: str) -> int | None:
-        value = self.variables.get(variable)
+        value = self.variables.get(variable, self.composition.defaults.get(variable))
         return value if isinstance(value, int) else None
 
     def __str__(self) -> str:
-        return "".join(f"{line}\n" for layer in self.layers for line in lines_of(layer))
+        if self.composition.statements:
+            lines = lines_of_tree(self.composition.statements, self.composition.overrides)
+        else:
+            lines = [line for layer in self.layers for line in lines_of(layer)]
+        return "".join(f"{line}\n" for line in lines)
+
+
+def _names_in(layers: Iterable[Layer]) -> Iterator[object]:
+    """The path and the tie of each line that has one, with its position. A layer's own equality leaves these out."""
+    for index, layer in enumerate(layers):
+        source = source_of(layer)
+        if source and (source.key or source.tie):
+            yield index, source.key, source.tie
+        if inner := tuple(_names_in(layer.lines if isinstance(layer, Use) else held_layers(layer))):
+            yield index, inner

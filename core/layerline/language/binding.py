@@ -1,15 +1,18 @@
 """Assigns the words of one line to a layer's arguments."""
 
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import attrs
 
 from ..contract.grammar import Argument, arguments_of, usage_of
 from ..contract.layer import Layer
+from ..contract.names import Reference
 from ..diagnostics import Diagnostic, Edit, Place
 from ..text import closest, counted, listed, shortened
-from .words import Word, spanning
+from .scope import Scope
+from .words import Word, pieces_of, spanning
+
+TIE = "tie"
 
 
 @attrs.define
@@ -22,7 +25,7 @@ class Binding:
     errors: list[Diagnostic] = attrs.field(factory=list)
 
 
-def bind(layer: type[Layer], keyword: Place, words: list[Word], is_keyword: Callable[[str], bool]) -> Binding:
+def bind(layer: type[Layer], keyword: Place, words: list[Word], is_keyword: Callable[[Place], bool]) -> Binding:
     """Match `words` to arguments. A wrapped layer's line begins at a keyword that stands where a number could."""
     binding = Binding()
     arguments = [argument for argument in arguments_of(layer) if not argument.takes_lines]
@@ -34,7 +37,12 @@ def bind(layer: type[Layer], keyword: Place, words: list[Word], is_keyword: Call
     def complain(place: Place, message: str, fix: Edit | None = None) -> None:
         binding.errors.append(Diagnostic("error", place, message, (f"usage: {usage_of(layer)}",), fix=fix))
 
+    words = list(words)
     for index, word in enumerate(words):
+        if waiting and waiting[0].kind is str and not word.name:
+            # Brackets hold an expression together, and mean nothing in a plain word.
+            words[index : index + 1] = map(Word, pieces_of(word.value, r"\S+", within_brackets=True))
+            word = words[index]
         if word.name:
             named_yet = True
             name = word.name.word.casefold().strip("_")
@@ -42,15 +50,16 @@ def bind(layer: type[Layer], keyword: Place, words: list[Word], is_keyword: Call
             if name not in map(str.casefold, known):
                 close = closest(name, known)
                 message = f"{layer.token} has no argument called {shortened(name)}"
+                if name == TIE:
+                    complain(word.value, f"{TIE} takes the @name of a line", Edit(word.value, f"@{word.value.word}"))
+                    continue
                 complain(word.name, message, Edit(word.name, close[0]) if close else None)
             elif name in places:
                 complain(word.name, f"{name} is given twice")
             else:
                 places[name] = [word.value]
             continue
-        if wraps and (
-            named_yet or not waiting or (waiting[0].kind in (int, float, bool) and is_keyword(word.value.word))
-        ):
+        if wraps and (named_yet or not waiting or (waiting[0].kind in (int, float, bool) and is_keyword(word.value))):
             binding.rest = words[index:]
             break
         if named_yet or not waiting:
@@ -64,7 +73,7 @@ def bind(layer: type[Layer], keyword: Place, words: list[Word], is_keyword: Call
     for argument in arguments:
         own = places.get(argument.name.casefold(), [])
         if argument.many and (argument.many.commas or (named_yet and len(own) == 1)):
-            own = [item for place in own for item in _split_at_commas(place)]
+            own = [item for place in own for item in pieces_of(place, "[^,]+", within_brackets=argument.kind is str)]
         if own:
             binding.given.append((argument, own))
         elif argument.required and not (argument.takes_rest and binding.rest):
@@ -83,12 +92,20 @@ def bind(layer: type[Layer], keyword: Place, words: list[Word], is_keyword: Call
     return binding
 
 
+def without_tie(layer: type[Layer], words: Sequence[Word], scope: Scope) -> tuple[list[Word], Word | None]:
+    """The words less `tie=@name`, which any line may have, and that word. A layer's own argument `tie` comes first."""
+    for index, word in enumerate(words):
+        if word.name and word.name.word.casefold() == TIE:
+            variable = scope.find(word.value.word, word.value.line)
+            is_name = word.value.word.startswith("@") or (variable and isinstance(variable.value, Reference))
+            if is_name and all(argument.name.casefold() != TIE for argument in arguments_of(layer)):
+                return [*words[:index], *words[index + 1 :]], word
+    return list(words), None
+
+
 def _too_many(layer: type[Layer], words: list[Word]) -> str:
     positional = [a for a in arguments_of(layer) if not a.field.kw_only and not a.takes_lines]
     takes = f"at most {counted(len(positional), 'argument')}" if positional else "none"
-    return f"too many arguments: {layer.token} takes {takes}, and this line has {len(words):,}"
-
-
-def _split_at_commas(place: Place) -> list[Place]:
-    items = re.finditer(r"[^,]+", place.word)
-    return [attrs.evolve(place, column=place.column + item.start(), width=len(item[0])) for item in items]
+    spaced = any(word.value.word[-1] in "+-*/%<>=" for word in words)
+    advice = "; an expression may have spaces only inside brackets" if spaced else ""
+    return f"too many arguments: {layer.token} takes {takes}, and this line has {len(words):,}{advice}"

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable
 
+import attrs
+
 from ..contract.faults import LayerError, LayerWarning
 from ..contract.grammar import arguments_of
-from ..contract.layer import Layer, source_of
+from ..contract.layer import Context, Layer, source_of
 from ..diagnostics import Diagnostic, Edit, Place, Severity
+from ..text import shortened
 
 
 def on_same_line(layer: Layer) -> list[Layer]:
@@ -34,3 +37,15 @@ def diagnose(fault: LayerError, line: Place, argument: Place | None, notes: tupl
     fix = Edit(argument, str(fault.suggest)) if argument and fault.suggest is not None else None
     severity: Severity = "warning" if isinstance(fault, LayerWarning) else "error"
     return Diagnostic(severity, argument or line, fault.message, notes, fault.help, fix)
+
+
+def in_context(diagnostic: Diagnostic, context: Context | None, definition: Place | None = None) -> Diagnostic:
+    """Add a note for each use and round that led to the line. `definition` is that line in a plugin's text."""
+    notes = [f"the block's line is: {shortened(definition.rewritten(definition.word), 80)}"] if definition else []
+    for own in context.outwards() if context else ():
+        values = ", ".join(f"{name}={shortened(value)}" for name, value in own.values)
+        if own.block:
+            notes.append(f"in {own.block}{f' with {values}' if values else ''}, used at {own.place}")
+        else:
+            notes.append(f"in the round {values} of the loop at {own.place}")
+    return attrs.evolve(diagnostic, notes=(*diagnostic.notes, *notes)) if notes else diagnostic

@@ -5,17 +5,20 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+import attrs
+
 from ..contract.arguments import Range
 from ..contract.faults import LayerError
 from ..contract.grammar import Argument
+from ..diagnostics import Place
 from ..errors import Error
 from ..limits import MAX_INTEGER
 from ..text import listed, shortened
-from .architecture import Variables
+from .expressions import NAME, ExpressionError
+from .scope import NUMBER, AlreadyReported, Scope, Variables
+from .words import pieces_of
 
-_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _WHOLE = re.compile(r"[+-]?[0-9]{1,30}(\.0*)?")
-_NUMBER = re.compile(r"[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?|inf)", re.IGNORECASE)
 _TRUTHS = {"0": False, "1": True, "false": False, "true": True}
 _DASHES = str.maketrans("\u2212\u2013\u2014", "---")
 
@@ -27,7 +30,7 @@ def variables_from(nfeat: int | None, nlabel: int | None, others: Variables | No
     variables: dict[str, int | float | str] = {}
     for name, value in given.items():
         word = str(value).strip()
-        if not _NAME.fullmatch(name) or len(word.split()) != 1:
+        if not NAME.fullmatch(name) or len(word.split()) != 1:
             raise Error(f"{name}={value} is not a variable: the name is letters and digits, and the value one word")
         variables[name] = int(word.partition(".")[0]) if _WHOLE.fullmatch(word) else word
         if name in ("NFEAT", "NLABEL") and not _is_count(variables[name]):
@@ -35,26 +38,46 @@ def variables_from(nfeat: int | None, nlabel: int | None, others: Variables | No
     return variables
 
 
-def input_from(sizes: str | Iterable[int | str], variables: Variables) -> tuple[int | str, ...]:
+def input_from(sizes: str | Iterable[int | str], variables: Variables, free: str = "TB") -> tuple[int | str, ...]:
     """A declared input shape, with its variables filled in. Axes left out have size 1."""
     words = re.findall(r"[^\s,()\[\]]+", sizes) if isinstance(sizes, str) else [str(size) for size in sizes]
-    words = [word if word in ("T", "B") else str(variables.get(word, word)) for word in map(str.upper, words)]
+    words = [word if word in tuple(free) else str(variables.get(word, word)) for word in map(str.upper, words)]
     shape = [int(word.partition(".")[0]) if _WHOLE.fullmatch(word) else word for word in words]
     shown = shortened(",".join(words), 80)
     for size in shape:
-        if size not in ("T", "B") and not _is_count(size):
+        if size not in tuple(free) and not _is_count(size):
             raise Error(
-                f"in the input {shown}, {shortened(str(size))} is not T, B, a size from 1 or a defined variable"
+                f"in the input {shown}, {shortened(str(size))} is not {', '.join(free)}, a size from 1 or a defined "
+                "variable"
             )
-    if not 1 <= len(shape) <= 4 or shape.count("T") > 1 or shape.count("B") > 1:
-        raise Error(f"the input {shown} must have four sizes, with T and B once at most, such as T,NFEAT,1,B")
+    if not 1 <= len(shape) <= 4 or any(shape.count(symbol) > 1 for symbol in free):
+        raise Error(f"the input {shown} must have four sizes, with {listed(free)} once at most, such as T,NFEAT,1,B")
     return (*shape, *[1] * (4 - len(shape)))
 
 
-def value_of(word: str, argument: Argument, variables: Variables) -> Any:
-    """The value of `word` for `argument`. The `LayerError` for a bad word may suggest a better one."""
-    if argument.kind is not str:
-        word = str(variables.get(word.upper(), word))
+def declared_shape(place: Place, scope: Scope, free: str) -> tuple[int | str, ...]:
+    """The shape that an `.input` line gives. Each size is an expression, or one of the letters `free`."""
+    words = pieces_of(place, r"[^\s,]+")
+    if len(words) == 1 and place.word[0] + place.word[-1] in ("()", "[]") and "," in place.word:
+        words = pieces_of(attrs.evolve(place, column=place.column + 1, width=place.width - 2), r"[^\s,]+")
+    sizes = [own.word if own.word.upper() in tuple(free) else scope.number_of(own.word, place.line) for own in words]
+    try:
+        return input_from(map(str, sizes), {}, free)
+    except Error as error:
+        raise LayerError(error.diagnostic.message) from None
+
+
+def word_of(place: Place, scope: Scope) -> str:
+    """A word, or the value of the variable of that name if the text itself defines one."""
+    variable = scope.find(place.word, place.line)
+    if variable and variable.value is None:
+        raise AlreadyReported
+    return str(variable.value) if variable and variable.origin else place.word
+
+
+def value_of(place: Place, argument: Argument, scope: Scope) -> Any:
+    """The value of a word for `argument`. The `LayerError` for a bad word may suggest a better one."""
+    word = word_of(place, scope) if argument.kind is str else _worked_out(place, argument, scope)
     if argument.choices:
         for choice in argument.choices:
             if str(choice).casefold() == word.casefold():
@@ -66,9 +89,27 @@ def value_of(word: str, argument: Argument, variables: Variables) -> Any:
         if word.casefold() not in _TRUTHS:
             raise LayerError(f"{argument.name} must be 0 or 1, not {shortened(word)}")
         return _TRUTHS[word.casefold()]
-    if not _NUMBER.fullmatch(word):
-        raise _not_a_number(word, argument, variables)
+    if "/" in place.word and argument.kind is int and "." in word:
+        message = f"{argument.name} must be a whole number, and {shortened(place.word)} is {float(word):g}"
+        raise LayerError(message, suggest=re.sub("/+", "//", place.word))
     return _number(word, argument)
+
+
+def _worked_out(place: Place, argument: Argument, scope: Scope) -> str:
+    """The word of a number or a truth, with its variables filled in and its arithmetic done."""
+    word = place.word
+    variable = scope.find(word, place.line) if NAME.fullmatch(word) else None
+    plain = word if variable is None else str(variable.value)
+    is_one_of_few = argument.kind is bool or argument.choices
+    if (NUMBER.fullmatch(plain) and not (variable and isinstance(variable.value, float))) or (
+        is_one_of_few and NAME.fullmatch(plain) and (variable is None or isinstance(variable.value, str))
+    ):
+        return plain
+    try:
+        number = scope.number_of(word, place.line)
+    except ExpressionError as fault:
+        raise _not_a_number(word, argument, fault) from None
+    return str(int(number)) if number % 1 == 0 else repr(number)
 
 
 def _number(word: str, argument: Argument) -> int | float:
@@ -86,20 +127,14 @@ def _number(word: str, argument: Argument) -> int | float:
     return int(value) if argument.kind is int else value
 
 
-def _not_a_number(word: str, argument: Argument, variables: Variables) -> LayerError:
-    shown = shortened(word)
-    if word.upper() in ("NFEAT", "NLABEL"):
-        return LayerError(f"{word} has no value", help=f"pass --{word.lower()} N ({word.lower()}=N in Python)")
-    if _NAME.fullmatch(word):
-        defined = f"; {listed(variables)} {'is' if len(variables) == 1 else 'are'}" if variables else ""
-        return LayerError(
-            f"{shown} is not defined{defined}", help=f"write a number, or add it with --set {shown}=VALUE"
-        )
-    message = f"{shown} is not a number"
+def _not_a_number(word: str, argument: Argument, fault: ExpressionError) -> LayerError:
+    message = f"{shortened(word)} is not a number"
     if word.endswith((",", ";")):
         return LayerError(message, help="put only spaces between arguments")
     mended = word.translate(_DASHES).replace(",", "." if argument.kind is float else "")
-    return LayerError(message, suggest=mended if _NUMBER.fullmatch(mended) else None)
+    if NUMBER.fullmatch(mended):
+        return LayerError(message, suggest=mended)
+    return fault if re.search(r"[-+*/%^()<>=]", word) else LayerError(message)
 
 
 def _is_count(value: object) -> bool:

@@ -10,7 +10,8 @@ from ..diagnostics import LINE_END, Place
 from ..errors import ArchitectureError
 from ..limits import MAX_LAYERS, MAX_LINE_LENGTH
 
-_WORD = re.compile(r"(?:(?P<name>[A-Za-z_]\w*)\s*=\s*)?(?P<value>\S+)")
+_WORD = re.compile(r"(?:(?P<name>[A-Za-z_]\w*)\s*=(?!=)\s*)?(?P<value>\S+)")
+_BRACKET = re.compile(r"[][()]")
 
 
 @attrs.frozen
@@ -19,6 +20,10 @@ class Word:
 
     value: Place
     name: Place | None = None
+
+    @property
+    def whole(self) -> Place:
+        return spanning(self.name, self.value) if self.name else self.value
 
 
 def lines_of_words(text: str, file: str) -> Iterator[list[Word]]:
@@ -45,8 +50,32 @@ def _words(line: Place) -> list[Word]:
 
     return [
         Word(place(match, "value"), place(match, "name") if match["name"] else None)
-        for match in _WORD.finditer(line.word)
+        for match in _WORD.finditer(_with_brackets_filled(line.word))
     ]
+
+
+def _with_brackets_filled(text: str) -> str:
+    """The text with a filler in place of all that is inside brackets, if they match."""
+    pieces, depth, start = [], 0, 0
+    for bracket in _BRACKET.finditer(text):
+        depth += 1 if bracket[0] in "([" else -1
+        if depth < 0:
+            return text
+        if (depth, bracket[0] in "([") in ((1, True), (0, False)):
+            piece = text[start : bracket.end() if depth else bracket.start()]
+            pieces.append(piece if depth else "?" * len(piece))
+            start += len(piece)
+    return text if depth else "".join([*pieces, text[start:]])
+
+
+def pieces_of(place: Place, pattern: str, *, within_brackets: bool = False) -> list[Place]:
+    """The place of each match of `pattern`. What is inside brackets counts as letters, unless `within_brackets`."""
+    found = re.finditer(pattern, place.word if within_brackets else _with_brackets_filled(place.word))
+    return [attrs.evolve(place, column=place.column + piece.start(), width=len(piece[0])) for piece in found]
+
+
+def indentation_of(place: Place) -> int:
+    return len(place.text.removesuffix(place.text.lstrip()).expandtabs())
 
 
 def spanning(first: Place, last: Place) -> Place:

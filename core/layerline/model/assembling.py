@@ -24,5 +24,11 @@ def assemble(architecture: Architecture, weights: "Mapping[str, torch.Tensor] | 
 
     from .builder import fresh_graph, loaded_graph
     from .model import Model
+    from .scaling import PREFIX, Scaling
 
-    return Model(checker, fresh_graph(walk) if weights is None else loaded_graph(walk, weights))
+    if weights is None:
+        return Model(checker, fresh_graph(walk))
+    model = Model(checker, loaded_graph(walk, {key: x for key, x in weights.items() if not key.startswith(PREFIX)}))
+    if statistics := {key.removeprefix(PREFIX): x for key, x in weights.items() if key.startswith(PREFIX)}:
+        model.scaling = Scaling.from_weights(report, statistics)
+    return model

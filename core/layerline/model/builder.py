@@ -14,7 +14,7 @@ from ..errors import ArchitectureError, Error, describe
 from ..text import shortened
 from .graph import Graph, module_of
 
-_PREFIX = "layers."
+PREFIX = "layers."
 _RANDOM_FILLS = {"uniform_", "normal_", "kaiming_uniform_", "kaiming_normal_"}
 
 
@@ -35,7 +35,21 @@ def build_module(layer: Layer) -> torch.nn.Module:
 
 
 def fresh_graph(walk: Walk) -> Graph:
-    return _build_graph(walk.wiring, walk.steps)
+    graph = _build_graph(walk.wiring, walk.steps, walk.reads)
+    for key, owner in tied_weights(graph, walk).items():
+        holder, _, name = key.rpartition(".")
+        setattr(graph.get_submodule(holder), name, graph.get_parameter(owner))
+    return graph
+
+
+def tied_weights(graph: torch.nn.Module, walk: Walk) -> dict[str, str]:
+    """For each parameter that a line takes from another, by its name in `graph`, the name that it has there."""
+    tied: dict[str, str] = {}
+    for step in walk.leaves:
+        if step.tie:
+            every = (name for name, _ in graph.get_submodule(step.module).named_parameters(remove_duplicate=False))
+            tied |= {f"{step.module}.{name}": f"{step.tie.module}.{name}" for name in step.tie.names or every}
+    return tied
 
 
 def unfilled_graph(walk: Walk) -> Graph:
@@ -51,45 +65,52 @@ def loaded_graph(walk: Walk, weights: Mapping[str, torch.Tensor]) -> Graph:
         raise WeightsError(f"the architecture has {needed:,} parameters, and the weights hold {given:,}")
     graph = unfilled_graph(walk)
     unused = dict(weights)
-    _assign_weights(graph, walk.steps, _PREFIX, unused)
+    tied = tied_weights(graph, walk)
+    for step in walk.leaves:
+        _assign_weights(graph, step, tied, unused)
     if unused:
         raise WeightsError(f"no layer of the architecture has the weight {shortened(min(unused), 80)}")
     return graph
 
 
-def _build_graph(wiring: Wiring, steps: Mapping[str, Step]) -> Graph:
+def _build_graph(wiring: Wiring, steps: Mapping[str, Step], reads: Mapping[str, int]) -> Graph:
     children: dict[str, torch.nn.Module] = {}
     for name, step in steps.items():
         try:
-            children[name] = _build_graph(step.wiring, step.children) if step.wiring else build_module(step.layer)
+            children[name] = (
+                _build_graph(step.wiring, step.children, reads) if step.wiring else build_module(step.layer)
+            )
         except LayerError as fault:
             raise ArchitectureError.single(step.place, fault.message) from fault
-    return Graph(wiring, children, {name: step.place for name, step in steps.items()})
+    return Graph(wiring, children, {name: step.place for name, step in steps.items()}, reads)
 
 
-def _assign_weights(
-    graph: torch.nn.Module, steps: Mapping[str, Step], prefix: str, unused: dict[str, torch.Tensor]
-) -> None:
-    for name, step in steps.items():
-        module = graph.get_submodule(name)
-        if step.wiring:
-            _assign_weights(module, step.children, f"{prefix}{name}.", unused)
+def _assign_weights(graph: Graph, step: Step, tied: Mapping[str, str], unused: dict[str, torch.Tensor]) -> None:
+    module, line = graph.get_submodule(step.module), f"{step.token} on line {step.line}"
+    state, first_names = dict[str, torch.Tensor](), dict[int, str]()
+    for key, own in module.state_dict(keep_vars=True).items():
+        full = f"{PREFIX}{step.module}.{key}"
+        if owner := tied.get(f"{step.module}.{key}"):
+            state[key] = graph.get_parameter(owner)
+            if full in unused and not is_same_weight(unused.pop(full), state[key]):
+                raise WeightsError(f"{line} is tied to {PREFIX}{owner}, and the weights have another {full}")
             continue
-        state, first_names = {}, dict[int, str]()
-        for key, own in module.state_dict(keep_vars=True).items():
-            full, line = f"{prefix}{name}.{key}", f"{step.token} on line {step.line}"
-            if full not in unused:
-                raise WeightsError(f"{line} needs the weight {full}, which is missing")
-            given = unused.pop(full)
-            if given.shape != own.shape:
-                raise WeightsError(f"{line} needs {full} of shape {tuple(own.shape)}, and it is {tuple(given.shape)}")
-            if given.is_floating_point() != own.is_floating_point():
-                raise WeightsError(f"{line} needs {full} as {own.dtype}, and it is {given.dtype}")
-            # Tied weights stay tied if they are assigned as one parameter.
-            is_parameter = isinstance(own, torch.nn.Parameter)
-            state[key] = torch.nn.Parameter(given, own.requires_grad) if is_parameter else given
-            state[key] = state[first_names.setdefault(id(own), key)]
-        module.load_state_dict(state, assign=True)
+        if full not in unused:
+            raise WeightsError(f"{line} needs the weight {full}, which is missing")
+        given = unused.pop(full)
+        if given.shape != own.shape:
+            raise WeightsError(f"{line} needs {full} of shape {tuple(own.shape)}, and it is {tuple(given.shape)}")
+        if given.is_floating_point() != own.is_floating_point():
+            raise WeightsError(f"{line} needs {full} as {own.dtype}, and it is {given.dtype}")
+        # Weights that a module ties by itself stay tied if they are assigned as one parameter.
+        is_parameter = isinstance(own, torch.nn.Parameter)
+        state[key] = torch.nn.Parameter(given, own.requires_grad) if is_parameter else given
+        state[key] = state[first_names.setdefault(id(own), key)]
+    module.load_state_dict(state, assign=True)
+
+
+def is_same_weight(a: torch.Tensor, b: torch.Tensor) -> bool:
+    return a.is_set_to(b) or torch.equal(a, b)
 
 
 class _NoInitialWeights(torch.overrides.TorchFunctionMode):

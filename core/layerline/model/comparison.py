@@ -12,8 +12,9 @@ from ..diagnostics import Diagnostic, Place
 from ..errors import Error, warn
 from ..files import StrPath
 from ..text import shortened
-from .builder import unfilled_graph
+from .builder import is_same_weight, tied_weights, unfilled_graph
 from .graph import Graph
+from .scaling import Scaling
 
 _MOST_SHOWN = 10
 _ADVICE = "make the change in the architecture instead, and build that with weights=model.state_dict()"
@@ -27,22 +28,33 @@ class _Difference:
     certain: bool = True
 
 
-def refuse_changes(model: torch.nn.Module, walk: Walk, folder: StrPath) -> None:
+def refuse_changes(model: torch.nn.Module, walk: Walk, folder: StrPath | None) -> None:
     """Raise an `Error` that says what differs, unless a folder of this model would load as the same network."""
     expected = torch.nn.Module()
     with torch.random.fork_rng([]):
         expected.layers = unfilled_graph(walk)
+    if isinstance(scaling := getattr(model, "scaling", None), Scaling):
+        expected.scaling = scaling
     found: list[tuple[Place | None, _Difference]] = [(None, own) for own in _members(model, expected, "")]
     found += _in_block(getattr(model, "layers", None), expected.layers, walk.steps, "layers")
+    found += [] if any(own.certain for _, own in found) else _untied(model.get_submodule("layers"), walk)
     errors = [Diagnostic("error", place, own.message) for place, own in found if own.certain]
     if errors:
         advice = _ADVICE
         if any(hasattr(module, "base_layer") for module in model.modules()):
             advice = "merge the adapters into the weights first, as PEFT's merge_and_unload does"
-        message = "nothing was written, since the model's modules are not those of its architecture"
-        raise Error(Diagnostic("error", Place(folder), message, help=advice), *errors[:_MOST_SHOWN])
+        message = f"nothing was {'written' if folder else 'built'}, since the model's modules are not those of its architecture"
+        raise Error(Diagnostic("error", Place(folder) if folder else None, message, help=advice), *errors[:_MOST_SHOWN])
     for place, own in found[:_MOST_SHOWN]:
         warn(f"{own.message}, which is what the saved model will have", place=place)
+
+
+def _untied(graph: torch.nn.Module, walk: Walk) -> list[tuple[Place | None, _Difference]]:
+    return [
+        (None, _Difference(f"layers.{key} is no longer layers.{owner}, to which its line ties it"))
+        for key, owner in tied_weights(graph, walk).items()
+        if not is_same_weight(graph.get_parameter(key), graph.get_parameter(owner))
+    ]
 
 
 def _in_block(

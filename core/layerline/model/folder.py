@@ -22,6 +22,8 @@ from .weights_file import read_weights
 FORMAT = 1
 NETWORK, WEIGHTS, MANIFEST, TOKENS = "network.arch", "weights.safetensors", "model.json", "tokens.txt"
 _EXTRA = "extras."
+# The names that a plugin provides only where the text says so, since the plain name is another's.
+_QUALIFIED = "only_qualified"
 
 
 def write_folder(
@@ -37,7 +39,7 @@ def write_folder(
         "format": FORMAT,
         "variables": dict(architecture.variables),
         "dialect": architecture.dialect,
-        "input": architecture.input,
+        "input": architecture.given_input,
         "plugins": _plugins_needed(architecture),
         "tokens": tokens is not None,
         "settings": settings,
@@ -105,7 +107,7 @@ class _Manifest:
 def _plugins_needed(architecture: Architecture) -> list[dict[str, Any]]:
     needed: dict[str, dict[str, Any]] = {}
     # A name written without its plugin comes first, and so does the plugin that it meant.
-    for (kind, _), entry in sorted(architecture.providers.items(), key=lambda item: (":" in item[0][1], item[0])):
+    for (kind, word), entry in sorted(architecture.providers.items(), key=lambda item: (":" in item[0][1], item[0])):
         plugin = entry.plugin
         record: dict[str, Any] = {
             "name": plugin.name,
@@ -113,8 +115,12 @@ def _plugins_needed(architecture: Architecture) -> list[dict[str, Any]]:
             "version": plugin.version,
             "provides": {},
         }
-        names = needed.setdefault(str(plugin), record)["provides"].setdefault(kind, [])
-        names += [] if entry.name in names else [entry.name]
+        record = needed.setdefault(str(plugin), record)
+        names = record["provides"].setdefault(kind, [])
+        if entry.name not in names:
+            names.append(entry.name)
+            if ":" in word and (kind, entry.name.casefold()) in architecture.providers:
+                record.setdefault(_QUALIFIED, []).append(f"{kind}:{entry.name}")
     return list(needed.values())
 
 
@@ -127,7 +133,8 @@ def _providers(manifest: _Manifest, plugins: Plugins) -> dict[tuple[str, str], s
         provides = manifest.get("provides", dict, within=needed)
         for kind in provides:
             for word in map(str, manifest.get(kind, list, within=provides)):
-                providers.setdefault((kind, word.casefold()), distribution or name)
+                if f"{kind}:{word}" not in (manifest.get(_QUALIFIED, list, NoneType, within=needed) or ()):
+                    providers.setdefault((kind, word.casefold()), distribution or name)
                 entries = plugins.table(kind, manifest.get("dialect", str)).get(word.casefold(), [])
                 if not any(distribution is None or entry.plugin.is_named(distribution) for entry in entries):
                     raise _missing_plugin(manifest.path.parent, needed, kind, word, plugins)

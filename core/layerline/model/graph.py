@@ -1,13 +1,16 @@
 """The module of a block, and of the network itself."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial, reduce
 from typing import Any
 
 import torch
 
 from ..contract.faults import LayerError
 from ..contract.join import Join, has_module
+from ..contract.joins import Concatenate, Cropping
 from ..contract.layer import Layer
+from ..contract.names import Kept
 from ..contract.wiring import Part, Wiring
 from ..diagnostics import Place
 from ..errors import DtypeError, Error, InputError, warn
@@ -17,11 +20,20 @@ Call = Callable[[str, Forward, list[torch.Tensor]], torch.Tensor]
 
 
 class Graph(torch.nn.Module):
-    """Runs its children as `wiring` says. `call` replaces the plain call of each, as padded batches need."""
+    """Runs its children as `wiring` says. `call` replaces the plain call of each, as padded batches need.
 
-    def __init__(self, wiring: Wiring, children: Mapping[str, torch.nn.Module], places: Mapping[str, Place]) -> None:
+    `reads` says how often the network reads each named line, so that its output is freed after the last time.
+    """
+
+    def __init__(
+        self,
+        wiring: Wiring,
+        children: Mapping[str, torch.nn.Module],
+        places: Mapping[str, Place],
+        reads: Mapping[str, int] | None = None,
+    ) -> None:
         super().__init__()
-        self.wiring = wiring
+        self.wiring, self.reads = wiring, reads
         self._places = dict(places)
         self.replaced: set[str] = set()
         """The children that were exchanged after the graph was built."""
@@ -49,11 +61,16 @@ class Graph(torch.nn.Module):
         if hand_over := getattr(getattr(old, "base_layer", old), "hand_over", None):
             hand_over(module)
 
-    def forward(self, x: torch.Tensor, call: Call | None = None) -> torch.Tensor:
+    def forward(
+        self, x: torch.Tensor, call: Call | None = None, kept: Kept[torch.Tensor] | None = None
+    ) -> torch.Tensor:
+        named: Kept[torch.Tensor] = Kept(self.reads) if kept is None else kept
+
         def apply(part: Part, inputs: list[torch.Tensor]) -> torch.Tensor:
             child: torch.nn.Module = getattr(self, part.name)
+            forward: Forward = partial(child, kept=named) if isinstance(child, Graph) else child
             try:
-                y: torch.Tensor = call(part.name, child, inputs) if call else child(*inputs)
+                y: torch.Tensor = call(part.name, forward, inputs) if call else forward(*inputs)
             except (LayerError, DtypeError) as fault:
                 if part.name not in self._places or isinstance(child, Graph):
                     raise
@@ -67,7 +84,7 @@ class Graph(torch.nn.Module):
                 raise
             return y
 
-        return self.wiring.run(x, apply)
+        return self.wiring.run(x, apply, named)
 
 
 class JoinModule(torch.nn.Module):
@@ -78,11 +95,20 @@ class JoinModule(torch.nn.Module):
         self.join = join
 
     def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
-        y: torch.Tensor = self.join.combine(*inputs)
+        join = self.join
+        if isinstance(join, Cropping) and join.crop:
+            inputs = _cropped(inputs, join.axes_to_crop([x.shape[::-1] for x in inputs]))
+        y: torch.Tensor = torch.cat(inputs, 3 - join.axis) if isinstance(join, Concatenate) else join.combine(*inputs)
         return y
 
     def extra_repr(self) -> str:
         return repr(self.join)
+
+
+def _cropped(inputs: Sequence[torch.Tensor], axes: Sequence[int | None]) -> tuple[torch.Tensor, ...]:
+    pairs = list(zip(inputs, axes, strict=True))
+    lengths = [x.shape[3 - axis] for x, axis in pairs if axis is not None]
+    return tuple(x if axis is None else x.narrow(3 - axis, 0, reduce(torch.sym_min, lengths)) for x, axis in pairs)
 
 
 def module_of(layer: Layer) -> torch.nn.Module:

@@ -1,63 +1,42 @@
 """The model that users hold."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from itertools import chain
-from typing import Any
+from itertools import chain, zip_longest
+from typing import Any, overload
 
-import attrs
 import torch
 
 from ..analysis import layouts
 from ..analysis.checker import Checker
+from ..analysis.paths import known_path
 from ..analysis.report import Report
-from ..analysis.walk import Walk
+from ..contract.names import MAIN, Kept
 from ..contract.shape import Shape
 from ..errors import InputError
 from ..files import StrPath
 from ..language.architecture import Architecture
+from ..language.naming import normalised_path
+from .batch import Batch, BatchLayout, Lengths, Rows, checked_lengths, further_rows
+from .builder import PREFIX, tied_weights
+from .changes import Changes
 from .comparison import refuse_changes
 from .folder import write_folder
-from .graph import Forward, Graph
+from .graph import Graph
 from .padded import PaddedBatch
-from .rows import from_rows, to_rows
-from .validator import InputValidator
+from .rows import from_rows
+from .scaling import Scaling
+from .validator import InputValidator, described
 
-
-@attrs.frozen
-class BatchLayout:
-    """How rows of frames enter a network: laid out as `input`, and `together` or one at a time."""
-
-    input: Shape
-    walk: Walk
-    together: bool
-
-
-@attrs.frozen
-class _Batch:
-    """The calls that `encode` makes: one for all rows, or one for each. `device` is where the new lengths go."""
-
-    inputs: list[torch.Tensor]
-    plan: PaddedBatch | None
-    output: Shape
-    together: bool
-    device: torch.device | None
-
-    def collect(self, outputs: list[torch.Tensor]) -> tuple[torch.Tensor, torch.Tensor]:
-        if self.together:
-            rows = to_rows(outputs[0], self.output)
-            lengths = self.plan.lengths(self.output) if self.plan else [rows.shape[1]] * len(rows)
-        else:
-            alone = [to_rows(y, self.output).flatten(0, 1) for y in outputs]
-            rows, lengths = torch.nn.utils.rnn.pad_sequence(alone, batch_first=True), [len(y) for y in alone]
-        return rows, torch.tensor(lengths, device=self.device)
+Encoded = tuple[torch.Tensor, torch.Tensor]
 
 
 class Model(torch.nn.Module):
     """A network built from an architecture. `layerline.build` and `layerline.load` make one.
 
     `settings` (JSON data, such as features and criterion), `tokens` and `extras` (tensors that are not part of the
-    network, such as ASG transitions) are saved and loaded with it.
+    network, such as ASG transitions) are saved and loaded with it, and so is its `scaling`, if it has one. After
+    `layerline.rebuild`, `changes` says what became of the weights.
     """
 
     def __init__(self, checker: Checker, layers: Graph) -> None:
@@ -65,6 +44,10 @@ class Model(torch.nn.Module):
         self.checker = checker
         self.validator = InputValidator(checker)
         self.layers = layers
+        walk = checker.report.walk
+        self._reads, self._paths, self._has_further_inputs = walk.reads, tuple(walk.shapes), bool(walk.inputs)
+        self.scaling: Scaling | None = None
+        self.changes: Changes | None = None
         self.settings: dict[str, Any] = {}
         self.tokens: list[str] | None = None
         self.extras: dict[str, torch.Tensor] = {}
@@ -77,67 +60,152 @@ class Model(torch.nn.Module):
     def report(self) -> Report:
         return self.checker.report
 
-    def forward(self, x: torch.Tensor, *, plan: PaddedBatch | None = None) -> torch.Tensor:
+    def __getitem__(self, path: str) -> torch.nn.Module:
+        """The module of a named line, such as `model["block[3].att"]`."""
+        named = self.report.walk.named
+        return self.layers.get_submodule(named[known_path(path, named)].module)
+
+    def __contains__(self, path: str) -> bool:
+        return normalised_path(path) in self.report.walk.named
+
+    @overload
+    def forward(
+        self, x: torch.Tensor, *, inputs: Mapping[str, torch.Tensor] | None = None, plan: PaddedBatch | None = None
+    ) -> torch.Tensor: ...
+
+    @overload
+    def forward(
+        self,
+        x: torch.Tensor,
+        *,
+        inputs: Mapping[str, torch.Tensor] | None = None,
+        plan: PaddedBatch | None = None,
+        taps: Sequence[str],
+    ) -> dict[str, torch.Tensor]: ...
+
+    def forward(
+        self,
+        x: torch.Tensor,
+        *,
+        inputs: Mapping[str, torch.Tensor] | None = None,
+        plan: PaddedBatch | None = None,
+        taps: Sequence[str] | None = None,
+    ) -> torch.Tensor | dict[str, torch.Tensor]:
         """Four dimensions in and out, in the reverse of axis order: `(B, 1, NFEAT, T)` for a speech network.
 
-        `plan` is how `encode` says which frames are padding.
+        `inputs` are the further ones, by name. With `taps`, it gives the outputs of the lines with those paths, where
+        "" is the main output. `plan` is how `encode` says which frames are padding.
         """
-        if plan is not None:
-            return plan.run(self.layers, x)
+        further = self.validator.by_name(inputs) if inputs or self._has_further_inputs else {}
+        if plan is None:
+            self._validate(x, further)
+        keys = self._keys_of(taps) if taps else {}
+        kept: Kept[torch.Tensor] = Kept(self._reads, tuple(keys.values()))
+        for name, value in further.items():
+            kept.put(name, value if plan is None else plan.zeroed(name, value))
+        x = x if self.scaling is None else self.scaling.input(x)
+        y: torch.Tensor = self.layers(x, kept=kept) if plan is None else plan.run(self.layers, x, kept)
+        y = y if self.scaling is None else self.scaling.output(y)
+        y = y if plan is None else plan.zeroed(MAIN, y)
+        if taps is None:
+            return y
+        return {
+            path: y if key == MAIN else kept.values[key] if plan is None else plan.zeroed(key, kept.values[key])
+            for path, key in keys.items()
+        }
+
+    def _validate(self, x: torch.Tensor, inputs: Mapping[str, torch.Tensor]) -> None:
         if not isinstance(x, torch.Tensor) or x.dim() != 4:
             expected = f", {self.report.input.permuted((3, 2, 1, 0))}" if self.report.input.known else ""
             raise InputError(
-                f"the model takes a tensor of four dimensions{expected}, and got {_describe(x)}; "
+                f"the model takes a tensor of four dimensions{expected}, and got {described(x)}; "
                 "for (batch, time, features), call model.encode"
             )
         if not torch.compiler.is_compiling() and isinstance(x.shape[0], int):
-            self.validator.validate(tuple(x.shape)[::-1], x.dtype)
-        y: torch.Tensor = self.layers(x)
-        return y
+            self.validator.validate_all(x, inputs)
+
+    def _keys_of(self, paths: Iterable[str]) -> dict[str, str]:
+        if isinstance(paths, str):
+            raise InputError(f"taps takes a list of paths, such as [{paths!r}]")
+        return {path: path if path == MAIN else known_path(path, self._paths) for path in paths}
 
     def encode(
-        self, features: torch.Tensor, lengths: torch.Tensor | Sequence[int] | None = None
-    ) -> tuple[torch.Tensor, torch.Tensor]:
+        self, features: torch.Tensor, lengths: Lengths = None, *, inputs: Mapping[str, Rows] | None = None
+    ) -> Encoded:
         """A padded batch `(B, T, NFEAT)` to `(B, T', NLABEL)`, with zeros as padding, and the rows' new lengths.
 
         Each row equals that utterance run alone, except through batch norm in training. Token ids may be `(B, T)`.
+        Each of the further `inputs` is such a batch too, or a pair of one and its lengths.
         """
-        return self._encode(self, features, lengths)
+        return self._encode(self, features, lengths, inputs=inputs)
+
+    def taps(
+        self,
+        features: torch.Tensor,
+        lengths: Lengths = None,
+        paths: Sequence[str] | None = None,
+        *,
+        inputs: Mapping[str, Rows] | None = None,
+    ) -> dict[str, Encoded]:
+        """What `encode` gives, for the lines with these paths, in one pass. The path "" is the main output.
+
+        Without `paths`, it gives the main output and the further ones.
+        """
+        keys = self._keys_of((MAIN, *self.architecture.outputs) if paths is None else paths)
+        batch = self._prepared(features, lengths, inputs, [key for key in keys.values() if key != MAIN])
+        outputs = [self(x, inputs=further, plan=batch.plan, taps=list(keys)) for x, further in batch.calls]
+        return {path: batch.collect(key, [own[path] for own in outputs]) for path, key in keys.items()}
 
     def _encode(
-        self, call: Forward, features: torch.Tensor, lengths: torch.Tensor | Sequence[int] | None = None
-    ) -> tuple[torch.Tensor, torch.Tensor]:
+        self,
+        call: Callable[..., torch.Tensor],
+        features: torch.Tensor,
+        lengths: Lengths = None,
+        *,
+        inputs: Mapping[str, Rows] | None = None,
+    ) -> Encoded:
         # Lengths are plain numbers here, for which a traced graph would have to be made again and again.
         prepare = torch.compiler.disable(self._prepared) if torch.compiler.is_compiling() else self._prepared
-        batch = prepare(features, lengths)
-        outputs = [call(x, plan=batch.plan) for x in batch.inputs]
+        batch = prepare(features, lengths, inputs, ())
+        outputs = [call(x, inputs=further, plan=batch.plan) for x, further in batch.calls]
         collect = torch.compiler.disable(batch.collect) if torch.compiler.is_compiling() else batch.collect
-        return collect(outputs)
+        return collect(MAIN, outputs)
 
-    def _prepared(self, features: torch.Tensor, lengths: torch.Tensor | Sequence[int] | None) -> "_Batch":
+    def _prepared(
+        self, features: torch.Tensor, lengths: Lengths, inputs: Mapping[str, Rows] | None, taps: Sequence[str]
+    ) -> Batch:
         if isinstance(features, torch.Tensor) and features.dim() == 2 and not features.is_floating_point():
             features = features[:, :, None]
         if not isinstance(features, torch.Tensor) or features.dim() != 3 or 0 in features.shape:
-            raise InputError(f"encode takes a tensor of (batch, time, features), and got {_describe(features)}")
-        own = _checked_lengths(lengths, features)
-        layout = self.batch_layout(features.shape[2], own, features.dtype)
+            raise InputError(f"encode takes a tensor of (batch, time, features), and got {described(features)}")
+        own, shapes = checked_lengths(lengths, features), self.report.symbolic_walk.inputs
+        further, seconds = further_rows(self.validator.by_name(inputs), shapes, own)
+        layout = self.batch_layout(features.shape[2], own, features.dtype, seconds)
         walk, device = layout.walk, lengths.device if isinstance(lengths, torch.Tensor) else None
-        if not layout.together:
-            inputs = [from_rows(row[None, :n], walk.input) for row, n in zip(features, own, strict=True)]
-            return _Batch(inputs, None, walk.output, together=False, device=device)
-        plan = None if walk.input.time is None else PaddedBatch(walk, self.layers, own, features.device)
-        x = from_rows(features[:, : max(own)], layout.input)
-        return _Batch([x], plan, walk.output, together=True, device=device)
 
-    def batch_layout(self, features: int, lengths: Sequence[int], dtype: torch.dtype) -> BatchLayout:
+        def call(rows: slice, shape: Shape) -> tuple[torch.Tensor, dict[str, torch.Tensor]]:
+            more = {name: from_rows(x[rows, : max(n[rows])], shapes[name]) for name, (x, n) in further.items()}
+            return from_rows(features[rows, : max(own[rows])], shape), more
+
+        if not layout.together:
+            calls = [call(slice(row, row + 1), layout.input) for row in range(len(own))]
+            return Batch(calls, None, walk, together=False, device=device)
+        is_fixed = walk.input.time is None and not seconds
+        plan = None if is_fixed else PaddedBatch(walk, self.layers, own, features.device, seconds, taps)
+        return Batch([call(slice(None), layout.input)], plan, walk, together=True, device=device)
+
+    def batch_layout(
+        self, features: int, lengths: Sequence[int], dtype: torch.dtype, seconds: Sequence[int] | None = None
+    ) -> BatchLayout:
         """The layout of rows with these lengths. Raises `InputError` if the network does not take one of them."""
         fixed = layouts.needs_fixed_length(self.report, features)
         walk = (self.report if fixed else layouts.report_for_frames(self.checker, features)).symbolic_walk
-        probed = {n: self.validator.validate(walk.input.at(n, 1), dtype) for n in sorted(set(lengths))}
+        pairs = sorted(set(zip_longest(lengths, seconds or ())))
+        probed = {(n, second): self.validator.validate(walk.input.at(n, 1), dtype, second) for n, second in pairs}
         if fixed:
             return BatchLayout(walk.input, layouts.walk_for_fixed_length(self.checker, lengths), together=True)
         # A shape that was probed at a few lengths may be wrong at others, and the masks would be too.
-        as_predicted = all(sizes == walk.probed_sizes(length) for length, sizes in probed.items())
+        as_predicted = all(sizes == walk.probed_sizes(*pair) for pair, sizes in probed.items())
         return BatchLayout(walk.input, walk, together=walk.separable and as_predicted)
 
     def save(self, folder: StrPath, *, overwrite: bool = False) -> None:
@@ -146,7 +214,9 @@ class Model(torch.nn.Module):
         A model whose modules no longer are those of its architecture is refused, since it would load as another.
         """
         refuse_changes(self, self.report.walk, folder)
-        write_folder(folder, self.architecture, self.state_dict(), self.settings, self.tokens, self.extras, overwrite)
+        tied = {PREFIX + key for key in tied_weights(self.layers, self.report.walk)}
+        weights = {key: tensor for key, tensor in self.state_dict().items() if key not in tied}
+        write_folder(folder, self.architecture, weights, self.settings, self.tokens, self.extras, overwrite)
 
 
 def device_of(module: torch.nn.Module) -> torch.device:
@@ -161,21 +231,3 @@ def _route_encode(wrapper: torch.nn.Module, name: str, module: torch.nn.Module |
 
 
 torch.nn.modules.module.register_module_module_registration_hook(_route_encode)
-
-
-def _describe(x: object) -> str:
-    return f"the shape {tuple(x.shape)}" if isinstance(x, torch.Tensor) else f"a {type(x).__name__}"
-
-
-def _checked_lengths(lengths: torch.Tensor | Sequence[int] | None, features: torch.Tensor) -> list[int]:
-    rows, frames = features.shape[:2]
-    given = torch.full((rows,), frames) if lengths is None else torch.as_tensor(lengths)
-    if given.shape != (rows,) or given.is_floating_point():
-        raise InputError(
-            f"lengths must be {rows} integers, one for each row, and is {given.dtype} of {tuple(given.shape)}"
-        )
-    own: list[int] = given.tolist()
-    for row, length in enumerate(own):
-        if not 1 <= length <= frames:
-            raise InputError(f"row {row} has the length {length}, and the batch holds from 1 to {frames} frames")
-    return own

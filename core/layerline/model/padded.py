@@ -13,6 +13,8 @@ import torch
 
 from ..analysis.steps import Step
 from ..analysis.walk import Walk
+from ..contract.joins import Cropping
+from ..contract.names import MAIN, Kept
 from ..contract.shape import Shape
 from ..contract.sizes import Size, T
 from .frames import Frames, accepts
@@ -53,15 +55,18 @@ class _Groups:
 
 @attrs.frozen
 class _Treatment:
-    """What one layer needs: `frames` passed to it, its inputs' padding set to `fill`, groups, or its output zeroed."""
+    """What one layer needs: its inputs' frames, their padding set to `fill`, groups, or its output zeroed."""
 
     frames: Frames | None = None
+    input_frames: Sequence[Frames | None] = ()
     masks: Sequence[Frames | None] = ()
     fill: float = 0
     groups: _Groups | None = None
     output: Frames | None = None
 
     def run(self, module: Forward, inputs: list[torch.Tensor]) -> torch.Tensor:
+        if self.input_frames:
+            return module(*inputs, input_frames=self.input_frames)
         if self.frames is not None:
             return module(*inputs, frames=self.frames)
         if self.masks:
@@ -73,24 +78,42 @@ Treatments = Mapping[str, "_Treatment | Treatments"]
 
 
 class PaddedBatch:
-    """The plan for one batch with these input lengths. `walk` has T and B as symbols."""
+    """The plan for one batch with these input lengths, and the `seconds` that are its values of S.
 
-    def __init__(self, walk: Walk, graph: Graph, lengths: list[int], device: torch.device) -> None:
-        self._lengths, self._device = lengths, device
+    `walk` has T and B as symbols. `taps` are the paths of the lines whose outputs are wanted too.
+    """
+
+    def __init__(
+        self,
+        walk: Walk,
+        graph: Graph,
+        lengths: list[int],
+        device: torch.device,
+        seconds: list[int] | None = None,
+        taps: Iterable[str] = (),
+    ) -> None:
+        self._lengths, self._seconds, self._device = lengths, seconds or lengths, device
         self._sizes: dict[int | Size, list[int]] = {T: lengths}
         self._frames: dict[tuple[Size, int, int], Frames | None] = {}
-        self._input, self._output = self._frames_of(walk.input), self._frames_of(walk.output)
+        self._input = self._frames_of(walk.input)
+        self._named = {path: self._frames_of(walk.shapes[path]) for path in (*walk.inputs, *taps)}
+        self._named[MAIN] = self._frames_of(walk.output)
         self._treatments = self._plan(walk.steps, graph)
 
-    def run(self, graph: Graph, x: torch.Tensor) -> torch.Tensor:
-        """The output, with zeros in its padding."""
-        return _filled(graph(_filled(x, self._input), partial(_call, self._treatments)), self._output)
+    def run(self, graph: Graph, x: torch.Tensor, kept: Kept[torch.Tensor]) -> torch.Tensor:
+        y: torch.Tensor = graph(_filled(x, self._input), partial(_call, self._treatments), kept)
+        return y
+
+    def zeroed(self, path: str, x: torch.Tensor) -> torch.Tensor:
+        """A further input, the main output or a tapped line's, with zeros in its padding."""
+        return _filled(x, self._named[path])
 
     def lengths(self, shape: Shape) -> list[int]:
         """Each row's number of frames at a point with this shape."""
         size = 1 if (axis := frames_axis(shape)) is None else shape[axis]
         if size not in self._sizes:
-            self._sizes[size] = [size.at(length) if isinstance(size, Size) else size for length in self._lengths]
+            rows = zip(self._lengths, self._seconds, strict=True)
+            self._sizes[size] = [size.at(n, 1, second) if isinstance(size, Size) else size for n, second in rows]
         return self._sizes[size]
 
     def _frames_of(self, shape: Shape) -> Frames | None:
@@ -121,16 +144,19 @@ class PaddedBatch:
         reach, window = step.reach, step.reach.window
         if reach.kind == "unknown":
             return _Treatment(groups=self._groups(step, range(len(self._lengths))))
-        takes_frames = accepts(module, "frames")
-        if not takes_frames and reach.kind != "utterance" and window.is_identity:
+        takes_frames, takes_all_frames = accepts(module, "frames"), accepts(module, "input_frames")
+        needs_groups = reach.kind == "utterance" or _crops_unevenly(step)
+        if not (takes_frames or takes_all_frames or needs_groups) and window.is_identity:
             return None
         masks = [self._frames_of(shape) for shape in step.inputs]
         if not any(masks):
             return None
+        if takes_all_frames:
+            return _Treatment(input_frames=masks)
         if takes_frames:
             return _Treatment(frames=next(filter(None, masks)))
         reads_padding = any(after > 0 for _, after in window.all_pads)
-        if reach.kind == "utterance" or (reads_padding and window.fill is None):
+        if needs_groups or (reads_padding and window.fill is None):
             return _Treatment(groups=self._groups(step, zip(*map(self.lengths, step.inputs), strict=True)))
         fill, pads = window.fill or 0, map(window.pads, self.lengths(step.input))
         return _Treatment(
@@ -158,6 +184,12 @@ class PaddedBatch:
         time_dim, lengths = None if shape.time is None else 3 - shape.time, self.lengths(shape)
         longest = max(lengths[row] for row in rows)
         return _Selection(torch.tensor(rows, device=self._device), 3 - shape.batch, time_dim, longest)
+
+
+def _crops_unevenly(step: Step) -> bool:
+    """Whether a join crops branches whose longest rows may be different ones."""
+    sizes = (size for shape in step.inputs for size in shape if isinstance(size, Size))
+    return isinstance(step.layer, Cropping) and step.layer.crop and not all(size.never_falls for size in sizes)
 
 
 def _call(plan: Treatments, name: str, module: Forward, inputs: list[torch.Tensor]) -> torch.Tensor:

@@ -30,13 +30,13 @@ class ModuleProbe:
     def parameter_count(self, layer: Layer) -> int:
         return sum(parameter.numel() for parameter in self._any_module(layer).parameters())
 
-    def output(self, layer: Layer, x: Shape) -> Shape:
-        if x.time is None and x.batch is None:
-            return self._run(layer, x)
+    def output(self, layer: Layer, x: Shape, *others: Shape) -> Shape:
+        if all(own.time is None and own.batch is None for own in (x, *others)):
+            return self._run(layer, x, *others)
         # Following the layer's own input length, where it has one, keeps the result in closed form.
         own = x[x.time] if x.time is not None and x.separable else T
-        free = x if own == T or x.time is None else x.sized(x.time, T)
-        measure = cache(lambda time, batch: self._run(layer, Shape(free.at(time, batch), x.values)))
+        free = [Shape([T if size == own else size for size in shape], shape.values) for shape in (x, *others)]
+        measure = cache(lambda time, batch: self._run(layer, *(Shape(s.at(time, batch), s.values) for s in free)))
         assert isinstance(own, Size)
         failure = None
         for start in _LENGTHS:
@@ -62,17 +62,19 @@ class ModuleProbe:
                 self._modules[id(layer), device] = layer, build_module(layer).eval()
         return self._modules[id(layer), device][1]
 
-    def _run(self, layer: Layer, x: Shape) -> Shape:
+    def _run(self, layer: Layer, x: Shape, *others: Shape) -> Shape:
         import torch
 
         # A module that looks at values cannot run on meta tensors, and one that takes ids may not say so.
-        dtype, sizes = torch.int64 if x.values == "integers" else torch.float32, x.at(1, 1)[::-1]
+        dtype, *dtypes = (torch.int64 if own.values == "integers" else torch.float32 for own in (x, *others))
+        sizes, *more = (own.at(1, 1)[::-1] for own in (x, *others))
         small = self.parameter_count(layer) + math.prod(sizes) <= _MOST_ON_CPU
         failures = []
         for device, kind in [("meta", dtype), *([("cpu", dtype), ("cpu", torch.int64)] if small else [])]:
             try:
                 with torch.no_grad(), torch.random.fork_rng([]):
-                    y = self._module(layer, device)(torch.zeros(sizes, dtype=kind, device=device))
+                    inputs = zip([sizes, *more], [kind, *dtypes], strict=True)
+                    y = self._module(layer, device)(*(torch.zeros(n, dtype=own, device=device) for n, own in inputs))
             except Exception as error:
                 failures.append(describe(error))
                 continue

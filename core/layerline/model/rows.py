@@ -6,10 +6,11 @@ from ..contract.shape import Shape
 
 
 def from_rows(rows: torch.Tensor, shape: Shape) -> torch.Tensor:
-    """`(B, T, features)` laid out as `shape`, which has time and the batch on an axis each."""
-    assert shape.time is not None and shape.batch is not None
+    """`(B, T, features)` laid out as `shape`. If that has no axis for time or the batch, there is one frame or row."""
+    free = [(dim, 3 - axis) for dim, axis in enumerate((shape.batch, shape.time)) if axis is not None]
     fixed = [size for size in reversed(shape.sizes) if isinstance(size, int)]
-    return rows.reshape(*rows.shape[:2], *fixed).movedim((0, 1), (3 - shape.batch, 3 - shape.time))
+    x = rows.reshape(*(rows.shape[dim] for dim, _ in free), *fixed)
+    return x.movedim(list(range(len(free))), [place for _, place in free])
 
 
 def to_rows(y: torch.Tensor, shape: Shape) -> torch.Tensor:

@@ -40,7 +40,7 @@ class Entry:
     """Something that a plugin provides. A `target` given as "module:attribute" is imported only when it is used.
 
     `requires` names the modules that it cannot run without, and `extra` the extra of its distribution that installs
-    them. The registry fills in `plugin`.
+    them. One that `gives_way` is used only if no other plugin has its name. The registry fills in `plugin`.
     """
 
     name: str
@@ -48,6 +48,7 @@ class Entry:
     summary: str = ""
     requires: tuple[str, ...] = attrs.field(default=(), kw_only=True)
     extra: str | None = attrs.field(default=None, kw_only=True)
+    gives_way: bool = attrs.field(default=False, kw_only=True)
     plugin: Plugin = attrs.field(factory=lambda: Plugin("unregistered"), kw_only=True, eq=False, repr=False)
 
     def load(self) -> Any:

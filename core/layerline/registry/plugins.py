@@ -216,7 +216,8 @@ def _plugin_of(point: importlib_metadata.EntryPoint) -> Plugin:
 def _checked_entry(kind: str, item: Any, plugin: Plugin) -> Entry:
     if kind == "layers":
         validate_layer_class(item)
-        return Entry(item.token, item, summary_of(item), plugin=plugin)
+        gives_way = vars(item).get("gives_way") is True
+        return Entry(item.token, item, summary_of(item), gives_way=gives_way, plugin=plugin)
     if not (isinstance(item, Entry) and isinstance(item.name, str) and isinstance(item.summary, str)):
         raise PluginError(f"layerline_{kind} must return Entry(name, target, summary), not {shortened(repr(item))}")
     return attrs.evolve(item, plugin=plugin)

@@ -50,6 +50,7 @@ class Registry(Mapping[str, V]):
         chosen = [entry for entry in providers if not qualifier or entry.plugin.is_named(qualifier)]
         if prefer:
             chosen = [entry for entry in chosen if entry.plugin.is_named(prefer)] or chosen
+        chosen = [entry for entry in chosen if not entry.gives_way] or chosen
         if len(chosen) > 1:
             raise self._conflict_error(chosen)
         if chosen:

@@ -13,7 +13,8 @@ from ..registry.plugins import Plugins
 
 DEFAULT_BACKEND = "torch"
 
-Function = Callable[[NDArray[Any]], NDArray[Any]]
+Function = Callable[..., NDArray[Any]]
+"""Takes the main input, and then any further ones in the order of their lines."""
 
 
 class Backend:
@@ -27,6 +28,7 @@ class Backend:
     name: ClassVar[str] = ""
     precisions: ClassVar[tuple[str, ...]] = ("fp32",)
     operations: Mapping[str, Callable[..., Any]] = {}
+    takes_further_inputs: ClassVar[bool] = False
 
     @classmethod
     def with_plugins(cls, plugins: Plugins) -> Self:

@@ -2,6 +2,7 @@
 
 import threading
 from collections import deque
+from collections.abc import Mapping
 from typing import Any
 
 import attrs
@@ -9,9 +10,10 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 
-from ..capturing.capture import capture, capture_at, input_dtype, states_input
+from ..capturing.capture import capture, capture_at, dtype_for, input_dtype, states_input
 from ..capturing.program import Program, same_operations
 from ..errors import DtypeError, Error, InputError, PluginError
+from ..model.batch import further_rows
 from ..model.evaluation import Evaluation
 from ..model.model import Model
 from ..model.rows import from_rows, to_rows
@@ -35,6 +37,10 @@ def compile(model: Model, backend: str | type[Backend] = DEFAULT_BACKEND, precis
     if precision not in named.precisions:
         offered = listed(named.precisions)
         raise Error(f"the backend {named.name} has no precision {shortened(str(precision))}; it has {offered}")
+    if model.architecture.inputs and not named.takes_further_inputs:
+        raise Error(
+            f"the backend {named.name} runs networks with one input, and this has {listed(model.report.inputs)} too"
+        )
     return Runner(model, named, precision)
 
 
@@ -58,36 +64,43 @@ class Runner:
         if self._adopted is None and states_input(model):
             self._prepare(capture(model, keep=backend.operations))
 
-    def __call__(self, x: ArrayLike) -> NDArray[Any]:
+    def __call__(self, x: ArrayLike, inputs: Mapping[str, ArrayLike] | None = None) -> NDArray[Any]:
         given = _tensor(x)
         if given.dim() != 4:
             raise InputError(
                 f"the model takes an array of four dimensions, and got the shape {tuple(given.shape)}; "
                 "for (time, features), call the runner's rows"
             )
-        self._model.validator.validate(tuple(given.shape)[::-1], given.dtype)
+        further = {name: _tensor(own) for name, own in self._model.validator.by_name(inputs).items()}
+        self._model.validator.validate_all(given, further)
+        further = {name: own.to(dtype_for(self._model.report.inputs[name])) for name, own in further.items()}
         usual = input_dtype(self._model)
         given = (given.to(usual) if given.is_floating_point() == usual.is_floating_point else given).contiguous()
+        arrays = [own.contiguous().numpy() for own in (given, *further.values())]
         if self._adopted:
-            return self._adopted(given.numpy())
-        check_ids(self._evaluation, given)
-        return self._function_for(tuple(given.shape), given.dtype)(given.numpy())
+            return self._adopted(*arrays)
+        check_ids(self._evaluation, given, further)
+        return self._function_for(tuple(size for own in arrays for size in own.shape), given.dtype)(*arrays)
 
-    def rows(self, features: ArrayLike) -> NDArray[Any]:
+    def rows(self, features: ArrayLike, inputs: Mapping[str, ArrayLike] | None = None) -> NDArray[Any]:
         """One utterance, `(T, NFEAT)`, to `(T', NLABEL)`. Token ids may be `(T,)`."""
         given = _tensor(features)
         given = given[:, None] if given.dim() == 1 and not given.is_floating_point() else given
         if given.dim() != 2 or 0 in given.shape:
             raise InputError(f"rows takes an array of (time, features), and got the shape {tuple(given.shape)}")
-        layout = self._model.batch_layout(given.shape[1], [len(given)], given.dtype)
-        y = torch.from_numpy(self(from_rows(given[None], layout.input)))
+        shapes = self._model.report.symbolic_walk.inputs
+        rows = {name: _tensor(own)[None] for name, own in self._model.validator.by_name(inputs).items()}
+        checked, seconds = further_rows(rows, shapes, [len(given)])
+        layout = self._model.batch_layout(given.shape[1], [len(given)], given.dtype, seconds)
+        further = {name: from_rows(own, shapes[name]) for name, (own, _) in checked.items()}
+        y = torch.from_numpy(self(from_rows(given[None], layout.input), further))
         return to_rows(y, layout.walk.output).flatten(0, 1).numpy()
 
     def _function_for(self, shape: tuple[int, ...], dtype: torch.dtype) -> Function:
         with self._lock:
             keep = self.backend.operations
             if not self._prepared and dtype == input_dtype(self._model):
-                self._prepare(capture(self._model, shape, keep=keep))
+                self._prepare(capture(self._model, shape[:4], keep=keep))
             for program, function in self._prepared:
                 if program.input.dtype == dtype and program.suits(shape):
                     return function

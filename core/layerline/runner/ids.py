@@ -7,6 +7,7 @@ from functools import partial
 import torch
 
 from ..analysis.steps import Step
+from ..contract.names import Kept
 from ..model.evaluation import Evaluation
 from ..model.graph import Forward
 from ..model.model import Model, device_of
@@ -16,7 +17,7 @@ class _Passed(Exception):
     """Stops the model once its last lookup has accepted the ids."""
 
 
-def check_ids(evaluation: Evaluation[Model], x: torch.Tensor) -> None:
+def check_ids(evaluation: Evaluation[Model], x: torch.Tensor, inputs: Mapping[str, torch.Tensor]) -> None:
     """Run the module as far as its last layer that takes ids, which is nearly always its first."""
     walk = evaluation.module.report.walk
     lookups = [step for step in walk.leaves if step.layer.takes == "ids"]
@@ -31,4 +32,7 @@ def check_ids(evaluation: Evaluation[Model], x: torch.Tensor) -> None:
         return y
 
     with contextlib.suppress(_Passed), evaluation as model, torch.no_grad():
-        model.layers(x.to(device_of(model)), partial(call, walk.steps))
+        kept = Kept[torch.Tensor](walk.reads)
+        for name, value in inputs.items():
+            kept.put(name, value.to(device_of(model)))
+        model.layers(x.to(device_of(model)), partial(call, walk.steps), kept)

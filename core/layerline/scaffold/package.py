@@ -22,8 +22,8 @@ _PARTS = {
 }
 
 
-def write_package(folder: Path, parts: Sequence[str]) -> dict[str, str]:
-    """Write the package, with a layer and `parts`, and give the names that it uses."""
+def write_package(folder: Path, parts: Sequence[str], *, block: bool = False) -> dict[str, str]:
+    """Write the package, with a layer or a `block` of text and with `parts`, and give the names that it uses."""
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         raise Error("it already exists; name a new or empty folder", place=folder)
     names = _template_values(folder, parts)
@@ -36,16 +36,16 @@ def write_package(folder: Path, parts: Sequence[str]) -> dict[str, str]:
         for part, (hook, target, summary) in _PARTS.items()
         if part in parts
     ]
+    prefix = "block_" if block else ""
+    plugin = _fill_template(f"{prefix}plugin.py", names | {"entry": "Entry, " if parts else ""})
     contents = {
         "pyproject.toml": _fill_template("pyproject.toml", names),
-        "README.md": _fill_template("README.md", names),
-        f"{package}/__init__.py": "\n\n".join(
-            [_fill_template("plugin.py", names | {"entry": "Entry, " if parts else ""}), *hooks]
-        ),
-        f"{package}/layer.py": _fill_template("layer.py", names),
-        f"{package}/modules.py": _fill_template("modules.py", names),
-        "tests/test_layer.py": _fill_template("test_layer.py", names),
+        "README.md": _fill_template(f"{prefix}README.md", names),
+        f"{package}/__init__.py": "\n\n".join([plugin, *hooks]),
+        f"tests/test_{'block' if block else 'layer'}.py": _fill_template(f"{prefix}test_layer.py", names),
     }
+    for file in ["blocks.arch"] if block else ["layer.py", "modules.py"]:
+        contents[f"{package}/{file}"] = _fill_template(file, names)
     for part in parts:
         contents[f"{package}/{part}.py"] = _fill_template(f"{part}.py", names)
         contents[f"tests/test_{part}.py"] = _fill_template(f"test_{part}.py", names)
@@ -80,7 +80,9 @@ def _names_are_taken(words: list[str], parts: Sequence[str]) -> bool:
     plugins, name = default_plugins(), "_".join(words)
     entries = [*plugins.table("layers").get("".join(words), [])]
     entries += [entry for part in parts for entry in plugins.table(_PARTS[part][0]).get(name, [])]
-    others = [entry.plugin for entry in entries] + [record for record in plugins.records() if record.name == name]
+    others = [entry.plugin for entry in entries if not entry.gives_way] + [
+        record for record in plugins.records() if record.name == name
+    ]
     return any(not plugin.is_named(f"layerline-{name}") for plugin in others)
 
 

@@ -1,13 +1,15 @@
 """One layer's part in a stream, chosen by its reach. A chunk is a tensor, or None when no frame is ready."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 
+import attrs
 import torch
 
 from ..analysis.steps import Step
 from ..contract.faults import LayerError
+from ..contract.names import Kept
 from ..contract.shape import Shape
 from ..contract.wiring import Part, Wiring
 from ..errors import InputError
@@ -22,23 +24,38 @@ Kernels = Callable[[torch.nn.Module], AbstractContextManager[object]]
 
 
 class Network:
-    """The stages of a block or of the whole model."""
+    """The stages of a block or of the whole model. A layer whose module is not among the `needed` is left out."""
 
-    def __init__(self, wiring: Wiring, steps: Mapping[str, Step], module: torch.nn.Module, kernels: Kernels) -> None:
+    def __init__(
+        self,
+        wiring: Wiring,
+        steps: Mapping[str, Step],
+        module: torch.nn.Module,
+        kernels: Kernels,
+        needed: Collection[str],
+    ) -> None:
         self._wiring, self._steps = wiring, steps
-        children = {name: module.get_submodule(name) for name in steps}
-        self._stages = {name: _stage(step, children[name], kernels) for name, step in steps.items()}
-        self._contexts = {name: nullcontext() if s.wiring else kernels(children[name]) for name, s in steps.items()}
+        self._blocks: dict[str, Network] = {}
+        self._stages: dict[str, tuple[Stage, AbstractContextManager[object]]] = {}
+        for name, step in steps.items():
+            child = module.get_submodule(name)
+            if step.wiring:
+                self._blocks[name] = Network(step.wiring, step.children, child, kernels, needed)
+            elif step.module in needed:
+                self._stages[name] = _stage(step, child), kernels(child)
 
-    def __call__(self, chunks: Sequence[Chunk], last: bool) -> Chunk:
+    def run(self, chunk: Chunk, last: bool, kept: Kept[Chunk]) -> Chunk:
         def apply(part: Part, chunks: list[Chunk]) -> Chunk:
+            if part.name not in self._stages:
+                return self._blocks[part.name].run(chunks[0], last, kept) if part.name in self._blocks else None
+            stage, context = self._stages[part.name]
             try:
-                with self._contexts[part.name]:
-                    return self._stages[part.name](chunks, last)
+                with context:
+                    return stage(chunks, last)
             except LayerError as fault:
                 raise InputError(fault.message, place=self._steps[part.name].place) from None
 
-        return self._wiring.run(chunks[0], apply)
+        return self._wiring.run(chunk, apply, kept)
 
 
 class Buffer:
@@ -132,12 +149,45 @@ class Replaying:
         return self._module(*self._buffer.first(seen)).narrow(self._output_dim, emitted, seen - emitted)
 
 
-def _stage(step: Step, module: torch.nn.Module, kernels: Kernels) -> Stage:
-    if step.wiring:
-        return Network(step.wiring, step.children, module, kernels)
+class Once:
+    """For a layer all of whose inputs are constant: each is whole, and so is the output."""
+
+    def __init__(self, module: Forward) -> None:
+        self._module, self._output = module, list[torch.Tensor]()
+
+    def __call__(self, chunks: Sequence[Chunk], last: bool) -> Chunk:
+        self._output = self._output or [self._module(*chunks)]
+        return self._output[0]
+
+
+class WithConstants:
+    """Gives a layer its constant inputs whole, and streams the others."""
+
+    def __init__(self, module: Forward, step: Step, takes_carry: bool) -> None:
+        self._module, self._constant, self._chunks = module, step.constant, list[Chunk]()
+        moving = tuple(shape for shape, constant in zip(step.inputs, step.constant, strict=True) if not constant)
+        self._stage = _moving_stage(attrs.evolve(step, inputs=moving), self._forward, takes_carry)
+
+    def __call__(self, chunks: Sequence[Chunk], last: bool) -> Chunk:
+        self._chunks = list(chunks)
+        return self._stage([own for own, constant in zip(chunks, self._constant, strict=True) if not constant], last)
+
+    def _forward(self, *moving: torch.Tensor, **carry: object) -> torch.Tensor:
+        rest, pairs = iter(moving), zip(self._chunks, self._constant, strict=True)
+        return self._module(*(own if constant else next(rest) for own, constant in pairs), **carry)
+
+
+def _stage(step: Step, module: torch.nn.Module) -> Stage:
+    if all(step.constant):
+        return Once(module)
+    takes_carry = accepts(module, "carry")
+    return WithConstants(module, step, takes_carry) if any(step.constant) else _moving_stage(step, module, takes_carry)
+
+
+def _moving_stage(step: Step, module: Forward, takes_carry: bool) -> Stage:
     if step.reach.kind == "window":
         return (Aligned if step.reach.window.is_identity else Sliding)(module, step)
-    return Aligned(partial(module, carry={}), step) if accepts(module, "carry") else Replaying(module, step)
+    return Aligned(partial(module, carry={}), step) if takes_carry else Replaying(module, step)
 
 
 def _time_dim(shape: Shape) -> int:

@@ -1,5 +1,7 @@
 """`layerline.stream`."""
 
+import math
+from collections.abc import Mapping
 from contextlib import nullcontext
 
 import torch
@@ -7,7 +9,9 @@ import torch
 from ..analysis.layouts import report_for_frames
 from ..analysis.report import Report
 from ..analysis.timing import by_reason
+from ..contract.names import Kept
 from ..errors import Error, InputError
+from ..model.batch import further_rows
 from ..model.evaluation import Evaluation
 from ..model.graph import Graph
 from ..model.model import Model, device_of
@@ -19,8 +23,10 @@ from .stages import Chunk, Kernels, Network
 class Stream:
     """Takes an utterance in chunks of any size, and gives what the model in evaluation mode gives for the whole."""
 
-    def __init__(self, model: Model) -> None:
-        self._model, self._validate = model, model.validator.validate
+    def __init__(self, model: Model, inputs: Mapping[str, torch.Tensor] | None = None) -> None:
+        self._model, self._given = model, dict(inputs or {})
+        self._constants: dict[str, torch.Tensor] = {}
+        self._second: int | None = None
         self._report = _require_streamable(model.report) if model.report.input.known else None
         self._network: Network | None = None
         self._evaluation: Evaluation[Graph] | None = None
@@ -30,8 +36,11 @@ class Stream:
         self._empty = torch.empty(0)
         self._kernels = _kernels_for(model)
 
-    def push(self, features: torch.Tensor) -> torch.Tensor:
-        """The next frames `(t, NFEAT)`, or token ids `(t,)`, to the outputs `(t', NLABEL)` that are now certain."""
+    def push(self, features: torch.Tensor, inputs: Mapping[str, torch.Tensor] | None = None) -> torch.Tensor:
+        """The next frames `(t, NFEAT)`, or token ids `(t,)`, to the outputs `(t', NLABEL)` that are now certain.
+
+        `inputs` has the same frames of each further input whose length is T.
+        """
         if self._network is None:
             self._device = device_of(self._model)
         features = torch.as_tensor(features, device=self._device)
@@ -40,54 +49,81 @@ class Stream:
         if features.dim() != 2 or features.shape[1] == 0:
             raise InputError(f"push takes a tensor of (frames, features), and got the shape {tuple(features.shape)}")
         report = report_for_frames(self._model.checker, features.shape[1])
-        if self._network is None:
+        further = self._further(inputs, len(features)) if len(features) and (inputs or report.inputs) else {}
+        if self._network is None and (len(features) or not report.inputs):
             self._start(report, features)
         walk, timing = report.symbolic_walk, report.timing
         assert self._report is not None
         if walk.input != self._report.symbolic_walk.input:
             started = self._report.symbolic_walk.input.frame_size
             raise InputError(f"the stream began with frames of {started} features, and now gets {features.shape[1]}")
-        if features.dtype != self._dtype:
+        if self._network and features.dtype != self._dtype:
             raise InputError(f"the stream began with {self._dtype}, and now gets {features.dtype}")
         if timing.longest and self._frames + len(features) > timing.longest:
             self._validate(walk.input.at(self._frames + len(features), 1), features.dtype)
         self._frames += len(features)
         # The caller may fill the same tensor again.
-        return self._run(from_rows(features.clone()[None], walk.input) if len(features) else None, last=False)
+        return self._run(from_rows(features.clone()[None], walk.input) if len(features) else None, further, last=False)
 
     def finish(self) -> torch.Tensor:
         """The outputs that waited for the end. The stream is then ready for another utterance."""
         try:
             if self._report and self._frames:
                 self._validate(self._report.symbolic_walk.input.at(self._frames, 1), self._dtype)
-            return self._run(None, last=True)
+            return self._run(None, {}, last=True)
         finally:
             self._network, self._frames = None, 0
+
+    def _further(self, inputs: Mapping[str, torch.Tensor] | None, frames: int) -> dict[str, torch.Tensor]:
+        """The chunks of the further inputs that move. The constant ones are laid out once for an utterance."""
+        shapes = self._model.report.symbolic_walk.inputs
+        given = self._model.validator.by_name({**self._given, **(inputs or {})})
+        wanted = [name for name in given if self._network is None or shapes[name].follows_input]
+        rows = {name: torch.as_tensor(given[name], device=self._device).clone()[None] for name in wanted}
+        checked, seconds = further_rows(rows, shapes, [frames])
+        laid_out = {name: from_rows(own, shapes[name]) for name, (own, _) in checked.items()}
+        if self._network is None:
+            self._constants = {name: own for name, own in laid_out.items() if not shapes[name].follows_input}
+            self._second = seconds[0] if seconds else None
+        return laid_out
+
+    def _validate(self, sizes: tuple[int, ...], dtype: torch.dtype) -> None:
+        self._model.validator.validate(sizes, dtype, self._second)
 
     def _start(self, report: Report, features: torch.Tensor) -> None:
         walk = _require_streamable(report).symbolic_walk
         # Only the dtype is in question so far, so ask about a length that is sure to suit.
-        timing, stride = report.timing, int(report.stride or 1)
+        timing, stride = report.timing, math.ceil(report.stride or 1)
         usual = max(timing.shortest or 1, -(-(timing.receptive_field or 1) // stride) * stride)
         usual = min(usual, timing.longest or usual)
         self._validate(walk.input.at(usual, 1), features.dtype)
         self._report, self._dtype = report, features.dtype
         self._empty = features.new_empty(0, dtype=features.dtype if features.is_floating_point() else torch.float32)
         self._evaluation = Evaluation(self._model.layers)
-        self._network = Network(walk.wiring, walk.steps, self._evaluation.module, self._kernels)
+        needed = {step.module for step in walk.needed}
+        self._network = Network(walk.wiring, walk.steps, self._evaluation.module, self._kernels, needed)
 
-    def _run(self, x: Chunk, *, last: bool) -> torch.Tensor:
+    def _run(self, x: Chunk, further: Mapping[str, torch.Tensor], *, last: bool) -> torch.Tensor:
         if self._report is None:
             return self._empty.view(0, 0)
-        output = self._report.symbolic_walk.output
+        walk = self._report.symbolic_walk
+        output, kept = walk.output, Kept[Chunk](walk.reads)
+        for name in walk.inputs:
+            kept.put(name, self._constants.get(name, further.get(name)))
         with torch.no_grad(), self._evaluation or nullcontext():
-            y = self._network([x], last) if self._network else None
+            scaling = self._model.scaling
+            x = x if x is None or scaling is None else scaling.input(x)
+            y = self._network.run(x, last, kept) if self._network else None
+            y = y if y is None or scaling is None else scaling.output(y)
         return self._empty.view(0, output.frame_size) if y is None else to_rows(y, output)[0]
 
 
-def stream(model: Model) -> Stream:
-    """A stream through `model`. One that cannot stream is refused, with the lines that prevent it."""
-    return Stream(model)
+def stream(model: Model, inputs: Mapping[str, torch.Tensor] | None = None) -> Stream:
+    """A stream through `model`. One that cannot stream is refused, with the lines that prevent it.
+
+    `inputs` has the whole of each further input whose length is not T, as `(frames, features)`.
+    """
+    return Stream(model, inputs)
 
 
 def _kernels_for(model: Model) -> Kernels:

@@ -2,6 +2,7 @@
 
 import torch
 
+from ..analysis.spans import Span
 from .trial import Failure, Skipped, Trial
 
 _ATTEMPTS = 6
@@ -18,12 +19,12 @@ def check_reach(trial: Trial) -> None:
             raise Failure("the output has no axis of time, so return Reach.utterance(...) from reach")
         return
     span, stride = walk.span, trial.report.stride
-    if stride != span.stride:
+    if stride != float(span.stride):
         raise Failure(
             f"the output has one frame for every {stride} of the input, and reach states a stride of {span.stride}; "
             "return Reach.windowed(window) with the window that the shape rule uses"
         )
-    offsets = _measure_offsets(trial, span.stride)
+    offsets = _measure_offsets(trial, span)
     if not offsets:
         raise Skipped("the output does not change with the input")
     first, last = min(offsets), max(offsets)
@@ -46,11 +47,11 @@ def check_reach(trial: Trial) -> None:
             raise Failure(f"reach states {-span.before:+} to {span.after:+}, but {measured}; {advice}")
 
 
-def _measure_offsets(trial: Trial, stride: int) -> set[int]:
+def _measure_offsets(trial: Trial, span: Span) -> set[int]:
     """Each `i - j * stride` for which changing input frame `i` changes output frame `j`."""
     offsets = set()
     frames = {round(k * (trial.length - 1) / (_MOST_FRAMES - 1)) for k in range(_MOST_FRAMES)}
-    frames |= set(range(trial.length // 2, min(trial.length, trial.length // 2 + stride)))
+    frames |= set(range(trial.length // 2, min(trial.length, trial.length // 2 + span.advance)))
     for _ in range(_ATTEMPTS):
         rows = trial.rows(trial.length)
         before = trial.output_rows(rows)[0].double()
@@ -59,7 +60,7 @@ def _measure_offsets(trial: Trial, stride: int) -> set[int]:
             changed[0, frame] = 4 * other if other.is_floating_point() else other
             after = trial.output_rows(changed)[0].double()
             moved = ~torch.isclose(after, before, rtol=1e-5, atol=1e-5, equal_nan=True).all(1)
-            offsets |= {frame - output * stride for output in moved.nonzero()[:, 0].tolist()}
+            offsets |= {frame - span.start_of(output) for output in moved.nonzero()[:, 0].tolist()}
     return offsets
 
 

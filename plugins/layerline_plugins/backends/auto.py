@@ -17,10 +17,11 @@ class AutoBackend(Backend):
 
     name = "auto"
     precisions = ("fp32", "bf16", "int8")
+    takes_further_inputs = True
     chosen = "torch"
 
-    def adopt(self, model: Model, precision: str) -> Callable[[NDArray[Any]], NDArray[Any]]:
-        def compiled(backend: str) -> Callable[[NDArray[Any]], NDArray[Any]]:
+    def adopt(self, model: Model, precision: str) -> Callable[..., NDArray[Any]]:
+        def compiled(backend: str) -> Callable[..., NDArray[Any]]:
             self.chosen = backend
             return layerline.compile(model, backend, precision)
 
@@ -29,16 +30,17 @@ class AutoBackend(Backend):
         except Error:
             run = compiled("torch")
 
-        def function(x: NDArray[Any]) -> NDArray[Any]:
+        def function(x: NDArray[Any], *further: NDArray[Any]) -> NDArray[Any]:
             nonlocal run
+            inputs = dict(zip(model.architecture.inputs, further, strict=True))
             try:
-                return run(x)
+                return run(x, inputs)
             except Error as error:
                 # A model that does not state its input is captured only now.
                 if isinstance(error, InputError) or self.chosen == "torch":
                     raise
             run = compiled("torch")
-            return run(x)
+            return run(x, inputs)
 
         return function
 

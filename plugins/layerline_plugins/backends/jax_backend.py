@@ -32,17 +32,17 @@ class JaxBackend(ArrayBackend):
     def native_dtype(self, dtype: torch.dtype) -> Any:
         return jax.numpy.dtype(str(dtype).removeprefix("torch."))
 
-    def jit(self, function: Callable[[list[Any], Any], Any]) -> Callable[[list[Any], Any], Any]:
+    def jit(self, function: Callable[..., Any]) -> Callable[..., Any]:
         # JAX keeps a function's code for every shape as long as the function lives, so each shape gets its own.
         @lru_cache(maxsize=_MOST_SHAPES)
-        def compiled_for(shape: tuple[int, ...]) -> Callable[[list[Any], Any], Any]:
-            def exact(weights: list[Any], x: Any) -> Any:
+        def compiled_for(*shapes: tuple[int, ...]) -> Callable[..., Any]:
+            def exact(weights: list[Any], *inputs: Any) -> Any:
                 with jax.default_matmul_precision("highest"):
-                    return function(weights, x)
+                    return function(weights, *inputs)
 
             return jax.jit(exact)
 
-        return lambda weights, x: compiled_for(x.shape)(weights, x)
+        return lambda weights, *inputs: compiled_for(*(x.shape for x in inputs))(weights, *inputs)
 
     def convolve(self, x: Any, weight: Any, stride: Sequence[int], dilation: Sequence[int], groups: int) -> Any:
         return jax.lax.conv_general_dilated(

@@ -101,7 +101,7 @@ class MindSporeBackend(ArrayBackend):
         if mindspore.get_current_device().device_target == "CPU":
             mindspore.runtime.launch_blocking()
 
-    def prepare(self, program: Program, precision: str) -> Callable[[NDArray[Any]], NDArray[Any]]:
+    def prepare(self, program: Program, precision: str) -> Callable[..., NDArray[Any]]:
         if np.lib.NumpyVersion(np.__version__) >= "2.0.0":
             raise Error(
                 f"MindSpore's matrix product fails under NumPy {np.__version__}; "

@@ -55,14 +55,16 @@ class TorchBackend(ArrayBackend):
     def sigmoid(self, x: torch.Tensor) -> torch.Tensor:
         return torch.sigmoid(x)
 
-    def adopt(self, model: Model, precision: str) -> Callable[[NDArray[Any]], NDArray[Any]]:
+    def adopt(self, model: Model, precision: str) -> Callable[..., NDArray[Any]]:
         device, evaluation = device_of(model), Evaluation(model)
         packer = packer_for(precision, device)
         products = PackedProducts(packer) if packer else few_row_products(model)
 
-        def function(x: NDArray[Any]) -> NDArray[Any]:
+        def function(*arrays: NDArray[Any]) -> NDArray[Any]:
+            x, *further = (torch.from_numpy(array).to(device) for array in arrays)
             with evaluation as twin, torch.no_grad(), products:
-                return self.to_numpy(twin(torch.from_numpy(x).to(device)).contiguous())
+                y = twin(x, inputs=dict(zip(model.architecture.inputs, further, strict=True)))
+                return self.to_numpy(y.contiguous())
 
         return function
 

@@ -19,6 +19,9 @@ ACTIVATIONS = [
     Entry("softmax", "layerline_plugins.modules.nonlinear:Softmax", "Softmax over the last dimension, which is axis 0"),
     Entry("identity", "torch.nn:Identity", "x itself"),
     Entry("gelu", "torch.nn:GELU", "x times the normal distribution function of x"),
+    Entry(
+        "gelu_tanh", "layerline_plugins.modules.nonlinear:TanhGELU", "GELU through tanh, as in GPT-2", gives_way=True
+    ),
     Entry("silu", "torch.nn:SiLU", "x * sigmoid(x)"),
     Entry("mish", "torch.nn:Mish", "x * tanh(softplus(x))"),
 ]

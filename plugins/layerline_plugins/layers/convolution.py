@@ -1,5 +1,6 @@
 """Convolutions, on `(time, width, channels, batch)`."""
 
+import math
 import struct
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
@@ -49,10 +50,11 @@ class ConvolutionBase(Normalisable):
         return x
 
     def parameter_count(self) -> int:
-        per_output = self.in_ // self.groups
-        for window in self.windows().values():
-            per_output *= window.kernel
-        return self.out * (per_output + self.bias)
+        return sum(map(math.prod, self.weight_shapes().values()))
+
+    def weight_shapes(self) -> dict[str, tuple[int, ...]]:
+        kernel = [self.windows().get(axis, Window(1)).kernel for axis in (WIDTH, TIME)]
+        return {"weight": (self.out, self.in_ // self.groups, *kernel)} | ({"bias": (self.out,)} if self.bias else {})
 
     def reach(self, x: Shape) -> Reach:
         return x.reach_along(self.windows())

@@ -38,6 +38,9 @@ class Embedding(FromIds):
     def parameter_count(self) -> int:
         return self.size * self.tokens
 
+    def weight_shapes(self) -> dict[str, tuple[int, ...]]:
+        return {"weight": (self.tokens, self.size)}
+
     def build(self) -> "torch.nn.Module":
         from ..modules import embedding
 

@@ -42,6 +42,9 @@ class Linear(Normalisable):
     def parameter_count(self) -> int:
         return self.out * (self.in_ + self.bias)
 
+    def weight_shapes(self) -> dict[str, tuple[int, ...]]:
+        return {"weight": (self.out, self.in_)} | ({"bias": (self.out,)} if self.bias else {})
+
     def reach(self, x: Shape) -> Reach:
         return Reach.frame()
 

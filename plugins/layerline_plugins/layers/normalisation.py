@@ -1,11 +1,25 @@
-"""Batch norm and layer norm."""
+"""Batch, layer and group norm."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 import attrs
 
-from layerline import Axis, Layer, LayerError, LayerWarning, Many, Positive, Range, Reach, Shape, text
+from layerline import (
+    CHANNELS,
+    TIME,
+    WIDTH,
+    Axis,
+    Layer,
+    LayerError,
+    LayerWarning,
+    Many,
+    Positive,
+    Range,
+    Reach,
+    Shape,
+    text,
+)
 
 if TYPE_CHECKING:
     import torch
@@ -14,7 +28,7 @@ Axes = Annotated[tuple[Axis, ...], Many(1, 3, usage="axis [axis [axis]]")]
 Epsilon = Annotated[float, Range(0), "added to the variance"]
 
 
-def _refuse_repeats(axes: tuple[int, ...]) -> None:
+def refuse_repeats(axes: tuple[int, ...]) -> None:
     if len(set(axes)) < len(axes):
         raise LayerError(f"axis {max(axes, key=axes.count)} is listed twice", argument="axes")
 
@@ -50,7 +64,7 @@ class BatchNorm(Layer):
     affine: Annotated[bool, "whether there is a gain and a bias"] = attrs.field(default=True, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
-        _refuse_repeats(self.axes)
+        refuse_repeats(self.axes)
         if max(self.axes) - min(self.axes) >= len(self.axes):
             raise LayerError(f"the axes must be adjacent, and {text.listed(self.axes)} are not", argument="axes")
 
@@ -87,7 +101,7 @@ class LayerNorm(Layer):
     affine: Annotated[bool, "whether there is a gain and a bias"] = attrs.field(default=True, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
-        _refuse_repeats(self.axes)
+        refuse_repeats(self.axes)
 
     def output(self, x: Shape) -> Shape:
         return _expect_count(x, _normalised_axes(self.axes), self.size) if self.size else x
@@ -111,3 +125,37 @@ class LayerNorm(Layer):
         from ..modules import normalisation
 
         return normalisation.LayerNorm(_normalised_axes(self.axes), self.size, self.epsilon, self.affine)
+
+
+@attrs.frozen
+class GroupNorm(Layer):
+    """Normalise each group of channels over time and width, with a gain and a bias for each channel.
+
+    It takes (time, width, channels, batch).
+    """
+
+    token = "GN"
+    gives_way: ClassVar[bool] = True
+    examples = ("GN 2 8",)
+    takes = "floats"
+    groups: Annotated[Positive, "it must divide the channels"]
+    channels: Annotated[Positive, "the size of axis 2"]
+    epsilon: Epsilon = attrs.field(default=1e-5, kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        if self.channels % self.groups:
+            raise LayerError(f"{self.groups} groups do not divide {self.channels} channels", argument="groups")
+
+    def output(self, x: Shape) -> Shape:
+        return x.expect(CHANNELS, self.channels, "channels")
+
+    def parameter_count(self) -> int:
+        return 2 * self.channels
+
+    def reach(self, x: Shape) -> Reach:
+        return x.reach_across((TIME, WIDTH, CHANNELS), "normalises over time")
+
+    def build(self) -> "torch.nn.Module":
+        from ..modules import normalisation
+
+        return normalisation.GroupNorm(self.groups, self.channels, self.epsilon)

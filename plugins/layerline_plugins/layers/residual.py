@@ -105,7 +105,7 @@ def _add_skips(points: list[Wire], skips: list[Skip | ProjectedSkip]) -> Wire:
                 side = side.through(layer, f"skip_{skip.a}_{skip.b}_{part_name(layer.token, index)}")
             first, last = skip.projection[0].line_number, skip.projection[-1].line_number
             note = f"the projection is line {first}" if first == last else f"the projection is lines {first} to {last}"
-        total = total.plus(side, by=skip, note=note)
+        total = total.plus(side, broadcast=False, by=skip, note=note)
         scale = scale if skip.scale is None else skip.scale
     return total * scale
 

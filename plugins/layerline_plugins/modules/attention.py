@@ -1,5 +1,6 @@
-"""Self-attention with Flashlight's relative positions."""
+"""Attention, plain or with Flashlight's relative positions."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -83,6 +84,56 @@ class SelfAttention(torch.nn.Module):
 
     def extra_repr(self) -> str:
         return f"heads={self.heads}, context={self.context}, causal={self.causal}"
+
+
+class MultiHeadAttention(torch.nn.Module):
+    """Attention on `(1, batch, time, size)`, to itself or to a memory of that layout."""
+
+    def __init__(self, size: int, heads: int, dropout: float, causal: bool) -> None:
+        super().__init__()
+        self.heads, self.dropout, self.causal = heads, dropout, causal
+        self.query, self.key, self.value, self.output = (Linear(size, size, gain=1) for _ in range(4))
+
+    def forward(
+        self,
+        x: torch.Tensor,
+        memory: torch.Tensor | None = None,
+        input_frames: Sequence[Frames | None] = (None,),
+        carry: dict[str, Any] | None = None,
+    ) -> torch.Tensor:
+        frames, past = input_frames[-1], carry["count"] if carry else 0
+        keys, values = self._keys_and_values(x if memory is None else memory, frames, carry)
+        seen = frames.real[:, None, None, :] if frames else None
+        if self.causal:
+            rows, columns = (torch.arange(n, device=x.device) for n in (x.shape[2], keys.shape[2]))
+            earlier = columns <= rows[:, None] + past
+            seen = earlier if seen is None else seen & earlier
+        if carry is not None:
+            carry["count"] = past + x.shape[2]
+        dropout = self.dropout if self.training else 0
+        mixed = functional.scaled_dot_product_attention(self._split(self.query(x[0])), keys, values, seen, dropout)
+        y: torch.Tensor = self.output(mixed.transpose(1, 2).flatten(2))
+        return y[None]
+
+    def _keys_and_values(
+        self, source: torch.Tensor, frames: Frames | None, carry: dict[str, Any] | None
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        # A stream gives a constant memory as the same tensor each time, and a moving one as its new frames.
+        if carry and carry["source"] is source:
+            return carry["keys"], carry["values"]
+        rows = (frames.filled(source) if frames else source)[0]
+        keys, values = self._split(self.key(rows)), self._split(self.value(rows))
+        if carry:
+            keys, values = torch.cat([carry["keys"], keys], 2), torch.cat([carry["values"], values], 2)
+        if carry is not None:
+            carry.update(source=source, keys=keys, values=values)
+        return keys, values
+
+    def _split(self, x: torch.Tensor) -> torch.Tensor:
+        return torch.unflatten(x, 2, (self.heads, -1)).transpose(1, 2)
+
+    def extra_repr(self) -> str:
+        return f"heads={self.heads}, causal={self.causal}"
 
 
 class LayerDrop(torch.nn.Module):

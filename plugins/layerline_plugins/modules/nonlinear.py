@@ -33,6 +33,11 @@ class Swish(torch.nn.Module):
         return torch.nn.functional.silu(x) if self.beta == 1 else x * torch.sigmoid(self.beta * x)
 
 
+class TanhGELU(torch.nn.GELU):
+    def __init__(self) -> None:
+        super().__init__("tanh")
+
+
 class Softmax(torch.nn.Softmax):
     """Softmax over the last dimension by default, where PyTorch's guesses another."""
 

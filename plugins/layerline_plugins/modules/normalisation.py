@@ -1,4 +1,4 @@
-"""Batch norm and layer norm, which leave a padded batch's padding out of their statistics."""
+"""Batch, layer and group norm, which leave a padded batch's padding out of their statistics."""
 
 from typing import Any
 
@@ -21,7 +21,7 @@ class LayerNorm(torch.nn.LayerNorm):
 
     def forward(self, x: torch.Tensor, frames: Frames | None = None) -> torch.Tensor:
         if frames and frames.time_dim in self.dims:
-            y = self._over_real_frames(x, frames)
+            y = _over_real_frames(x, self.dims, frames.mask, frames.time_dim, self.eps)
         else:
             last = list(range(4 - len(self.dims), 4))
             y = self._over_last(x.movedim(self.dims, last)).movedim(last, self.dims)
@@ -36,17 +36,29 @@ class LayerNorm(torch.nn.LayerNorm):
         )
         return functional.layer_norm(x, shape, weight, bias, self.eps)
 
-    def _over_real_frames(self, x: torch.Tensor, frames: Frames) -> torch.Tensor:
-        wide = frames.filled(x).to(torch.promote_types(x.dtype, torch.float32))
-        per_frame = x.numel() // x.shape[frames.time_dim]
-        mean = wide.sum(self.dims, keepdim=True)
-        count = frames.mask.sum(frames.time_dim, keepdim=True) * (per_frame // mean.numel())
-        centred = frames.filled(wide - mean / count)
-        variance = centred.square().sum(self.dims, keepdim=True) / count
-        return (centred * torch.rsqrt(variance + self.eps)).to(x.dtype)
-
     def extra_repr(self) -> str:
         return f"dims={tuple(self.dims)}"
+
+
+def _over_real_frames(x: torch.Tensor, dims: list[int], mask: torch.Tensor, time_dim: int, eps: float) -> torch.Tensor:
+    """`x` normalised over `dims`, one of which is time, without the frames that `mask` leaves out."""
+    wide = torch.where(mask, x, 0).to(torch.promote_types(x.dtype, torch.float32))
+    per_frame = x.numel() // x.shape[time_dim]
+    mean = wide.sum(dims, keepdim=True)
+    count = mask.sum(time_dim, keepdim=True) * (per_frame // mean.numel())
+    centred = torch.where(mask, wide - mean / count, 0)
+    variance = centred.square().sum(dims, keepdim=True) / count
+    return (centred * torch.rsqrt(variance + eps)).to(x.dtype)
+
+
+class GroupNorm(torch.nn.GroupNorm):
+    def forward(self, x: torch.Tensor, frames: Frames | None = None) -> torch.Tensor:
+        grouped = torch.unflatten(x, 1, (self.num_groups, -1))
+        if frames and frames.time_dim:
+            y = _over_real_frames(grouped, [2, 3, 4], frames.mask[:, None], frames.time_dim + 1, self.eps)
+        else:
+            y = functional.layer_norm(grouped, grouped.shape[2:], eps=self.eps)
+        return y.flatten(1, 2) * like(self.weight, x)[:, None, None] + like(self.bias, x)[:, None, None]
 
 
 class _BatchNormOnAxes(torch.nn.Module):

@@ -9,11 +9,12 @@ NAMES = ["relu", "leaky_relu", "elu", "tanh", "sigmoid", "gelu", "silu", "mish"]
 EXPECTED = {name: getattr(functional, name) for name in NAMES} | {
     "prelu": lambda x: functional.leaky_relu(x, 0.25),
     "softmax": lambda x: x.softmax(-1),
+    "gelu_tanh": lambda x: functional.gelu(x, approximate="tanh"),
     "identity": lambda x: x,
 }
 
 
-def test_there_are_eleven():
+def test_each_has_its_expected_values():
     assert set(layerline.activations) == set(EXPECTED)
 
 

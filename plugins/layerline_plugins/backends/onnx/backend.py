@@ -16,6 +16,7 @@ class OnnxRuntimeBackend(Backend):
     name = NAME
     precisions = ("fp32", "bf16", "int8")
     operations = OPERATIONS
+    takes_further_inputs = True
 
-    def prepare(self, program: Program, precision: str) -> Callable[[Array], Array]:
+    def prepare(self, program: Program, precision: str) -> Callable[..., Array]:
         return Session(lowered(program, self.operations, precision))

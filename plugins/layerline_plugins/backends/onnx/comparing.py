@@ -19,40 +19,45 @@ _LONGEST_SCANNED = 8192
 _MOST_EXCEPTIONS = 8
 
 
+Reference = Callable[..., list[torch.Tensor]]
+"""From all the inputs to all the outputs, in PyTorch."""
+
+
 @attrs.frozen
 class Trial:
     frames: int
-    x: Array
-    expected: Array
-    reference: Callable[[torch.Tensor], torch.Tensor]
+    inputs: list[Array]
+    expected: list[Array]
+    reference: Reference
 
-    def difference(self, y: Array) -> float:
-        """The largest error in `y`, relative to the largest expected value or to 1."""
-        expected, errors = self._errors(y)
-        return float(errors.max(initial=0) / np.abs(expected).max(initial=1))
+    def difference(self, outputs: list[Array]) -> float:
+        """The largest error in any output, relative to its largest expected value or to 1."""
+        gaps = [errors.max(initial=0) / np.abs(expected).max(initial=1) for expected, errors in self._errors(outputs)]
+        return float(np.max(gaps))
 
-    def resembles(self, y: Array) -> bool:
-        expected, errors = self._errors(y)
-        return bool(np.linalg.norm(errors) <= _MOST_NOISE * np.linalg.norm(expected))
+    def resembles(self, outputs: list[Array]) -> bool:
+        pairs = self._errors(outputs)
+        return all(np.linalg.norm(errors) <= _MOST_NOISE * np.linalg.norm(expected) for expected, errors in pairs)
 
     def rounding(self) -> float:
         """How far PyTorch's own result is from that in float64. A norm over equal values, for one, magnifies it."""
+        wide = [x.double() if x.is_floating_point() else x for x in map(torch.from_numpy, self.inputs)]
         try:
             with torch.no_grad():
-                return self.difference(self.reference(torch.from_numpy(self.x).double()).numpy())
+                return self.difference([y.numpy() for y in self.reference(*wide)])
         except (Error, RuntimeError):
             return 0
 
-    def _errors(self, y: Array) -> tuple[Array, Array]:
-        finite = np.isfinite(self.expected)
-        expected = self.expected[finite].astype(np.float64)
-        return expected, np.abs(y[finite] - expected)
+    def _errors(self, outputs: list[Array]) -> Iterator[tuple[Array, Array]]:
+        for y, expected in zip(outputs, self.expected, strict=True):
+            finite = np.isfinite(expected)
+            yield expected[finite].astype(np.float64), np.abs(y[finite] - expected[finite].astype(np.float64))
 
 
 def trials(
     program: Program,
     report: Report,
-    reference: Callable[[torch.Tensor], torch.Tensor],
+    reference: Reference,
     length_for: Callable[[int], int],
 ) -> list[Trial]:
     """Random inputs with PyTorch's results. `length_for` gives the input's length for a number of frames."""
@@ -63,14 +68,19 @@ def trials(
             for dim, size in enumerate(program.input.shape)
         )
 
-    lengths = _lengths_to_try(report, lambda frames: program.suits(shape(frames, 1)))
+    def shapes(frames: int, rows: int) -> list[tuple[int, ...]]:
+        further = (
+            own.at(frames, rows, _second_length(report, frames))[::-1] for own in report.symbolic_walk.inputs.values()
+        )
+        return [shape(frames, rows), *further]
+
+    dtypes = [own.dtype for own in (program.input, *program.inputs.values())]
+    lengths = _lengths_to_try(report, lambda frames: program.suits(sum(shapes(frames, 1), ())))
     generator, found, refusal = torch.Generator().manual_seed(0), [], None
     for frames, rows in zip(lengths, itertools.chain((1, 3, 2), itertools.repeat(1)), strict=False):
         try:
             found.append(
-                _first_usable_trial(
-                    frames, _candidate_inputs(shape(frames, rows), program.input.dtype, generator), reference
-                )
+                _first_usable_trial(frames, _candidate_inputs(shapes(frames, rows), dtypes, generator), reference)
             )
         except Error as error:
             # Some networks take only certain lengths, such as the even ones.
@@ -80,11 +90,18 @@ def trials(
     return found
 
 
+def _second_length(report: Report, frames: int) -> int:
+    """A value of S that the network takes, which changes with the length and is not equal to it."""
+    walk = report.symbolic_walk
+    sizes = [size for size in walk.symbolic_sizes() if "S" in size.symbols] if walk.inputs else []
+    return max((size.always_reaching(2) for size in sizes), default=2) + frames % 7
+
+
 def _lengths_to_try(report: Report, suits: Callable[[int], bool]) -> list[int]:
     """Every remainder of the stride, the shortest input, and where an assumption of the exporter stops holding."""
     shortest, longest = report.timing.shortest or 1, report.timing.longest or math.inf
-    slopes = [size.slope for step in report.layers for size in step.shape if isinstance(size, Size) and size.slope]
-    stride = max(4, math.ceil(report.stride or 1), math.lcm(*(slope.denominator for slope in slopes)))
+    periods = [size.period for step in report.layers for size in step.shape if isinstance(size, Size)]
+    stride = max(4, math.ceil(report.stride or 1), math.lcm(*periods))
     start = int(max(shortest, min(max(_USUAL_LENGTH, shortest + stride), longest - stride + 1)))
     runs = itertools.groupby(range(shortest, int(min(longest, _LONGEST_SCANNED)) + 1), suits)
     exceptions = itertools.islice((next(run) for suited, run in runs if not suited), _MOST_EXCEPTIONS)
@@ -93,35 +110,38 @@ def _lengths_to_try(report: Report, suits: Callable[[int], bool]) -> list[int]:
 
 
 def _candidate_inputs(
-    shape: tuple[int, ...], dtype: torch.dtype | None, generator: torch.Generator
-) -> Iterator[torch.Tensor]:
+    shapes: list[tuple[int, ...]], dtypes: list[torch.dtype | None], generator: torch.Generator
+) -> Iterator[list[torch.Tensor]]:
     """Inputs to try in turn, each safer: positive values for a logarithm, smaller ids for a small vocabulary."""
-    if dtype == torch.int64:
-        yield from (torch.randint(2**bits, shape, generator=generator) for bits in range(20, -1, -1))
-    else:
-        yield torch.randn(shape, generator=generator)
-        yield torch.rand(shape, generator=generator) + 0.1
+
+    def drawn(shape: tuple[int, ...], dtype: torch.dtype | None, bits: int, positive: bool) -> torch.Tensor:
+        if dtype == torch.int64:
+            return torch.randint(2**bits, shape, generator=generator)
+        return torch.rand(shape, generator=generator) + 0.1 if positive else torch.randn(shape, generator=generator)
+
+    for bits in range(20, -1, -1) if torch.int64 in dtypes else [0]:
+        for positive in (False, True) if set(dtypes) != {torch.int64} else [False]:
+            yield [drawn(shape, dtype, bits, positive) for shape, dtype in zip(shapes, dtypes, strict=True)]
 
 
-def _first_usable_trial(
-    frames: int, inputs: Iterator[torch.Tensor], reference: Callable[[torch.Tensor], torch.Tensor]
-) -> Trial:
+def _first_usable_trial(frames: int, candidates: Iterator[list[torch.Tensor]], reference: Reference) -> Trial:
     trial, failure = None, None
-    for x in inputs:
+    for inputs in candidates:
         try:
             with torch.no_grad():
-                trial = Trial(frames, x.numpy(), reference(x.clone()).numpy(), reference)
+                expected = [y.numpy() for y in reference(*(x.clone() for x in inputs))]
         except (Error, IndexError) as error:
             failure = error
             continue
-        if not np.isnan(trial.expected).any():
+        trial = Trial(frames, [x.numpy() for x in inputs], expected, reference)
+        if not any(np.isnan(y).any() for y in expected):
             break
     if trial is None:
         raise Error(str(failure))
     return trial
 
 
-def largest_difference(run: Callable[[Array], Array], trials: list[Trial], *, exact: bool) -> float:
+def largest_difference(run: Callable[..., list[Array]], trials: list[Trial], *, exact: bool) -> float:
     """The largest difference from PyTorch in any trial. Raises `Error` if it is too large.
 
     At a lower precision, where `exact` is false, only results that are mostly noise are refused.
@@ -130,11 +150,12 @@ def largest_difference(run: Callable[[Array], Array], trials: list[Trial], *, ex
     for trial in trials:
         at = f"on {trial.frames} frames"
         try:
-            y = run(trial.x)
+            y = run(*trial.inputs)
         except Error as error:
             raise Error(f"{at} it fails: {error}") from None
-        if y.shape != trial.expected.shape:
-            raise Error(f"{at} it gives the shape {y.shape}, and PyTorch {trial.expected.shape}")
+        for own, expected in zip(y, trial.expected, strict=True):
+            if own.shape != expected.shape:
+                raise Error(f"{at} it gives the shape {own.shape}, and PyTorch {expected.shape}")
         difference = trial.difference(y)
         if not (difference <= TOLERANCE or (difference <= 4 * trial.rounding() if exact else trial.resembles(y))):
             raise Error(f"{at} it differs from PyTorch by {difference:.1e} of the largest value")

@@ -14,7 +14,7 @@ from layerline import Error, Model, Program, Shape
 from layerline.files import StrPath, writing_file
 
 from .backend import OnnxRuntimeBackend
-from .comparing import largest_difference, trials
+from .comparing import Reference, largest_difference, trials
 from .graph import Graph, Port
 from .lowering import lowered
 from .metadata import metadata_of
@@ -28,7 +28,7 @@ MOST_INLINE_BYTES = 2_000_000_000
 @attrs.frozen
 class ExportResult:
     files: dict[str, int]
-    ports: tuple[Port, Port]
+    ports: tuple[Port, ...]
     lengths: int
     difference: float
 
@@ -68,14 +68,14 @@ def export_model(
             staged_weights = stack.enter_context(writing_file(beside, overwrite=overwrite))
             files[str(beside)] = weights
         _write(graph, metadata, staged, weights if len(files) > 1 else None)
-        ports = graph.input, graph.output
+        ports = *graph.inputs, *graph.outputs
         del graph
 
         tried = trials(program, model.report, reference, length_for)
         try:
             if precision != "fp32":
-                largest_difference(Session(lowered(program, operations, "fp32", name)), tried, exact=True)
-            difference = largest_difference(Session(staged), tried, exact=precision == "fp32")
+                largest_difference(Session(lowered(program, operations, "fp32", name)).outputs, tried, exact=True)
+            difference = largest_difference(Session(staged).outputs, tried, exact=precision == "fp32")
         except Error as error:
             raise Error(
                 f"nothing was written, since the exported graph is wrong: {error}",
@@ -88,11 +88,20 @@ def export_model(
     return ExportResult(sizes, ports, len(tried), difference)
 
 
-Captured = tuple[Program, Callable[[torch.Tensor], torch.Tensor], Callable[[int], int]]
+Captured = tuple[Program, Reference, Callable[[int], int]]
 
 
 def _capture_network(model: Model, operations: Mapping[str, Entry]) -> Captured:
-    return layerline.capture(model, keep=operations), model, lambda frames: frames
+    program = layerline.capture(model, keep=operations, outputs=True)
+    return program, _reference(model, torch.nn.Identity()), lambda frames: frames
+
+
+def _reference(model: Model, front: torch.nn.Module) -> Reference:
+    def run(x: torch.Tensor, *further: torch.Tensor) -> list[torch.Tensor]:
+        inputs = dict(zip(model.architecture.inputs, further, strict=True))
+        return list(model(front(x), inputs=inputs, taps=["", *model.architecture.outputs]).values())
+
+    return run
 
 
 def _capture_with_front_end(model: Model, operations: Mapping[str, Entry]) -> Captured:
@@ -102,10 +111,10 @@ def _capture_with_front_end(model: Model, operations: Mapping[str, Entry]) -> Ca
     front, timing = SamplesToInput(features, model.report.input), model.report.timing
     usual = max(200, 4 * (timing.shortest or 1), 8 * round(timing.stride or 1))
     frames = min(usual, (timing.longest or usual + 1) - 1)
-    program = layerline.capture(model, (2, features.samples(frames)), keep=operations, front=front)
+    program = layerline.capture(model, (2, features.samples(frames)), keep=operations, front=front, outputs=True)
     return (
         program,
-        torch.nn.Sequential(front, model),
+        _reference(model, front),
         lambda frames: features.samples(frames) + 7 * frames % features.hop,
     )
 

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable, Sequence
 from typing import Any
 
 import attrs
@@ -50,10 +50,10 @@ class Port:
 class Graph:
     """Nodes in an order in which they can run. Asking twice for the same node or small constant gives the first."""
 
-    output: Port
-
-    def __init__(self, input: Port) -> None:
-        self.input = input
+    def __init__(self, inputs: Sequence[Port], output_names: Collection[str]) -> None:
+        self.inputs = inputs
+        self.outputs: list[Port] = []
+        self._port_names = {*(port.name for port in inputs), *output_names}
         self.line: int | None = None
         """The line of the nodes that are added next."""
         self.nodes: list[OnnxNode] = []
@@ -62,13 +62,13 @@ class Graph:
         self._numbers = itertools.count()
 
     def fresh(self, stem: str) -> str:
-        return f"{stem}_{next(self._numbers)}"
+        return next(name for number in self._numbers if (name := f"{stem}_{number}") not in self._port_names)
 
     def constant(self, array: Array) -> str:
-        if is_large(array):
-            name = self.fresh("weight")
-        else:
-            [name] = self._known.setdefault((array.dtype, array.shape, array.tobytes()), [self.fresh("constant")])
+        # Tied weights are known by their place in memory, which stays theirs while `constants` holds them.
+        content = (array.ctypes.data, array.strides) if is_large(array) else array.tobytes()
+        stem = "weight" if is_large(array) else "constant"
+        [name] = self._known.setdefault((array.dtype, array.shape, content), [self.fresh(stem)])
         self.constants[name] = array
         return name
 
@@ -86,14 +86,13 @@ class Graph:
             self.nodes.append(OnnxNode(op, list(inputs), list(self._known[key]), attributes, self.line))
         return self._known[key]
 
-    def finish(self, name: str, output: Port) -> None:
-        self.output = output
+    def add_output(self, name: str, output: Port) -> None:
+        self.outputs.append(output)
         self.nodes.append(OnnxNode("Identity", [name], [output.name]))
-        self.prune()
 
     def prune(self) -> None:
-        """Drop whatever the output does not need."""
-        needed, kept = {self.output.name}, []
+        """Drop whatever no output needs."""
+        needed, kept = {port.name for port in self.outputs}, []
         for node in reversed(self.nodes):
             if needed.intersection(node.outputs):
                 needed.update(node.inputs)
@@ -112,8 +111,9 @@ class Graph:
         """With `weights_file`, the large constants are only referred to, at the places that `offsets` gives."""
         helper = onnx.helper
         nodes = [node.as_proto() for node in self.nodes]
+        inputs, outputs = ([port.as_proto() for port in own] for own in (self.inputs, self.outputs))
         model = helper.make_model(
-            helper.make_graph(nodes, "network", [self.input.as_proto()], [self.output.as_proto()]),
+            helper.make_graph(nodes, "network", inputs, outputs),
             opset_imports=[helper.make_opsetid("", OPSET)],
             ir_version=_IR_VERSION,
             producer_name="Layerline",

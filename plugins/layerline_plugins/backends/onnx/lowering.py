@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import attrs
+import torch
 
 from layerline import Node, Program
 
@@ -19,13 +20,16 @@ NAME = "onnxruntime"
 
 
 def lowered(program: Program, operations: Mapping[str, Entry], precision: str, input_name: str = "input") -> Graph:
-    x, y = program.input, program.output
-    assert x.dtype is not None and y.dtype is not None
+    x = program.input
+    # A further input or output goes by its path, unless the main ones have that name.
+    inputs = {input_name: x} | {_port_name(name, input_name): own for name, own in program.inputs.items()}
+    outputs = {"output": program.output} | {_port_name(path, *inputs): own for path, own in program.outputs.items()}
     free = [(dim, size) for dim, size in enumerate(x.shape) if is_symbolic(size)]
     labels: dict[Dim, Dim] = {size: "batch" if dim == program.batch else "time" for dim, size in free}
-    graph = Graph(Port(input_name, numpy_type(x.dtype), tuple(labels.get(size, size) for size in x.shape)))
+    labels = {size: "second" for own in program.inputs.values() for size in own.shape if is_symbolic(size)} | labels
+    graph = Graph([_port(name, own, labels) for name, own in inputs.items()], outputs)
     g = Builder(graph)
-    values: dict[Node, Any] = {x: g.wrap(input_name, x.shape, x.dtype)}
+    values: dict[Node, Any] = {own: g.wrap(name, own.shape, own.dtype or torch.float32) for name, own in inputs.items()}
     first_picked = _first_picked(program)
     for node in program.nodes:
         graph.line, g.products_only = node.line, precision == "int8" and node.line is not None
@@ -35,14 +39,25 @@ def lowered(program: Program, operations: Mapping[str, Entry], precision: str, i
             failed = node.args[0] if node.operation == "getitem" else node
             raise failed.unsupported(NAME, str(form)) from None
 
-    others = dict.fromkeys(size for size in y.shape if is_symbolic(size) and size not in labels)
+    shapes = [size for y in outputs.values() for size in y.shape]
+    others = dict.fromkeys(size for size in shapes if is_symbolic(size) and size not in labels)
     labels |= {size: "frames" if len(others) == 1 else f"size_{number}" for number, size in enumerate(others)}
-    sizes = tuple(labels.get(size, size) for size in y.shape)
-    graph.finish(g.tensor(values[y]), Port("output", numpy_type(y.dtype), sizes))
+    for name, y in outputs.items():
+        graph.add_output(g.tensor(values[y]), _port(name, y, labels))
+    graph.prune()
     fold_scales_and_shifts(graph)
     if precision in LOWER_PRECISION:
         LOWER_PRECISION[precision](graph)
     return graph
+
+
+def _port_name(path: str, *taken: str) -> str:
+    return f"@{path}" if path in ("output", *taken) else path
+
+
+def _port(name: str, node: Node, labels: Mapping[Dim, Dim]) -> Port:
+    assert node.dtype is not None
+    return Port(name, numpy_type(node.dtype), tuple(labels.get(size, size) for size in node.shape))
 
 
 def _first_picked(program: Program) -> dict[Node, Node]:

@@ -58,9 +58,11 @@ def halve_weights(graph: Graph) -> None:
     casts = []
     for name, array in list(graph.constants.items()):
         if name in weights and array.dtype == np.float32:
-            halved = torch.from_numpy(graph.constants.pop(name)).bfloat16().view(torch.int16).numpy().view(bfloat16)
+            halved = torch.from_numpy(array).bfloat16().view(torch.int16).numpy().view(bfloat16)
             casts.append(OnnxNode("Cast", [graph.constant(halved)], [name], {"to": onnx.TensorProto.FLOAT}))
     graph.nodes[:0] = casts
+    for cast in casts:
+        del graph.constants[cast.outputs[0]]
 
 
 LOWER_PRECISION: dict[str, Callable[[Graph], None]] = {"bf16": halve_weights, "int8": quantise_products}

@@ -36,11 +36,15 @@ class Session:
             self.session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
         except Exception as error:
             raise Error(f"ONNX Runtime cannot load the model: {_cause(error)}") from error
-        self._input = self.session.get_inputs()[0].name
+        self._inputs = [port.name for port in self.session.get_inputs()]
 
-    def __call__(self, x: Array) -> Array:
+    def __call__(self, *inputs: Array) -> Array:
+        return self.outputs(*inputs)[0]
+
+    def outputs(self, *inputs: Array) -> list[Array]:
+        """The main output, and then any further ones."""
         try:
-            y: Array = self.session.run(None, {self._input: x})[0]
+            y: list[Array] = self.session.run(None, dict(zip(self._inputs, inputs, strict=True)))
         except Exception as error:
             # ONNX Runtime's exceptions have no base class of their own.
             raise InputError(f"ONNX Runtime cannot run the model on this input: {_cause(error)}") from error

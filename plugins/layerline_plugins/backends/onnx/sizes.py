@@ -73,7 +73,8 @@ class Sizes:
             return add(op, *(self.one(operand, element_type) for operand in operands))
 
         if function == "input":
-            return add("Shape", self._graph.input.name, start=operands[0], end=operands[0] + 1), _INT64
+            name, dim = [(port.name, dim) for port in self._graph.inputs for dim in range(len(port.sizes))][operands[0]]
+            return add("Shape", name, start=dim, end=dim + 1), _INT64
         if function in _ARITHMETIC:
             inverse = function == "pow" and not is_symbolic(operands[1]) and operands[1] < 0
             own = _INT64 if all(map(self.is_whole, operands)) and not inverse else _DOUBLE

@@ -1,0 +1,140 @@
+"""Pairs the layers of an edited network with those of the network that it was."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator
+from itertools import takewhile
+
+import attrs
+
+from ..contract.layer import source_of
+from ..diagnostics import LINE_END
+from ..language.definitions import Use
+from .line_diff import Keys, matching_lines
+from .report import Report
+from .steps import Step
+from .tying import structure_of
+
+_NAMED_LINE = re.compile(r"\s*(@\w+)?(.*)", re.DOTALL)
+
+
+@attrs.frozen
+class _Leaf:
+    """A layer, and how to find it again.
+
+    `trail` leads to it from the top through the uses of blocks, and each stage of it is a line's number and the rounds
+    that it is in. The last `depth` stages come after the named line at `path`. `part` tells the layers of a line apart.
+    """
+
+    step: Step
+    trail: tuple[tuple[int, Hashable], ...]
+    part: str
+    path: str | None
+    depth: int
+
+
+@attrs.frozen
+class Pairing:
+    """`pairs` has the old step for each new one that has one. For the `unsure`, an equal line would do as well."""
+
+    pairs: dict[Step, Step]
+    unsure: frozenset[Step]
+
+
+def paired(old: Report, new: Report) -> Pairing:
+    """Pair named lines by their paths, and the others by a diff of the texts."""
+    olds, news = list(_leaves(old.layers)), list(_leaves(new.layers))
+    readings = _readings(old, new)
+    pairs = _by_lines(olds, news, matching_lines(readings))
+    last_old, last_new = (len(keys) - 1 for keys in readings[0])
+    backwards = matching_lines([(before[::-1], after[::-1]) for before, after in readings])
+    other_way = _by_lines(olds, news, {last_new - b: last_old - a for b, a in backwards.items()})
+    unsure = frozenset(step for step in pairs if other_way.get(step) is not pairs[step])
+    return Pairing(_completed_in_order(olds, news, pairs), unsure)
+
+
+def _leaves(steps: Iterable[Step], outer: _Leaf | None = None, seen: Counter[object] | None = None) -> Iterator[_Leaf]:
+    seen = Counter() if seen is None else seen
+    for step in steps:
+        trail, part, path, depth = (outer.trail, outer.part, outer.path, outer.depth) if outer else ((), "", None, 0)
+        if source := source_of(step.layer):
+            # A line is the same one whichever block of lines holds it, so only the uses of blocks lead to it.
+            if outer and part != "use":
+                trail, path, depth = trail[:-1], *((path, depth - 1) if depth else (None, 0))
+            contexts = takewhile(lambda own: not own.block, source.context.outwards() if source.context else ())
+            stage = step.line, (source.definition and source.definition.line, *(own.values[0][1] for own in contexts))
+            seen[trail, stage] += 1
+            trail = *trail, (stage[0], (stage[1], seen[trail, stage]))
+            path, depth = (step.path, 0) if step.path else (path, depth + 1)
+        part = "use" if isinstance(step.layer, Use) else "" if source else f"{part}.{step.name}"
+        leaf = _Leaf(step, trail, part, path, depth)
+        yield from _leaves(step.children.values(), leaf, seen) if step.wiring else [leaf]
+
+
+def _by_lines(olds: list[_Leaf], news: list[_Leaf], matches: dict[int, int]) -> dict[Step, Step]:
+    """`matches` has the index of the old line for that of each new one."""
+
+    def place(leaf: _Leaf, *, by_name: bool, is_new: bool) -> Hashable:
+        trail = leaf.trail[len(leaf.trail) - leaf.depth :] if by_name else leaf.trail
+        stages = [(matches.get(line - 1) if is_new else line - 1, rest) for line, rest in trail]
+        return leaf.path if by_name else None, leaf.part, *stages
+
+    pairs: dict[Step, Step] = {}
+    for by_name in (True, False):
+        taken = set(pairs.values())
+        free = [leaf for leaf in olds if leaf.step not in taken and (leaf.path or not by_name)]
+        places = {place(leaf, by_name=by_name, is_new=False): leaf for leaf in free}
+        for leaf in news:
+            other = places.get(place(leaf, by_name=by_name, is_new=True))
+            if other and leaf.step not in pairs and _may_be_same(other, leaf):
+                pairs[leaf.step] = other.step
+    return pairs
+
+
+def _may_be_same(old: _Leaf, new: _Leaf) -> bool:
+    is_renamed = old.path and new.path and old.path != new.path and old.depth == new.depth
+    return type(old.step.layer) is type(new.step.layer) and not is_renamed
+
+
+def _completed_in_order(olds: list[_Leaf], news: list[_Leaf], pairs: dict[Step, Step]) -> dict[Step, Step]:
+    """All the layers in their order, if the same network is only written another way, as with a loop for a list."""
+    if len(olds) == len(news) and all(
+        old.step.layer == new.step.layer and _may_be_same(old, new) and pairs.get(new.step, old.step) is old.step
+        for old, new in zip(olds, news, strict=True)
+    ):
+        return {new.step: old.step for old, new in zip(olds, news, strict=True)}
+    return pairs
+
+
+def _readings(old: Report, new: Report) -> list[tuple[Keys, Keys]]:
+    """A key for each line: with its comment, without it, and by the layer that it comes to."""
+    texts = [[_split(line) for line in LINE_END.split(own.architecture.text)[::2]] for own in (old, new)]
+    shared = {name for name, _, _ in texts[0] if name} & {name for name, _, _ in texts[1]}
+
+    def keys(report: Report, lines: list[tuple[str, str, str]], side: int) -> list[Keys]:
+        layers = dict(_structures(report.layers))
+        rows: list[tuple[Hashable, ...]] = []
+        for number, (name, code, comment) in enumerate(lines, 1):
+            alone = side, number
+            row = (code, comment), code or alone, layers.get(number, alone)
+            rows.append((name,) * 3 if name in shared else row)
+        return list(zip(*rows, strict=True))
+
+    return list(zip(keys(old, texts[0], 0), keys(new, texts[1], 1), strict=True))
+
+
+def _split(line: str) -> tuple[str, str, str]:
+    """The name, the words and the comment of a line."""
+    code, _, comment = line.removeprefix("\ufeff").partition("#")
+    found = _NAMED_LINE.fullmatch(code.casefold())
+    assert found is not None
+    return found[1] or "", " ".join(found[2].split()), comment.strip()
+
+
+def _structures(steps: Iterable[Step]) -> Iterator[tuple[int, Hashable]]:
+    """What the line of each layer with weights comes to, less the arguments that cannot change those."""
+    for step in steps:
+        source = source_of(step.layer)
+        if source and not source.definition and step.params and not isinstance(step.layer, Use):
+            yield step.line, structure_of(step.layer)
+        yield from _structures(step.children.values())

@@ -1,0 +1,48 @@
+"""`core edit`."""
+
+import warnings
+from typing import Any
+
+import click
+
+from .. import api
+from ..files import refuse_input_as_output
+from ..model.changes import RebuildNote
+from ..text import printable
+from .options import architecture_options, json_option, overwrite_option
+from .output import print_json
+
+
+@click.command()
+@click.argument("model")
+@architecture_options
+@click.option("-o", "--output", metavar="FOLDER", required=True, help="The model folder to write.")
+@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="Draws the weights of the new lines.")
+@overwrite_option
+@json_option
+def edit(model: str, arch: str, output: str, seed: int, overwrite: bool, as_json: bool, **options: Any) -> None:
+    """Give a model an edited architecture, keeping the weights of the lines that are still there.
+
+    ARCH is read with the model's variables, dialect and input, unless options give others.
+    """
+    refuse_input_as_output(output, [model, arch])
+
+    import torch
+
+    earlier = api.load(model)
+    torch.manual_seed(seed)
+    with warnings.catch_warnings(action="ignore", category=RebuildNote):
+        edited = api.rebuild(earlier, arch, **options)
+    edited.save(output, overwrite=overwrite)
+    changes = edited.changes
+    assert changes is not None
+    if not as_json:
+        click.echo(printable(f"{changes}\nwrote {output}"))
+        return
+    groups = {"kept": changes.kept, "fresh": changes.fresh, "dropped": changes.dropped, "unsure": changes.unsure}
+    print_json(
+        {
+            name: [{"line": own.line, "token": own.token, "module": own.module, "params": own.params} for own in steps]
+            for name, steps in groups.items()
+        }
+    )

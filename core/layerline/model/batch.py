@@ -1,0 +1,88 @@
+"""Padded rows of frames on their way into a network, and out of it again."""
+
+from collections.abc import Mapping, Sequence
+
+import attrs
+import torch
+
+from ..analysis.walk import Walk
+from ..contract.names import MAIN
+from ..contract.shape import Shape
+from ..contract.sizes import S
+from ..errors import InputError
+from .padded import PaddedBatch
+from .rows import to_rows
+from .validator import described, refuse_wrong_values
+
+Lengths = torch.Tensor | Sequence[int] | None
+Rows = torch.Tensor | tuple[torch.Tensor, Lengths]
+"""`(batch, time, features)`, alone or with each row's number of real frames."""
+
+
+@attrs.frozen
+class BatchLayout:
+    """How rows of frames enter a network: laid out as `input`, and `together` or one at a time."""
+
+    input: Shape
+    walk: Walk
+    together: bool
+
+
+@attrs.frozen
+class Batch:
+    """The calls that `encode` makes: one for all rows, or one for each. `device` is where the new lengths go."""
+
+    calls: list[tuple[torch.Tensor, dict[str, torch.Tensor]]]
+    plan: PaddedBatch | None
+    walk: Walk
+    together: bool
+    device: torch.device | None
+
+    def collect(self, path: str, outputs: list[torch.Tensor]) -> tuple[torch.Tensor, torch.Tensor]:
+        """The rows and lengths of one output, from what each call gave for it."""
+        shape = self.walk.output if path == MAIN else self.walk.shapes[path]
+        if self.together:
+            rows = to_rows(outputs[0], shape)
+            lengths = self.plan.lengths(shape) if self.plan else [rows.shape[1]] * len(rows)
+        else:
+            alone = [to_rows(y, shape).flatten(0, 1) for y in outputs]
+            rows, lengths = torch.nn.utils.rnn.pad_sequence(alone, batch_first=True), [len(y) for y in alone]
+        return rows, torch.tensor(lengths, device=self.device)
+
+
+def checked_lengths(lengths: Lengths, features: torch.Tensor) -> list[int]:
+    rows, frames = features.shape[:2]
+    given = torch.full((rows,), frames) if lengths is None else torch.as_tensor(lengths)
+    if given.shape != (rows,) or given.is_floating_point():
+        raise InputError(
+            f"lengths must be {rows} integers, one for each row, and is {given.dtype} of {tuple(given.shape)}"
+        )
+    own: list[int] = given.tolist()
+    for row, length in enumerate(own):
+        if not 1 <= length <= frames:
+            raise InputError(f"row {row} has the length {length}, and the batch holds from 1 to {frames} frames")
+    return own
+
+
+def further_rows(
+    inputs: Mapping[str, Rows], shapes: Mapping[str, Shape], lengths: list[int]
+) -> tuple[dict[str, tuple[torch.Tensor, list[int]]], list[int] | None]:
+    """Each further input as `(batch, time, features)` with its lengths, and the rows' values of S if one has that."""
+    checked, seconds = {}, None
+    for name, given in inputs.items():
+        shape, (rows, stated) = shapes[name], given if isinstance(given, tuple | list) else (given, None)
+        if isinstance(rows, torch.Tensor) and rows.dim() == 2:
+            rows = rows[:, None] if shape.time is None else rows[:, :, None]
+        if not isinstance(rows, torch.Tensor) or rows.shape[::2] != (len(lengths), shape.frame_size) or rows.dim() != 3:
+            frames = 1 if shape.time is None else shape[shape.time]
+            raise InputError(
+                f"the input {name} must be ({len(lengths)}, {frames}, {shape.frame_size}), and has {described(rows)}"
+            )
+        refuse_wrong_values(name, rows, shape)
+        own = checked_lengths(lengths if stated is None and shape.follows_input else stated, rows)
+        seconds = seconds or (own if S in shape.sizes else None)
+        wanted = seconds if S in shape.sizes else lengths if shape.follows_input else [1] * len(lengths)
+        if own != wanted:
+            raise InputError(f"the input {name} is {shape}, so its rows must have the lengths {wanted}, not {own}")
+        checked[name] = rows, own
+    return checked, seconds
