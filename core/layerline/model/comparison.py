@@ -43,7 +43,8 @@ def refuse_changes(model: torch.nn.Module, walk: Walk, folder: StrPath | None) -
         advice = _ADVICE
         if any(hasattr(module, "base_layer") for module in model.modules()):
             advice = "merge the adapters into the weights first, as PEFT's merge_and_unload does"
-        message = f"nothing was {'written' if folder else 'built'}, since the model's modules are not those of its architecture"
+        done = "written" if folder else "built"
+        message = f"nothing was {done}, since the model's modules are not those of its architecture"
         raise Error(Diagnostic("error", Place(folder) if folder else None, message, help=advice), *errors[:_MOST_SHOWN])
     for place, own in found[:_MOST_SHOWN]:
         warn(f"{own.message}, which is what the saved model will have", place=place)

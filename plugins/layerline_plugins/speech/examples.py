@@ -15,6 +15,7 @@ from .front_end import FrontEnd
 from .scoring import ErrorRates
 from .targets import SpellingError, Targets
 from .tokens import Tokens, composed
+from .words import PathReader
 
 # No token can start with a space.
 _BLANK = " blank"
@@ -29,7 +30,11 @@ class AudioInputs(Inputs):
         super().__init__(columns)
 
     def reader_for(self, column: Column) -> ReaderSpec:
-        return column.new_reader(sample_rate=self._front_end.rate) if column.reader == "audio" else column.new_reader()
+        return (
+            column.new_reader(sample_rate=self._front_end.rate)
+            if column.reader == "audio"
+            else super().reader_for(column)
+        )
 
     def peek(self, row: Row) -> tuple[int, float] | None:
         if len(self.readers) > 1 or not isinstance(reader := self.readers[0], AudioReader):
@@ -86,6 +91,10 @@ class Transcripts(Labels):
         rates = ErrorRates(self._targets)
         rates.add_path(self._text(row), loss.best_path(emissions))
         return [rates.word_errors, rates.words, rates.token_errors, rates.tokens]
+
+    def prediction(self, emissions: torch.Tensor, loss: Loss) -> dict[str, Any]:
+        reader = PathReader(self._targets)
+        return {"prediction": " ".join(word.text for word in reader.joined(reader.letters(loss.best_path(emissions))))}
 
     def misfit(self, target: Sequence[int], frames: int, loss: Loss) -> str | None:
         if not target and not loss.has_blank:

@@ -48,6 +48,7 @@ def layerline_commands() -> list[Entry]:
     return [
         Entry("transcribe", f"{__package__}.commands:transcribe", "Turn audio into text."),
         Entry("test", f"{__package__}.commands:test", "Measure a model's error rates on a list."),
+        Entry("predict", f"{__package__}.predict_command:predict", "Predict each row of a table.", gives_way=True),
     ]
 
 

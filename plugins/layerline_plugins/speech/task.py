@@ -61,10 +61,10 @@ class SpeechTaskBuilder(TaskBuilder):
         return columns
 
     def read_classes(self, path: Path) -> list[str]:
-        return super().read_classes(path) if self.classifies else read_tokens(path)
+        return super().read_classes(path) if self.classifies or self.regresses else read_tokens(path)
 
     def class_names(self, lines: list[str]) -> list[str]:
-        return lines if self.classifies else class_names(Targets(lines, self.speech).tokens)
+        return lines if self.classifies or self.regresses else class_names(Targets(lines, self.speech).tokens)
 
     def inputs(self, columns: Sequence[Column]) -> Inputs:
         if self.speech.features is None or all(column.reader != "audio" for column in columns):
@@ -72,10 +72,10 @@ class SpeechTaskBuilder(TaskBuilder):
         return AudioInputs(columns, front_end_for(self.speech.features, self.names))
 
     def labels(self, column: Column, rows: Sequence[Row], lines: list[str] | None) -> Labels:
-        if self.classifies:
+        if self.classifies or self.regresses:
             return super().labels(column, rows, lines)
         if column.reader != "text" or column.options:
-            advice = f"to classify, add {self.names['criterion']}=ce"
+            advice = f"to classify, add {self.names['criterion']}=ce, and for numbers =mse"
             raise self.names.error("columns", f"must end with a plain text column for {self.criterion.name}; {advice}")
         source = self.speech.tokens_file or "the model's token set"
         targets = Targets(lines or self._find_tokens(column, rows), self.speech, lexicon=self.lexicon, source=source)

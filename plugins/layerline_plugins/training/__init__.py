@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .inputs import Inputs, tokens_in
     from .labels import Labels
     from .loss import Criterion, Loss, PathSearch, losses
+    from .predicting import predictions
     from .preparation import Job
     from .running import Outcome, train
     from .settings import NetworkSettings, OptimiserSettings, RowLimits, Schedule, SettingNames, Settings
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Column", "Criterion", "DataErrors", "Example", "FineTuning", "FromScratch", "Inputs", "Job", "Labels", "Loss",
     "NetworkSettings", "OptimiserSettings", "Outcome", "PathSearch", "Resuming", "RowLimits", "Schedule",
-    "SettingNames", "Settings", "Task", "TaskBuilder", "evaluate_file", "losses", "tokens_in", "train",
+    "SettingNames", "Settings", "Task", "TaskBuilder", "evaluate_file", "losses", "predictions", "tokens_in", "train",
 ]  # fmt: skip
 
 _MODULES = {
@@ -32,6 +33,7 @@ _MODULES = {
     "inputs": "Inputs tokens_in",
     "labels": "Labels",
     "loss": "Criterion Loss PathSearch losses",
+    "predicting": "predictions",
     "preparation": "Job",
     "running": "Outcome train",
     "settings": "NetworkSettings OptimiserSettings RowLimits Schedule SettingNames Settings",

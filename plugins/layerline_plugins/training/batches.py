@@ -109,12 +109,11 @@ class Batches:
         targets = [example.target for example in examples]
         if seed and labels.varies:
             targets = [labels.encode(self.examples[i].row, random.Random(f"{seed} {i}")) for i in indices]
-        longest = max(1, *map(len, targets))
         return Batch(
             examples,
             torch.nn.utils.rnn.pad_sequence(list(inputs.values()), batch_first=True),
             torch.tensor([len(x) for x in inputs.values()]),
-            torch.from_numpy(np.array([target + [-1] * (longest - len(target)) for target in targets], np.int64)),
+            labels.padded([example.row for example in examples], targets),
             weight,
             failures,
         )
@@ -123,6 +122,7 @@ class Batches:
         example = self.examples[index]
         try:
             x = self._task.inputs.load(example.row) if example.x is None else example.x
+            self._task.labels.prepare(example.row)
         except RowError as error:
             failures.append(Error(error.diagnostic.brief, place=example.row.place))
             self.unreadable.add(index)

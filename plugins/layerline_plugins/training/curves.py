@@ -7,6 +7,7 @@ from pathlib import Path
 import layerline
 from layerline.files import writing_file
 
+from .numbers import ERRORS
 from .run_folder import Record
 
 
@@ -25,13 +26,14 @@ def draw_curves(history: Sequence[Record], path: Path) -> None:
             for measure, value in figures.items():
                 key = (False, name) if measure == "loss" else (True, f"{name} {measure}")
                 series.setdefault(key, []).append((record["update"], value))
+    error_label = "error" if any(name.endswith(ERRORS) for is_rate, name in series if is_rate) else "error, %"
     figure = layerline.import_extra("matplotlib.figure", "plot").Figure(figsize=(10, 4), layout="constrained")
     panels = figure.subplots(1, len({is_rate for is_rate, _ in series}), squeeze=False)[0]
     for (is_rate, name), points in series.items():
         panel = panels[int(is_rate)]
         # A dollar sign would start a formula.
         panel.plot(*zip(*points, strict=True), marker=".", label=name.replace("$", r"\$"))
-        panel.set(xlabel="update", ylabel="error, %" if is_rate else "loss")
+        panel.set(xlabel="update", ylabel=error_label if is_rate else "loss")
         panel.legend()
     with writing_file(path, overwrite=True) as temporary:
         figure.savefig(temporary)

@@ -10,7 +10,10 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from layerline.text import printable
 
+from .numbers import ERRORS
 from .run_folder import Record
+
+_FORMATS = {"loss": "{:.4f}"} | dict.fromkeys(ERRORS, "{:.4g}")
 
 
 class Advance(Protocol):
@@ -51,6 +54,6 @@ def report_line(record: Record) -> str:
 
 def _format_figures(figures: Record) -> str:
     return " ".join(
-        f"{name} " + ("-" if value is None else f"{value:.4f}" if name == "loss" else f"{value:.2f}%")
+        f"{name} " + ("-" if value is None else _FORMATS.get(name, "{:.2f}%").format(value))
         for name, value in figures.items()
     )

@@ -26,9 +26,9 @@ _CACHE_BYTES = 2**29
 def evaluate(
     model: Model, loss: Loss, labels: Labels, batches: Batches, processes: Processes, faults: RowFaults
 ) -> dict[str, float | None]:
-    """Error rates in percent, and the mean of the losses that are finite. All are None if no row can be read."""
+    """The measures of the labels, and the mean of the losses that are finite. All are None if no row can be read."""
     model.eval()
-    loss.eval()
+    loss.eval().adapt_to(model)
     totals = [0.0] * (2 * len(labels.measures) + 2)
     for batch in faults.checked(batches, batches.in_order(), training=False):
         if not batch.weight:
@@ -43,12 +43,11 @@ def evaluate(
     *counted, loss_sum, rows = processes.summed(totals)
     if processes.summed([len(batches.unreadable)])[0] >= len(batches.examples):
         return dict.fromkeys([*labels.measures, "loss"])
-    rates = {name: 100 * counted[2 * i] / max(1, counted[2 * i + 1]) for i, name in enumerate(labels.measures)}
-    return {**rates, "loss": loss_sum / rows if rows else None}
+    return {**labels.figures(counted), "loss": loss_sum / rows if rows else None}
 
 
 def evaluate_file(model: Model, tasks: TaskBuilder, path: StrPath) -> dict[str, float | None]:
-    """A trained model's error rates in percent, and its mean loss, on a file with the columns that it learned from."""
+    """A trained model's errors (rates in percent) and mean loss, on a file with the columns it learned from."""
     if not model.tokens:
         raise Error("the model has no tokens")
     rows, errors = tasks.read_rows(Path(path)), DataErrors()

@@ -21,7 +21,7 @@ class Example:
     """A row that can be read. `x` is its input, if the cache had room. `seconds` is None if it has no duration."""
 
     row: Row
-    target: list[int]
+    target: Sequence[int]
     frames: int
     seconds: float | None
     x: torch.Tensor | None
@@ -98,7 +98,7 @@ class ExampleReader:
         read.x = read.x if self._free_bytes > 0 else None
         return read
 
-    def _encode_target(self, row: Row) -> list[int] | None:
+    def _encode_target(self, row: Row) -> Sequence[int] | None:
         try:
             return self._labels.encode(row)
         except RowError as error:

@@ -1,6 +1,7 @@
 """From a row to what the network takes: frames of features, or token ids."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import torch
 from layerline import Diagnostic, Error, Model, ReaderSpec
 
 from ..readers import Row, cell, cell_error, split_text
+from .categories import Categories
 from .columns import Column
 
 UNKNOWN, END = "<unk>", "</s>"
@@ -16,7 +18,7 @@ TRANSPOSED = "transposed_frame"
 
 
 class Inputs:
-    """Columns of numbers, side by side. One that has a single frame is repeated along the others."""
+    """Columns of numbers or categories, side by side. One that has a single frame is repeated along the others."""
 
     vocabulary: list[str] | None = None
     """The tokens that ids stand for, where the input is text."""
@@ -24,23 +26,34 @@ class Inputs:
     """The size of a frame, where that is known before any row is read."""
     transposed_frame: tuple[int, int] | None = None
     """The width and channels of an array's frame, if they come in that order. A network takes the channels first."""
+    categories: Mapping[str, Categories] = MappingProxyType({})
+    """Those of each column of text, by its name."""
 
     def __init__(self, columns: Sequence[Column]) -> None:
         self.columns = columns
         self.readers = list(map(self.reader_for, columns))
 
     def reader_for(self, column: Column) -> ReaderSpec:
-        return column.new_reader()
+        return column.new_reader(tokens=[UNKNOWN]) if column.reader == "text" else column.new_reader()
 
     def load(self, row: Row) -> torch.Tensor:
         """`(T, NFEAT)` floats, or `(T,)` integers."""
-        parts = [self.frames_of(c, c.read(reader, row)) for c, reader in zip(self.columns, self.readers, strict=True)]
+        parts = self.parts(row)
         if len(parts) == 1:
             return parts[0]
         if len(lengths := {len(part) for part in parts} - {1}) > 1:
             raise cell_error(None, f"its columns have different numbers of frames: {sorted(lengths)}")
         frames = max(lengths, default=1)
         return torch.cat([(part if part.dim() == 2 else part[:, None]).float().expand(frames, -1) for part in parts], 1)
+
+    def parts(self, row: Row) -> list[torch.Tensor]:
+        """The frames of each column."""
+        return [
+            self.categories[own.name].frame(row)
+            if own.name in self.categories
+            else self.frames_of(own, own.read(reader, row))
+            for own, reader in zip(self.columns, self.readers, strict=True)
+        ]
 
     def peek(self, row: Row) -> tuple[int, float] | None:
         """The input's length in frames and in seconds, if that can be found without loading it."""
@@ -105,6 +118,11 @@ class Inputs:
         shape = self._shapes[self._deep_columns[0].name]
         note = f"an array has the shape {shape}, and its first dimension is taken as axis 0"
         return Error(*error.diagnostics, Diagnostic("note", None, note, help=self._layout_advice()))
+
+    @property
+    def has_deep_frames(self) -> bool:
+        """Whether a frame of an array so far has had several dimensions."""
+        return bool(self._deep_columns)
 
     @property
     def _shapes(self) -> dict[str, tuple[int, ...]]:

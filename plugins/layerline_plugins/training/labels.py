@@ -3,6 +3,7 @@
 import random
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,6 +15,10 @@ from .columns import Column
 from .inputs import END, TextInputs
 from .loss import Loss
 
+PREDICTION, CONFIDENCE = "prediction", "confidence"
+
+Cell = str | float | list[Any]
+
 
 class Labels(ABC):
     """`lines` is what the model keeps as its tokens, and `classes` names each output of the network."""
@@ -24,14 +29,32 @@ class Labels(ABC):
     blank: int | None = None
     varies = False
     """Whether a row's target is drawn afresh each time."""
+    by_frame = False
+    """Whether a target has an entry for each output frame, as far as the rows so far have shown."""
 
     @abstractmethod
-    def encode(self, row: Row, rng: random.Random | None = None) -> list[int]:
+    def encode(self, row: Row, rng: random.Random | None = None) -> Sequence[int]:
         """The row's target. Raises `RowError` if it has none. `rng` is given in training if the target `varies`."""
 
     @abstractmethod
-    def errors(self, row: Row, target: Sequence[int], emissions: torch.Tensor, loss: Loss) -> list[int]:
+    def errors(self, row: Row, target: Sequence[int], emissions: torch.Tensor, loss: Loss) -> Sequence[float]:
         """For each of `measures`, the number of errors and then the number that it is out of."""
+
+    def figures(self, counts: Sequence[float]) -> dict[str, float]:
+        """Each of `measures`, from the sums of what `errors` gave."""
+        return {name: 100 * counts[2 * i] / max(1, counts[2 * i + 1]) for i, name in enumerate(self.measures)}
+
+    def prediction(self, emissions: torch.Tensor, loss: Loss) -> dict[str, Cell]:
+        """The cells that `core predict` writes for one row's output, by their columns."""
+        return {PREDICTION: " ".join(self.classes[index] for index in loss.best_path(emissions))}
+
+    def prepare(self, row: Row) -> None:  # noqa: B027
+        """Get ready for `padded`. Raises `RowError` if the row's target can no longer be read."""
+
+    def padded(self, rows: Sequence[Row], targets: Sequence[Sequence[int]]) -> torch.Tensor:
+        """The targets of a batch, as a loss takes them."""
+        longest = max(1, *map(len, targets))
+        return torch.from_numpy(np.array([[*target] + [-1] * (longest - len(target)) for target in targets], np.int64))
 
     def misfit(self, target: Sequence[int], frames: int, loss: Loss) -> str | None:
         """Why the loss of this target would be infinite with so many output frames, if it would."""
@@ -49,13 +72,20 @@ class Classes(Labels):
         self._column = column
         text: Mapping[str, object] = {"tokens": lines, "unit": "label"} if column.reader == "text" else {}
         self._reader = column.new_reader(**text)
-        self._each_frame = column.options.get("unit", "label") != "label"
+        self.by_frame = self._each_frame = column.options.get("unit", "label") != "label"
 
     def encode(self, row: Row, rng: random.Random | None = None) -> list[int]:
         labels = whole_numbers(self._column, self._column.read(self._reader, row))
         if max(labels, default=0) >= len(self.lines):
             raise cell_error(self._column.name, f"the label {max(labels)} is not from 0 to {len(self.lines) - 1}")
+        self.by_frame |= len(labels) > 1
         return labels
+
+    def prediction(self, emissions: torch.Tensor, loss: Loss) -> dict[str, Cell]:
+        if self.by_frame:
+            return {PREDICTION: [self.classes[index] for index in emissions.argmax(dim=1).tolist()]}
+        confidence, index = emissions.float().mean(dim=0).softmax(dim=0).max(dim=0)
+        return {PREDICTION: self.classes[index], CONFIDENCE: round(float(confidence), 4)}
 
     def errors(self, row: Row, target: Sequence[int], emissions: torch.Tensor, loss: Loss) -> list[int]:
         scores = emissions.mean(dim=0, keepdim=True) if len(target) == 1 else emissions
@@ -79,6 +109,11 @@ class NextTokens(Classes):
 
     def encode(self, row: Row, rng: random.Random | None = None) -> list[int]:
         return [*self._inputs.load(row)[1:].tolist(), self._end]
+
+    def prediction(self, emissions: torch.Tensor, loss: Loss) -> dict[str, Cell]:
+        """The token that is most likely to follow the text."""
+        confidence, index = emissions[-1].float().softmax(dim=0).max(dim=0)
+        return {PREDICTION: self.classes[index], CONFIDENCE: round(float(confidence), 4)}
 
 
 def whole_numbers(column: Column, value: object) -> list[int]:

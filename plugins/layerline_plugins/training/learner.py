@@ -12,6 +12,7 @@ from layerline import Model
 
 from .batches import Batch
 from .loss import Loss
+from .network import auxiliary_outputs
 from .optimiser import Optimiser
 from .processes import Processes
 from .settings import Settings
@@ -22,12 +23,21 @@ _SEEDS_AT_ONCE = 64
 class _Objective(torch.nn.Module):
     """The network and its loss as one module, since DistributedDataParallel watches one call of `forward`."""
 
-    def __init__(self, model: Model, loss: Loss) -> None:
+    def __init__(self, model: Model, loss: Loss, auxiliary: Mapping[str, float]) -> None:
         super().__init__()
-        self.model, self.loss = model, loss
+        self.model, self.loss, self._auxiliary = model, loss, auxiliary
+        loss.adapt_to(model)
 
     def forward(self, x: torch.Tensor, lengths: torch.Tensor, targets: torch.Tensor, early: bool) -> torch.Tensor:
-        emissions, lengths = self.model.encode(x, lengths)
+        if not self._auxiliary:
+            return self._scored(*self.model.encode(x, lengths), targets, early)
+        outputs = self.model.taps(x, lengths, ["", *self._auxiliary])
+        further = (weight * self._scored(*outputs[path], targets, early) for path, weight in self._auxiliary.items())
+        return sum(further, self._scored(*outputs[""], targets, early))
+
+    def _scored(
+        self, emissions: torch.Tensor, lengths: torch.Tensor, targets: torch.Tensor, early: bool
+    ) -> torch.Tensor:
         targets = self.loss.early_targets(targets, lengths) if early else targets
         losses: torch.Tensor = self.loss(emissions, lengths, targets)
         return losses
@@ -41,7 +51,7 @@ class Learner:
     ) -> None:
         self.model, self.loss, self._settings, self._processes = model, loss, settings, processes
         device = processes.device
-        self._objective: torch.nn.Module = _Objective(model, loss).to(device)
+        self._objective: torch.nn.Module = _Objective(model, loss, auxiliary_outputs(model, settings)).to(device)
         self.optimisers = {
             "network": Optimiser(model, settings.optimiser),
             "criterion": Optimiser(loss, settings.loss_optimiser),

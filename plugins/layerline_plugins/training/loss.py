@@ -35,6 +35,8 @@ class Loss(torch.nn.Module):
     """Whether the classes spell words. Otherwise each line of the tokens is a label, which may hold spaces."""
     classifies: ClassVar[bool] = False
     """Whether a target is one label for the row or one for each frame, and not a sequence to be aligned."""
+    regresses: ClassVar[bool] = False
+    """Whether a target is numbers, `(frames, NLABEL)`. `forward` then gets `(B, L, NLABEL)`, padded with NaN."""
     most_classes: ClassVar[int | None] = None
     """A new run with more classes is refused, where the cost grows so fast with them that it would seem to hang."""
 
@@ -63,6 +65,9 @@ class Loss(torch.nn.Module):
     ) -> torch.Tensor:
         """`(B, T, NLABEL)`, `(B,)`, `(B, L)` padded with 0, and `(B,)` to each utterance's loss."""
         raise NotImplementedError
+
+    def adapt_to(self, model: Model) -> None:
+        """Called with the model whose output this loss is about to score."""
 
     def frames_needed(self, target: Sequence[int]) -> int:
         """The fewest output frames with which the loss of `target` is finite."""

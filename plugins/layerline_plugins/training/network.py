@@ -1,13 +1,13 @@
-"""The network that a run starts with: new, or an earlier one on other tokens, with some lines frozen."""
+"""The network that a run starts with: new, or an earlier one that is edited or has other tokens."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
 
 import layerline
-from layerline import Architecture, Diagnostic, Error, Model, Place, Step
+from layerline import Architecture, Changes, Diagnostic, Error, Model, Place
 from layerline.text import counted, listed
 
 from .settings import SettingNames, Settings
@@ -22,16 +22,21 @@ def architecture_for(settings: Settings, sizes: Sizes, earlier: Model | None) ->
     options: dict[str, Any] = {
         "variables": {**(before.variables if before else {}), **sizes, **network.variables},
         "dialect": network.dialect or (before and before.dialect),
-        "input": network.input or (before and before.input),
+        "input": network.input,
     }
     source = network.architecture or before
     if source is None:
         reason = f"must name an architecture file, unless {names['earlier_model']} names a model to start from"
         raise names.error("architecture", reason)
     report = layerline.check(source, **options)
+    if before and before.given_input and not report.architecture.input:
+        report = layerline.check(report.architecture, input=before.given_input)
     given = f"the data gives {listed(f'{name} {size}' for name, size in sizes.items())}"
     if report.errors:
         raise Error(*report.errors, Diagnostic("note", None, given))
+    if report.inputs:
+        message = f"the network has the further input {listed(report.inputs)}, and a run gives it only its main one"
+        raise Error(message, place=report.architecture.name, help="train it from Python, with model.encode")
     if report.input.batch is None:
         raise names.error("input", f"must leave B free for training, and the input is {report.input}")
     if report.output.frame_size != sizes["NLABEL"]:
@@ -46,22 +51,36 @@ def architecture_for(settings: Settings, sizes: Sizes, earlier: Model | None) ->
 
 def copy_weights(model: Model, earlier: Model, shared: Mapping[int, int], names: SettingNames) -> None:
     """Give `model` the weights of `earlier`. `shared` maps each class that both have from its new place to its old."""
-    own, given = model.state_dict(), earlier.state_dict()
-    if len(own) != len(given):
-        raise _different_network_error(
-            model, names, f"it has {counted(len(own), 'tensor')}, and the model has {len(given)}"
-        )
-    classes = model.architecture.nlabel or 0
+    own, classes = model.layers.state_dict(prefix="layers."), model.architecture.nlabel or 0
     with torch.device("meta"), warnings.catch_warnings(action="ignore"):
         variables = dict.fromkeys(_class_variables(model), classes + 1)
         report = layerline.check(model.architecture, variables=variables)
         larger = layerline.build(report.architecture).state_dict() if report.ok else own
-    # Layers without weights may differ, which shifts the names, so tensors are paired in their order.
-    for (name, tensor), old in zip(own.items(), given.values(), strict=True):
-        if not copy_shared(tensor, old, larger[name].shape, shared):
-            raise _different_network_error(
-                model, names, f"{name} has the shape {tuple(tensor.shape)}, and was {tuple(old.shape)}"
-            )
+
+    def converted(name: str, fresh: torch.Tensor, old: torch.Tensor) -> torch.Tensor | None:
+        tensor = fresh.clone()
+        return tensor if copy_shared(tensor, old, larger.get(name, fresh).shape, shared) else None
+
+    changes = layerline.carry_weights(earlier, model, converted)
+    if changes.fresh and (values := _paired_in_order(model, earlier, changes, converted)):
+        model.load_state_dict(values, strict=False)
+    elif not changes.kept:
+        raise _different_network_error(model, names, "none of its lines with weights is one of that model's")
+    elif changes.fresh or changes.dropped or changes.unsure:
+        warnings.warn(f"the network is not that of the model to start from:\n{changes}", stacklevel=1)
+
+
+def _paired_in_order(
+    model: Model, earlier: Model, changes: Changes, converted: Callable[..., torch.Tensor | None]
+) -> dict[str, torch.Tensor | None] | None:
+    """All the weights, if two networks without names differ only in how their lines are written, or in a stride."""
+    own, given = (network.layers.state_dict(prefix="layers.") for network in (model, earlier))
+    has_names = any(network.report.walk.named for network in (model, earlier))
+    pairs = dict(zip(own, given, strict=False))
+    if has_names or len(own) != len(given) or any(pairs[name] != old for name, old in changes.sources.items()):
+        return None
+    values = {name: converted(name, own[name], given[old]) for name, old in pairs.items()}
+    return None if any(value is None for value in values.values()) else values
 
 
 def _class_variables(model: Model) -> list[str]:
@@ -100,24 +119,16 @@ def _different_network_error(model: Model, names: SettingNames, reason: str) -> 
     )
 
 
-def freeze(model: Model, line_ranges: Iterable[range], names: SettingNames) -> None:
-    """Stop the weights on these lines from learning."""
-    steps = list(_steps_with_weights(model.report.layers, model.layers))
-    for lines in line_ranges:
-        chosen = [module for step, module in steps if step.line in lines]
-        if not chosen:
-            asked = lines.start if len(lines) == 1 else f"{lines.start}-{lines.stop - 1}"
-            having = listed(dict.fromkeys(step.line for step, _ in steps)) if steps else "none"
-            raise names.error("frozen_lines", f"finds no weights on line {asked}; the lines with weights are {having}")
-        for module in chosen:
-            module.requires_grad_(False)
-    if not any(tensor.requires_grad for tensor in model.parameters()):
-        raise names.error("frozen_lines" if steps else "architecture", "leaves no weights to train")
-
-
-def _steps_with_weights(steps: Iterable[Step], parent: torch.nn.Module) -> Iterator[tuple[Step, torch.nn.Module]]:
-    for step in steps:
-        module = parent.get_submodule(step.name)
-        if module.state_dict():
-            yield step, module
-            yield from _steps_with_weights(step.children.values(), module)
+def auxiliary_outputs(model: Model, settings: Settings) -> dict[str, float]:
+    """The weight of each auxiliary loss, by the path of an output that can have one."""
+    outputs, weights = model.report.outputs, {}
+    for name, weight in settings.auxiliary_losses.items():
+        path = "".join(name.split()).removeprefix("@").casefold()
+        if path not in outputs:
+            there = f"the further outputs are {listed(outputs)}" if outputs else f"add the line .output @{path}"
+            raise settings.names.error("auxiliary_losses", f"names no further output of the network; {there}")
+        if outputs[path].frame_size != (classes := model.report.output.frame_size):
+            reason = f"needs {classes} values a frame, as the main output has, and {path} is {outputs[path]}"
+            raise settings.names.error("auxiliary_losses", reason)
+        weights[path] = weight
+    return weights

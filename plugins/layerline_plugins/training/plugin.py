@@ -23,7 +23,11 @@ def layerline_hookspecs() -> list[type]:
 @hookimpl
 def layerline_losses() -> list[Entry]:
     summary = "Cross entropy, for a label per utterance or per frame."
-    return [Entry("ce", f"{__package__}.cross_entropy:CrossEntropy", summary)]
+    return [
+        Entry("ce", f"{__package__}.cross_entropy:CrossEntropy", summary),
+        Entry("mse", f"{__package__}.regression:SquaredError", "Mean squared error, for numbers.", gives_way=True),
+        Entry("l1", f"{__package__}.regression:AbsoluteError", "Mean absolute error, for numbers.", gives_way=True),
+    ]
 
 
 @hookimpl(optionalhook=True)

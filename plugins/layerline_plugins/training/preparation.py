@@ -15,15 +15,17 @@ from .curves import can_draw
 from .data_errors import DataErrors
 from .display import Display
 from .examples import Example, ExampleReader
+from .freezing import freeze
 from .labels import NextTokens
 from .learner import Learner, mixed_seed, seed_all
 from .loss import Loss
-from .network import freeze
+from .network import auxiliary_outputs
 from .processes import Processes
 from .row_faults import RowFaults
 from .run_folder import Progress, RunFolder
 from .selection import learnable, runnable, warn_of_outlier, within_limits
 from .settings import Settings
+from .standardising import scaling_for
 from .starting_point import FromScratch, Resuming
 from .task import Task, TaskBuilder
 from .trainer import Trainer
@@ -103,7 +105,8 @@ def _checked_data(job: Job, processes: Processes, display: Display) -> _Data:
     def network() -> tuple[Model, Loss]:
         seed_all(processes.device, mixed_seed(settings.seed))
         model, loss = job.start.network(settings, tasks, task, reader.sizes())
-        freeze(model, settings.network.frozen_lines, names)
+        freeze(model, settings.network.frozen_lines, settings.network.frozen_paths, names)
+        auxiliary_outputs(model, settings)
         return model, loss
 
     # Where NFEAT is known already, a fault in the network need not wait for hours of data to be read.
@@ -126,7 +129,9 @@ def _checked_data(job: Job, processes: Processes, display: Display) -> _Data:
         task.inputs.arrange_as_saved(model)
     else:
         task.inputs.arrange_for(model, reader.width or 1, sets[0][0].row)
-    training = learnable(within_limits(sets[0], settings.limits, names, errors), model, task.labels, loss, errors)
+        model.scaling = scaling_for(model, task, [example.row for example in sets[0]], job.start.model)
+    chosen, further = within_limits(sets[0], settings.limits, names, errors), auxiliary_outputs(model, settings)
+    training = learnable(chosen, model, task.labels, loss, errors, further)
     validation = {name: runnable(own, model, errors) for name, own in zip(held_out, sets[1:], strict=True)}
     errors.report()
     warn_of_outlier(training, names)

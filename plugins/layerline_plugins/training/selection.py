@@ -3,10 +3,10 @@
 import math
 import statistics
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import layerline
-from layerline import Model, Size
+from layerline import Model, Shape, Size
 from layerline.text import counted
 
 from .data_errors import DataErrors
@@ -63,14 +63,25 @@ def warn_of_outlier(examples: Sequence[Example], names: SettingNames) -> None:
 
 
 def learnable(
-    examples: Sequence[Example], model: Model, labels: Labels, loss: Loss, errors: DataErrors
+    examples: Sequence[Example],
+    model: Model,
+    labels: Labels,
+    loss: Loss,
+    errors: DataErrors,
+    further: Collection[str] = (),
 ) -> list[Example]:
-    """The examples whose loss can be finite. If that is less than half, the network does not suit the data."""
+    """The examples whose loss can be finite, also at the `further` outputs. Less than half means a wrong network."""
+    outputs = {"": model.report.output} | {f"at {path}, ": model.report.outputs[path] for path in further}
+
+    def misfit(example: Example) -> str | None:
+        reasons = {at: labels.misfit(example.target, frames_in(y, example.frames), loss) for at, y in outputs.items()}
+        return next((at + reason for at, reason in reasons.items() if reason), None)
+
     kept, dropped = [], []
     for example in examples:
         if reason := length_fault(example, model):
             dropped.append(("input length", example, reason))
-        elif reason := labels.misfit(example.target, output_frames(model, example.frames), loss):
+        elif reason := misfit(example):
             dropped.append(("target length" if example.target else "empty target", example, reason))
         else:
             kept.append(example)
@@ -105,7 +116,6 @@ def length_fault(example: Example, model: Model) -> str | None:
     return f"the input has {counted(example.frames, 'frame')}, and the network takes {limit}"
 
 
-def output_frames(model: Model, frames: int) -> int:
-    output = model.report.output
+def frames_in(output: Shape, frames: int) -> int:
     size = 1 if output.time is None else output[output.time]
     return size.at(frames) if isinstance(size, Size) else size

@@ -23,13 +23,17 @@ class SettingNames:
 
 @attrs.frozen(kw_only=True)
 class NetworkSettings:
-    """`architecture` may be None when the run starts from a model. The weights on `frozen_lines` do not learn."""
+    """`architecture` may be None when the run starts from a model.
+
+    The weights on `frozen_lines`, and those of the lines with `frozen_paths`, do not learn.
+    """
 
     architecture: Path | None = None
     dialect: str | None = None
     input: str | None = None
     variables: Mapping[str, str] = attrs.field(factory=dict)
     frozen_lines: Sequence[range] = ()
+    frozen_paths: Sequence[str] = ()
 
 
 @attrs.frozen(kw_only=True)
@@ -103,6 +107,8 @@ class Settings:
     schedule: Schedule = Schedule()
     max_gradient_norm: float | None = None
     mixed_precision: bool = False
+    auxiliary_losses: Mapping[str, float] = attrs.field(factory=dict)
+    """The weight with which the loss of each further output, by its path, is added to that of the main one."""
     seed: int = 0
     early_updates: int = 0
     """How many first updates use `Loss.early_targets`."""

@@ -24,7 +24,7 @@ class FromScratch:
     model: Model | None = None
 
     def class_lines(self, tasks: TaskBuilder) -> list[str] | None:
-        return tasks.read_classes(self.classes_file) if self.classes_file else None
+        return tasks.read_classes(self.classes_file) if self.classes_file and not tasks.regresses else None
 
     def network(self, settings: Settings, tasks: TaskBuilder, task: Task, sizes: Sizes) -> tuple[Model, Loss]:
         model = layerline.build(architecture_for(settings, sizes, self.model))
@@ -41,7 +41,7 @@ class FineTuning(FromScratch):
     earlier_classes_file: Path | None = None
 
     def class_lines(self, tasks: TaskBuilder) -> list[str] | None:
-        if self.classes_file or tasks.classifies:
+        if self.classes_file or tasks.classifies or tasks.regresses:
             return super().class_lines(tasks)
         if (lines := self._earlier_lines()) is None:
             raise tasks.names.error("classes_file", "must be given, since the model to start from has no tokens")

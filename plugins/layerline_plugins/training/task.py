@@ -13,15 +13,18 @@ from layerline.files import read_text
 from layerline.text import shortened
 
 from ..readers import Row, RowError, is_list, quoted_names, read_rows, split_text
+from .categories import Categories
 from .columns import Column
 from .data_errors import DataErrors
 from .examples import Example
 from .inputs import END, TRANSPOSED, UNKNOWN, Inputs, TextInputs, tokens_in
 from .labels import Classes, Labels, NextTokens, whole_numbers
 from .loss import Criterion
+from .numbers import Numbers, frames_of
 from .settings import SettingNames
 
 _MOST_NUMBERED_CLASSES = 100_000
+CATEGORIES, BY_FRAME = "categories", "by_frame"
 
 
 @attrs.frozen
@@ -35,7 +38,7 @@ class Task:
 
 @attrs.frozen(kw_only=True)
 class TaskBuilder:
-    """Makes the task of a classifier or a language model from the rows. A subclass adds other inputs and targets."""
+    """Makes the task of a classifier, a regression or a language model from the rows. A subclass adds others."""
 
     columns: Sequence[Column]
     criterion: Criterion
@@ -45,6 +48,10 @@ class TaskBuilder:
     def classifies(self) -> bool:
         return self.criterion.loss_class.classifies
 
+    @property
+    def regresses(self) -> bool:
+        return self.criterion.loss_class.regresses
+
     def build(
         self, rows: Sequence[Row], held_out: Sequence[Row], lines: list[str] | None, earlier: Model | None
     ) -> Task:
@@ -53,6 +60,10 @@ class TaskBuilder:
         *sources, target = columns
         if sources:
             inputs = self._text_inputs(sources, rows, earlier) or self.inputs(sources)
+            if len(sources) > 1:
+                inputs.categories = {
+                    own.name: self._categories(own, rows, earlier) for own in sources if own.reader == "text"
+                }
             return Task(columns, inputs, self.labels(target, [*rows, *held_out], lines))
         if target.reader != "text" or not self.classifies:
             reason = f"needs an input and a target; a lone column must be text, with {self.names['criterion']}=ce"
@@ -90,6 +101,13 @@ class TaskBuilder:
         return Inputs(columns)
 
     def labels(self, column: Column, rows: Sequence[Row], lines: list[str] | None) -> Labels:
+        if self.regresses:
+            if column.reader == "text":
+                raise self.names.error(
+                    "columns", f"must end with numbers for {self.criterion.name}, as in {column.name}:scalar"
+                )
+            source = self.inputs([column])
+            return Numbers(source, lines or _value_names(source, rows))
         if not self.classifies:
             raise self.names.error("criterion", "needs sequences as targets, and this task has labels")
         return Classes(column, lines or _classes_in(column, rows))
@@ -110,14 +128,25 @@ class TaskBuilder:
         columns: dict[str, Any] = {"input_tokens": task.inputs.vocabulary}
         if task.inputs.transposed_frame:
             columns[TRANSPOSED] = list(task.inputs.transposed_frame)
+        if task.inputs.categories:
+            columns[CATEGORIES] = {name: own.names for name, own in task.inputs.categories.items()}
+        if task.labels.by_frame:
+            columns[BY_FRAME] = True
         return {"criterion": {"name": self.criterion.name}, "columns": columns}
 
-    def _text_inputs(self, sources: Sequence[Column], rows: Sequence[Row], earlier: Model | None) -> Inputs | None:
-        if all(column.reader != "text" for column in sources):
-            return None
-        if len(sources) > 1:
-            reason = "has text among several inputs; a network that reads text reads nothing else"
+    def _categories(self, column: Column, rows: Sequence[Row], earlier: Model | None) -> Categories:
+        if column.options.get("unit", "label") != "label":
+            reason = "has running text among several inputs; a network that reads text reads nothing else"
             raise self.names.error("columns", reason)
+        saved: Any = earlier.settings if earlier else None
+        for key in ("columns", CATEGORIES, column.name):
+            saved = saved.get(key) if isinstance(saved, dict) else None
+        is_saved = isinstance(saved, list) and all(isinstance(name, str) for name in saved)
+        return Categories(column, saved) if is_saved else Categories.found_in(column, rows)
+
+    def _text_inputs(self, sources: Sequence[Column], rows: Sequence[Row], earlier: Model | None) -> Inputs | None:
+        if len(sources) > 1 or sources[0].reader != "text":
+            return None
         if earlier is None:
             found = list(dict.fromkeys([UNKNOWN, *tokens_in(sources[0], rows, "letters")]))
             return TextInputs(sources[0], found, shifted=False)
@@ -126,6 +155,16 @@ class TaskBuilder:
         if not isinstance(vocabulary, list) or not all(isinstance(token, str) for token in vocabulary):
             raise self.names.error("columns", "has text as the input, and the model has no tokens for its input")
         return TextInputs(sources[0], vocabulary, shifted=False)
+
+
+def _value_names(source: Inputs, rows: Sequence[Row]) -> list[str]:
+    """A name for each value in a frame of the first target that can be read."""
+    name, width = source.columns[0].name, 1
+    for row in rows:
+        with suppress(RowError):
+            width = frames_of(source, row).shape[1]
+            break
+    return [f"{name}_{index}" for index in range(width)] if width > 1 else [name]
 
 
 def _classes_in(column: Column, rows: Sequence[Row]) -> list[str]:

@@ -17,13 +17,14 @@ _FLAGS = """\b
 Data:        --train=A,B --valid=NAME:C --tokens=FILE --lexicon=FILE
              --columns=COLUMN:READER,...  for a table; the last is the target
              --skipbad  leave out the rows that cannot be read
-Network:     --arch=FILE --criterion=asg|ctc|ce --dialect=NAME
+Network:     --arch=FILE --criterion=asg|ctc|ce|mse|l1 --dialect=NAME
+             --set=NAME=VALUE --auxloss=OUTPUT:WEIGHT
 Features:    --features_type=mfsc|mfcc|pow|raw --filterbanks=N --samplerate=HZ
 Run:         --rundir=FOLDER --iter=UPDATES or --epochs=N --batchsize=N
              --reportiters=N --seed=N --device=auto|cpu|cuda --resume
 Optimiser:   --netoptim=sgd|adam|adagrad|adadelta|rmsprop --lr=RATE
              --warmup=N --lrcosine --maxgradnorm=NORM
-Fine-tuning: --init=MODEL --inittokens=FILE --freeze=LINES
+Fine-tuning: --init=MODEL --inittokens=FILE --freeze=LINES,NAMES
 
 Flashlight's other flags keep their meaning; docs/training.md lists them all."""
 

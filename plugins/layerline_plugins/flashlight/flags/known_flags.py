@@ -25,7 +25,7 @@ FIXED = FEATURES | TARGETS | _names("netoptim critoptim freeze dialect input set
 SUPPORTED = (PATHS | INHERITED | FIXED) | _names(
     """iter epochs seed nthread reportiters validbatchsize sampletarget linseg transdiag warmup lrcosine gamma stepsize
     lr_decay lr_decay_step minisz maxisz mintsz maxtsz saug_start_update saug_fmaskf saug_fmaskn saug_tmaskt saug_tmaskp
-    saug_tmaskn fl_amp_use_mixed_precision device cachemb resume skipbad plot"""
+    saug_tmaskn fl_amp_use_mixed_precision device cachemb resume skipbad plot auxloss"""
 )
 
 UNSUPPORTED = {

@@ -9,6 +9,7 @@ from .values import FlagValues
 _FLAG_OF = {
     "architecture": "arch",
     "augment_from": "saug_start_update",
+    "auxiliary_losses": "auxloss",
     "batch_size": "batchsize",
     "classes_file": "tokens",
     "earlier_classes_file": "inittokens",

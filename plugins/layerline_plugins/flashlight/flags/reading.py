@@ -70,8 +70,9 @@ class Flags(FlagValues):
 def read_flags(arguments: Sequence[str]) -> Flags:
     """The flags of a command line and of the files that it names. Those that cannot be used are refused together."""
     own = list(_command_line(arguments))
-    if variables := [flag.value for flag in own if flag.name == "set"]:
-        own.append(Flag("set", ",".join(variables)))
+    for name in ("set", "auxloss"):
+        if values := [flag.value for flag in own if flag.name == name]:
+            own.append(Flag(name, ",".join(values)))
     files = [flag.value for flag in own if flag.name in ("flagsfile", "flagfile") and flag.value]
     written = [flag for file in files for flag in _file_flags(file)]
     flags = Flags([*written, *(flag for flag in own if flag.name not in ("flagsfile", "flagfile"))])

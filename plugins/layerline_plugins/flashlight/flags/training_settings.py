@@ -33,7 +33,8 @@ def task_builder(flags: Flags) -> SpeechTaskBuilder:
             time_width=flags.integer("saug_tmaskt", 100, 0, 10**6),
             time_share=flags.number("saug_tmaskp", 1, 0, 1),
         )
-    lexicon = None if speech.criterion.loss_class.classifies else file_of(flags, "lexicon")
+    kind = speech.criterion.loss_class
+    lexicon = None if kind.classifies or kind.regresses else file_of(flags, "lexicon")
     default_tokens = Path(flags.text("tokensdir"), "tokens.txt")
     return SpeechTaskBuilder.of(speech, lexicon=lexicon, default_tokens=default_tokens, masks=masks)
 
@@ -61,6 +62,7 @@ def training_settings(flags: Flags, criterion: str, architecture: Path | None) -
         schedule=_schedule(flags),
         max_gradient_norm=flags.number("maxgradnorm", 0, 0) or None,
         mixed_precision=flags.boolean("fl_amp_use_mixed_precision"),
+        auxiliary_losses=_auxiliary_losses(flags),
         seed=flags.integer("seed", 0, -_NEVER, _NEVER) % 2**32,
         early_updates=flags.integer("linseg", 0, 0, _NEVER),
         augment_from=_augment_from(flags),
@@ -99,21 +101,34 @@ def _augment_from(flags: Flags) -> int | None:
     return update if update >= 0 else None
 
 
+def _auxiliary_losses(flags: Flags) -> dict[str, float]:
+    weights = {}
+    for item in filter(str.strip, flags.text("auxloss").split(",")):
+        if not (match := re.fullmatch(r"([^:=]+)[:=]\s*((?:\d+\.?\d*|\.\d+)(?:[eE]-\d+)?)\s*", item)):
+            raise flags.error("auxloss", "must be OUTPUT:WEIGHT, such as early:0.3, with commas between several")
+        weights[match[1].strip()] = float(match[2])
+    return weights
+
+
 def _network(flags: Flags, architecture: Path | None) -> NetworkSettings:
     pairs = [item.partition("=") for item in flags.text("set").split(",") if item.strip()]
     if not all(name and value for name, _, value in pairs):
         raise flags.error("set", "must be NAME=VALUE, with commas between several")
-    frozen = []
-    for item in filter(str.strip, flags.text("freeze").split(",")):
-        if not (match := re.fullmatch(r"\s*(\d{1,9})\s*(?:[-\u2013]\s*(\d{1,9})\s*)?", item)):
-            raise flags.error("freeze", "must be lines of the architecture, such as 1-8,12")
-        frozen.append(range(int(match[1]), int(match[2] or match[1]) + 1))
+    frozen, paths = [], []
+    for item in filter(None, map(str.strip, flags.text("freeze").split(","))):
+        if match := re.fullmatch(r"(\d{1,9})\s*(?:[-\u2013]\s*(\d{1,9}))?", item):
+            frozen.append(range(int(match[1]), int(match[2] or match[1]) + 1))
+        elif re.match("@?[A-Za-z]", item):
+            paths.append(item)
+        else:
+            raise flags.error("freeze", "must be lines of the architecture or their names, such as 1-8,12,block[3].att")
     return NetworkSettings(
         architecture=architecture,
         dialect=flags.text("dialect") or None,
         input=flags.text("input") or None,
         variables={name.strip(): value.strip() for name, _, value in pairs},
         frozen_lines=frozen,
+        frozen_paths=paths,
     )
 
 

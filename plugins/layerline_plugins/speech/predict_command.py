@@ -1,0 +1,97 @@
+"""`core predict`."""
+
+import csv
+import json
+import re
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, TextIO
+
+import click
+
+import layerline
+from layerline import Error, Model
+from layerline.files import refuse_input_as_output, writing_file
+from layerline.text import counted, printable
+
+_FORMULA = re.compile(r"\s*[-=+@]|[\t\r]")
+_NUMBER = re.compile(r"\s*[-+]?[\d.,]+([eE][-+]?\d+)?\s*")
+
+Predicted = tuple[Mapping[str, Any], Mapping[str, Any] | Error]
+
+
+@click.command()
+@click.argument("model")
+@click.argument("table")
+@click.option("-o", "--output", metavar="FILE.csv", help="The file to write.  [default: standard output]")
+@click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")
+@click.option("--json", "as_json", is_flag=True, help="Write JSON.")
+def predict(model: str, table: str, output: str | None, overwrite: bool, as_json: bool) -> None:
+    """Write TABLE again as CSV, with the prediction of MODEL for each row.
+
+    TABLE has the columns that the model learned from, and needs no targets.
+    """
+    with ExitStack() as stack:
+        file: TextIO = sys.stdout
+        if output:
+            refuse_input_as_output(output, [table, model, *Path(model).glob("*")])
+            staged = stack.enter_context(writing_file(output, overwrite=overwrite))
+            file = stack.enter_context(staged.open("w", encoding="utf-8", newline=""))
+        rows, failed = _joined(_predictions(layerline.load(model), model, table))
+        if as_json:
+            file.write(json.dumps(rows, indent=2, ensure_ascii=False) + "\n")
+        else:
+            _write_csv(rows, file, "\t" if Path(output or "").suffix.lower() == ".tsv" else ",")
+    if failed:
+        raise Error(f"{counted(failed, 'row')} of {len(rows):,} could not be predicted")
+
+
+def _predictions(model: Model, name: str, table: str) -> Iterator[Predicted]:
+    from ..readers import read_rows
+    from ..training import predictions
+    from .recordings import AUDIO_COLUMNS, TEXT_COLUMNS, listed_in
+    from .settings import find_speech_settings
+    from .task import SpeechTaskBuilder
+    from .transcriber import pipeline_for
+
+    if (settings := find_speech_settings(model)) is None:
+        raise Error("the model does not say how to read a table; those of core train do", place=name)
+    if "columns" in model.settings:
+        return predictions(model, SpeechTaskBuilder.of(settings), table)
+    pipeline = pipeline_for(model, {}, name)
+    transcripts = pipeline.transcripts(listed_in(table, pipeline.column_names))
+    rows = read_rows(table, (*pipeline.column_names, *AUDIO_COLUMNS, *TEXT_COLUMNS))
+    return ((row, own.error or {"prediction": own.text}) for row, own in zip(rows, transcripts, strict=True))
+
+
+def _joined(predicted: Iterable[Predicted]) -> tuple[list[dict[str, Any]], int]:
+    """Each row's cells and then its new ones, which never replace those; and the number of rows that failed."""
+    rows, failed = [], 0
+    for row, cells in predicted:
+        joined = dict(row)
+        if isinstance(cells, Error):
+            failed += 1
+            click.echo("\n".join(map(str, cells.diagnostics)), err=True)
+        for name, value in ({"prediction": None} if isinstance(cells, Error) else cells).items():
+            while name in row:
+                name = f"new_{name}"
+            joined[name] = value
+        rows.append(joined)
+    return rows, failed
+
+
+def _write_csv(rows: list[dict[str, Any]], file: TextIO, separator: str) -> None:
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    writer = csv.writer(file, delimiter=separator, lineterminator="\n")
+    table: list[list[Any]] = [names, *([row.get(name) for name in names] for row in rows)]
+    for cells in table:
+        texts = map(_as_text, cells)
+        writer.writerow(map(printable, texts) if file.isatty() else texts)
+
+
+def _as_text(cell: Any) -> str:
+    """A cell that a spreadsheet would run as a formula gets an apostrophe before it."""
+    text = cell if isinstance(cell, str) else "" if cell is None else json.dumps(cell, ensure_ascii=False)
+    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
