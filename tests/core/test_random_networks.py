@@ -1,9 +1,13 @@
 """Whatever the network, what the checker states is what the model does."""
 
+import itertools
+import math
+import re
 import warnings
+from fractions import Fraction
 
 import torch
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import layerline
@@ -19,12 +23,62 @@ def networks(draw, streaming=False):
     def pick(*choices):
         return draw(st.sampled_from(choices))
 
-    lines, size = ["V -1 1 NFEAT 0"], NFEAT
+    blocks, lines, size, numbers = [], ["V -1 1 NFEAT 0"], NFEAT, itertools.count()
+    sequence, recurrent = "RO 2 0 3 1\n{}\nRO 1 3 0 2", "RO 2 3 0 1\n{}\nRO 2 3 0 1"
+
+    def branch(size, depth):
+        """Lines that keep the channels and the rate of frames, but may change the length and the delay."""
+        kernel, stride, n = pick(1, 2, 3, 4), pick(2, 3), next(numbers)
+        kinds = [
+            lambda: f"C _ {size} {kernel} 1 {pick(0, 1, 2, -1)} {pick(1, 2)}",
+            lambda: f"PD 0 {kernel} {pick(0, 1)}\nC {size} {size} {kernel} 1\nT",
+            lambda: sequence.format(f"MHA _ {pick(1, 2)} causal={1 if streaming else pick(0, 1)}"),
+            lambda: pick("SCALE -0.5", "FROM", "LN 2 size=_", "T" if streaming else "GN 2 _"),
+        ]
+        if depth:
+            kinds += [
+                lambda: f"C _ {size} {kernel} {stride} {pick(0, 1, 2)}\n{branch(size, depth - 1)}\nUP {stride}",
+                lambda: f"UP {stride}\n{branch(size, depth - 1)}\nC _ {size} {kernel} {stride} {pick(0, 1)}",
+                lambda: joined(size, depth - 1),
+                lambda: used(size, depth - 1),
+                lambda: f".for i{n} {pick(1, 2)}\n{branch(size, depth - 1)}\nC _ {size} 1+i{n}*2 1 -1\n.end",
+                lambda: f".for i 3\n@r{n} C _ {size} 2 1\n.if i\nADD @r{n}[i-1] crop=1\n.end\n.end",
+            ]
+        return pick(*kinds)()
+
+    def joined(size, depth):
+        n = next(numbers)
+        joins = [
+            f"ADD @b{n} crop=1",
+            f"ADD @b{n} @a{n} crop=1",
+            f"MEAN 2\nMUL @b{n} crop=1",
+            f"CAT 2 @b{n} crop=1\nC _ {2 * size} 1 1\nSLICE 2 1 {size + 1}",
+        ]
+        if not streaming:
+            joins += [f"MEAN 0\nMUL @b{n}", f"MEAN 0 2\nADD @b{n}"]
+        return f"@a{n} FROM\n{branch(size, depth)}\n@b{n} FROM\nFROM @a{n}\n{branch(size, depth)}\n{pick(*joins)}"
+
+    def used(size, depth):
+        body, n = branch(size, depth), next(numbers)
+        blocks.append(f".def B{n} d k=2\n{body}\nC d d k 1 k//2\nADD @in crop=1\n.end")
+        return pick(f"B{n} {size}", f"@u{n} B{n} {size} 3\nB{n} {size} k=3 tie=@u{n}", f"RES 1 0 2\nB{n} {size}")
+
+    def composed(size):
+        n = next(numbers)
+        if pick(*range(6)) > 1:
+            return pick(branch, joined, used)(size, 2)
+        if streaming or pick(0, 1):
+            return f"UP {pick(2, 3)}"
+        memory = f"@m{n} FROM\nRO 1 3 0 2\nC _ {size} 2 2 1\nRO 2 0 3 1\nMHA _ 1 memory=@m{n} causal={pick(0, 1)}"
+        return pick(f"@c{n} FROM\nC _ {size} 2 2 1\nCAT 0 @c{n}", sequence.format(memory))
+
     for _ in range(draw(st.integers(1, 5))):
+        if pick(True, False):
+            lines.append(composed(size))
+            continue
         out, kernel, stride = pick(2, 4, 6), pick(1, 2, 3, 4, 5), pick(1, 1, 2, 3)
         pad = pick(0, 1, 2) if streaming and stride > 1 else pick(0, 1, -1)
         whole = 0 if streaming else pick(0, 1)
-        sequence, recurrent = "RO 2 0 3 1\n{}\nRO 1 3 0 2", "RO 2 3 0 1\n{}\nRO 2 3 0 1"
         steps = [
             (f"C {size} {out} {kernel} {stride} {pad} {pick(1, 2)}", out),
             (f"WN 3 C {size} {2 * out} {kernel} {stride} {pad}\nGLU 2", out),
@@ -45,7 +99,7 @@ def networks(draw, streaming=False):
         ]
         text, size = pick(*steps)
         lines.append(text)
-    return "\n".join(lines)
+    return "\n".join([*blocks, *lines])
 
 
 def built(text):
@@ -65,6 +119,7 @@ def test_shapes_counts_and_padded_batches(text, extra_lengths):
     model = built(text)
     report = model.report
     assert report.params == sum(parameter.numel() for parameter in model.parameters())
+    assert not any("reaches no output" in warning.message for warning in report.diagnostics)
     assert layerline.parse(str(model.architecture)) == model.architecture
 
     lengths = [report.timing.shortest + extra for extra in extra_lengths]
@@ -90,3 +145,35 @@ def test_any_chunks_stream_to_the_offline_result(text, sizes):
     rows = torch.randn(sum(sizes), NFEAT, dtype=torch.float64)
     stream = layerline.stream(model)
     assert_matches(torch.cat([*map(stream.push, rows.split(sizes)), stream.finish()]), alone(model, rows))
+
+
+@settings(max_examples=60)
+@given(networks(streaming=True))
+def test_the_reach_is_what_the_gradients_show(text):
+    """The network is made linear, with positive weights, so that no gradient is zero by chance."""
+    text = re.sub(r"^M ", "A ", re.sub(r"^(?:RNN|GRU|LSTM) (\d+) (\d+).*", r"L \1 \2", text, flags=re.M), flags=re.M)
+    text = re.sub(r"^(LN|LSM|RMS|TR|ROPE|MHA|TDS|POSEMB) .*|^(T|HT|SH|ELU|PR|ACT gelu)$", "FROM", text, flags=re.M)
+    text = re.sub(r"SCALE -", "SCALE ", re.sub(r"^MUL", "ADD", re.sub(r"PD -", "PD ", text), flags=re.M))
+    text = re.sub(r"^(WN 3 C \d+) (\d+)(.*)\nGLU 2", lambda m: f"{m[1]} {int(m[2]) // 2}{m[3]}", text, flags=re.M)
+    model = built(text)
+    for parameter in model.parameters():
+        parameter.data.fill_(1)
+    report = model.report
+    stride = Fraction(report.stride).limit_denominator(10_000)
+    period = math.lcm(
+        *(
+            size.period
+            for step in report.symbolic_walk.leaves
+            for size in step.shape
+            if isinstance(size, layerline.Size)
+        )
+    )
+    assume(period / stride <= 200 and report.receptive_field < 200)
+    margin = report.receptive_field + report.timing.shortest + 20 * math.ceil(stride)
+    rows = torch.ones(4 * margin + 2 * period, NFEAT, dtype=torch.float64, requires_grad=True)
+    output, widths, aheads = alone(model, rows), [], [0]
+    for frame in range(len(output) // 2, len(output) // 2 + math.ceil(period / stride)):
+        read = torch.autograd.grad(output[frame].sum(), rows, retain_graph=True)[0].any(1).nonzero()[:, 0]
+        widths.append(int(read[-1] - read[0]) + 1)
+        aheads.append(int(read[-1]) + 1 - math.ceil((frame + 1) * stride))
+    assert (report.receptive_field, report.lookahead) == (max(widths), max(aheads))

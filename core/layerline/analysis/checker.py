@@ -11,7 +11,7 @@ from ..contract.names import INPUT
 from ..contract.shape import UNKNOWN_SHAPE, Shape
 from ..contract.sizes import UNKNOWN, B, S, Size, T
 from ..diagnostics import Diagnostic
-from ..language.architecture import Architecture
+from ..language.architecture import Architecture, Unread
 from ..limits import MAX_PARAMETERS
 from .expansion import Expansion
 from .report import Report
@@ -132,7 +132,7 @@ def too_many_parameters(walk: Walk) -> Diagnostic | None:
 def _network_warnings(walk: Walk) -> list[Diagnostic]:
     too_large = too_many_parameters(walk)
     warnings = [attrs.evolve(too_large, severity="warning")] if too_large else []
-    if walk.steps and not walk.input.known:
+    if not walk.input.known and not all(isinstance(step.layer, Unread) for step in walk.steps.values()):
         place = next(iter(walk.steps.values())).place
         message = "the input's shape is unknown, so shapes are not fully checked"
         warnings.append(Diagnostic("warning", place, message, help="give nfeat or input"))

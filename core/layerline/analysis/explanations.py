@@ -94,7 +94,7 @@ def explain_join(
     if not (isinstance(fault, BranchMismatch) and isinstance(part.layer, Join) and axis is not None):
         return diagnose(fault, place, find_argument(part.layer, lambda name, _: name == fault.argument), notes)
     other = inputs[fault.branch]
-    size = f"{other[axis]} {'frames' if axis == x.time else _axis_noun(x, axis)}"
+    size = f"{other[axis]} {'frames' if axis == other.time else _axis_noun(other, axis)}"
     message = f"{place.word.upper()} {part.layer.mismatch.format(other=size, own=x[axis])}, on axis {axis}"
     advice, fix = _join_fix(x, other, axis, line) if line and names else (None, None)
     return Diagnostic("error", place, message, notes, advice, fix)

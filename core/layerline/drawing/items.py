@@ -21,6 +21,7 @@ class Box:
     anchor: str | None = None
     reads: tuple[str, ...] = ()
     detached: bool = False
+    is_tied: bool = attrs.field(default=False, kw_only=True)
     remark: Literal["heading", "loop", "port"] | None = None
 
 

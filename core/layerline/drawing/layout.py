@@ -127,7 +127,7 @@ class Layout:
             self.skips.append(Skip(fork, entry if join.branch else y, depth, bool(join.branch)))
 
     def _group(self, group: Group, depth: int) -> None:
-        if group.times == 1:
+        if group.times == 1 and not (isinstance(first := group.items[0], Box) and first.remark == "loop"):
             self._place(group.items, depth)
             return
         top, before = self.bottom, len(self.frames)

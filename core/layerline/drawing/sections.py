@@ -75,9 +75,8 @@ class _Section:
         anchor = f"{self._title}:{step.line}" if source and source.key else None
         reads = self.anchors_of(reference.key for reference in references_of(step.layer))
         detached = bool(step.wiring and not step.wiring.parts and reads)
-        return Box(
-            text, str(step.shape), step.params, step.shape.sizes != step.input.sizes, step.line, anchor, reads, detached
-        )
+        reshapes, is_tied = step.shape.sizes != step.input.sizes and not detached, bool(source and source.tie)
+        return Box(text, str(step.shape), step.params, reshapes, step.line, anchor, reads, detached, is_tied=is_tied)
 
     def _loop_items(self, loop: Loop) -> list[Item]:
         """One frame for each run of rounds that have the same lines. It shows the first of them."""

@@ -66,6 +66,8 @@ class _Picture:
         self._add("rect", "page", x=0.5, y=0.5, width=width - 1, height=height - 1, rx=8)
         self._text(title, _MARGIN, 22, "title")
         self._text(figures, _MARGIN, 40, "quiet")
+        if layout.links:
+            self._port(_TOP - 22)
         self._heading(str(report.input))
         self._frames()
         self._connections()
@@ -125,9 +127,22 @@ class _Picture:
         stretches = [f"M{self._path_x(0)} {start}V{end}" for start, end in [*pieces, (top, bottom)] if end > start]
         self._add("path", "path", d="".join(stretches))
 
+    def _port(self, y: int) -> None:
+        self._add(
+            "rect",
+            "rule",
+            x=self._left,
+            y=y - BOX_HEIGHT // 2,
+            width=self._right - self._left,
+            height=BOX_HEIGHT,
+            rx=10,
+        )
+
     def _remark(self, box: Box, y: int) -> None:
         if box.remark == "heading":
             self._add("path", "rule", d=f"M{_MARGIN} {y - BOX_HEIGHT}H{self._end}")
+        if box.remark == "port":
+            self._port(y)
         if box.remark == "loop":
             self._text(str(box.line), self._lines, y, "quiet right")
         kind = {"heading": "title", "loop": "times"}.get(box.remark or "", "")
@@ -140,7 +155,7 @@ class _Picture:
             self._remark(box, at.y)
             return
         left = self._left + _INDENT * at.depth
-        kind = "weighted" if box.params else "reshapes" if box.reshapes else "plain"
+        kind = "weighted" if box.params or box.is_tied else "reshapes" if box.reshapes else "plain"
         self._add("rect", kind, x=left, y=at.y - BOX_HEIGHT // 2, width=self._right - left, height=BOX_HEIGHT, rx=4)
         self._text(str(box.line), self._lines, at.y, "quiet right")
         self._text(_label(box), left + 8, at.y)

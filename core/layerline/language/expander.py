@@ -42,6 +42,7 @@ class Expander:
             except Error as error:
                 self.faults.add_error(error, _subject_of(statement), around)
                 if isinstance(statement, For | If):
+                    self.faults.lost_lines = True
                     layers.append(placeholder_at(around.used_at or statement.place))
         self.lines.forget_indentation()
         return layers
@@ -63,7 +64,7 @@ class Expander:
         elif isinstance(statement, Input):
             self._input(statement, around)
         elif isinstance(statement, Output):
-            self._output(around.names.reference(statement.name, scope, after_errors=bool(self.faults.count)))
+            self._output(around.names.reference(statement.name, scope, lines_are_missing=self.faults.lost_lines))
         return []
 
     def _loop(self, loop: For, around: Surroundings) -> list[Layer]:

@@ -160,7 +160,7 @@ class LineExpander:
             return placeholder_at(source.keyword)
 
         def reference(place: Place) -> Reference:
-            return around.names.reference(place, around.scope, after_errors=bool(self._faults.count))
+            return around.names.reference(place, around.scope, lines_are_missing=self._faults.lost_lines)
 
         try:
             arguments = definition.scope_for(binding, around.scope, reference)
@@ -211,6 +211,7 @@ class LineExpander:
                 _refuse_composed_lines(kind, held[1:] if wraps_deferred else held)
         except LayerError as fault:
             if isinstance(fault, _DirectiveAmongLines):
+                self._faults.lost_lines = True
                 self._faults.add(diagnose(fault, fault.place, None), around)
             elif not any(isinstance(own, Unread) for own in held):
                 word = source.arguments.get(fault.argument or "")
@@ -270,7 +271,7 @@ class LineExpander:
 
     def _reference(self, place: Place, around: Surroundings) -> Reference | None:
         try:
-            return around.names.reference(place, around.scope, after_errors=bool(self._faults.count))
+            return around.names.reference(place, around.scope, lines_are_missing=self._faults.lost_lines)
         except LayerError as fault:
             self._faults.add_error(fault, place, around)
             return None

@@ -83,8 +83,11 @@ class Names:
         rounds.lines[tuple(self.running.values())] = named
         self._modules[named.module] = place
 
-    def reference(self, place: Place, scope: Scope, *, after_errors: bool) -> Reference:
-        """The line that a word such as `@block[i-1].att` means here. A variable may hold one too."""
+    def reference(self, place: Place, scope: Scope, *, lines_are_missing: bool) -> Reference:
+        """The line that a word such as `@block[i-1].att` means here. A variable may hold one too.
+
+        If `lines_are_missing` because of an earlier error, one that has not run is no error of its own.
+        """
         word = place.word
         variable = scope.find(word.removeprefix("@"), place.line)
         if variable and variable.value is None:
@@ -103,7 +106,7 @@ class Names:
         try:
             return Reference(self._key(word, place.line, index_of), word)
         except _Missing as fault:
-            raise (AlreadyReported() if after_errors else fault) from None
+            raise (AlreadyReported() if lines_are_missing else fault) from None
 
     def _key(self, word: str, line: int, index_of: Callable[[str], int]) -> str:
         parts = list(_PART.finditer(word))

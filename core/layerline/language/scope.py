@@ -124,7 +124,7 @@ class Scope:
         if NUMBER.fullmatch(word := str(value)):
             return float(word)
         if NAME.fullmatch(word) and (origin := variable.origin) and origin.word.upper() == word.upper():
-            raise FaultElsewhere(self._undefined(word, origin.line), origin)
+            raise FaultElsewhere(self.root._undefined(word, origin.line), origin)
         raise LayerError(f"{shortened(name)} is {shortened(word)}, which is not a number")
 
     def _undefined(self, word: str, line: int) -> LayerError:

@@ -36,6 +36,8 @@ class Faults:
         self.errors: dict[object, Diagnostic] = {}
         self.warnings: dict[object, Diagnostic] = {}
         self.count = 0
+        self.lost_lines = False
+        """Whether an error has kept the lines of a directive from being expanded."""
 
     def add(self, diagnostic: Diagnostic, around: Surroundings) -> None:
         place, used_at, definition = diagnostic.place, around.used_at, None
