@@ -1,9 +1,9 @@
 """Finds the lines of one text in another."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Container, Hashable, Sequence
 from difflib import SequenceMatcher
-from itertools import pairwise, takewhile
+from itertools import groupby, pairwise, takewhile
 
 Keys = Sequence[Hashable]
 
@@ -61,3 +61,28 @@ def _moves(old: Keys, new: Keys, matched: dict[int, int]) -> dict[int, int]:
                 news.remove(b)
                 found[b], a, b = a, a + step, b + step
     return found
+
+
+def slide_gaps(partners: dict[int, int], keys: Keys, other_length: int, starts: Container[int]) -> dict[int, int]:
+    """Settle each run of lines that only one text has, where equal lines around it let it stand in several places.
+
+    `partners` has the other text's index for each matched line of this one, and is changed so that the run stands in
+    the last place that begins at one of `starts`. The result is the part of it that could as well be otherwise.
+    """
+    unsure: dict[int, int] = {}
+    runs = [list(run) for is_matched, run in groupby(range(len(keys)), partners.__contains__) if not is_matched]
+    for start, end in ((run[0], run[-1] + 1) for run in runs):
+        after, size = partners.get(end, other_length), end - start
+        if partners.get(start - 1, -1) + 1 != after:
+            continue
+        first, last = start, end
+        while partners.get(first - 1) == after - (start - first) - 1 and keys[first - 1] == keys[first - 1 + size]:
+            first -= 1
+        while partners.get(last) == after + last - end and keys[last] == keys[last - size]:
+            last += 1
+        chosen = next((index for index in range(last - size, first - 1, -1) if index in starts), last - size)
+        others = [partners.pop(index) for index in (*range(first, start), *range(end, last))]
+        settled = dict(zip((*range(first, chosen), *range(chosen + size, last)), others, strict=True))
+        partners |= settled
+        unsure |= settled
+    return unsure

@@ -10,7 +10,7 @@ import attrs
 from ..contract.layer import source_of
 from ..diagnostics import LINE_END
 from ..language.definitions import Use
-from .line_diff import Keys, matching_lines
+from .line_diff import Keys, matching_lines, slide_gaps
 from .report import Report
 from .steps import Step
 from .tying import structure_of
@@ -44,11 +44,24 @@ class Pairing:
 def paired(old: Report, new: Report) -> Pairing:
     """Pair named lines by their paths, and the others by a diff of the texts."""
     olds, news = list(_leaves(old.layers)), list(_leaves(new.layers))
-    readings = _readings(old, new)
-    pairs = _by_lines(olds, news, matching_lines(readings))
-    last_old, last_new = (len(keys) - 1 for keys in readings[0])
+    texts = [[_split(line) for line in LINE_END.split(own.architecture.text)[::2]] for own in (old, new)]
+    readings = _readings(old, new, texts)
+    # A line that has both another name and another comment is another line.
+    inverse = {
+        a: b
+        for b, a in matching_lines(readings).items()
+        if texts[0][a][0] == texts[1][b][0] or texts[0][a][2] == texts[1][b][2]
+    }
+    # A layer with weights is taken to come and go with the lines after it, such as its activation.
+    movable = set(slide_gaps(inverse, texts[0], len(texts[1]), set(_lines_with_weights(old.layers))).values())
+    matches = {b: a for a, b in inverse.items()}
+    movable |= slide_gaps(matches, texts[1], len(texts[0]), set(_lines_with_weights(new.layers))).keys()
+    pairs = _by_lines(olds, news, matches)
+
+    last_old, last_new = (len(lines) - 1 for lines in texts)
     backwards = matching_lines([(before[::-1], after[::-1]) for before, after in readings])
-    other_way = _by_lines(olds, news, {last_new - b: last_old - a for b, a in backwards.items()})
+    certain = {last_new - b: last_old - a for b, a in backwards.items() if last_new - b not in movable}
+    other_way = _by_lines(olds, news, certain)
     unsure = frozenset(step for step in pairs if other_way.get(step) is not pairs[step])
     return Pairing(_completed_in_order(olds, news, pairs), unsure)
 
@@ -106,9 +119,15 @@ def _completed_in_order(olds: list[_Leaf], news: list[_Leaf], pairs: dict[Step, 
     return pairs
 
 
-def _readings(old: Report, new: Report) -> list[tuple[Keys, Keys]]:
-    """A key for each line: with its comment, without it, and by the layer that it comes to."""
-    texts = [[_split(line) for line in LINE_END.split(own.architecture.text)[::2]] for own in (old, new)]
+def _lines_with_weights(steps: Iterable[Step]) -> Iterator[int]:
+    for step in steps:
+        if step.params:
+            yield step.line - 1
+            yield from _lines_with_weights(step.children.values())
+
+
+def _readings(old: Report, new: Report, texts: list[list[tuple[str, str, str]]]) -> list[tuple[Keys, Keys]]:
+    """A key for each line: as it is, without its name, without its comment too, and by the layer that it comes to."""
     shared = {name for name, _, _ in texts[0] if name} & {name for name, _, _ in texts[1]}
 
     def keys(report: Report, lines: list[tuple[str, str, str]], side: int) -> list[Keys]:
@@ -116,8 +135,8 @@ def _readings(old: Report, new: Report) -> list[tuple[Keys, Keys]]:
         rows: list[tuple[Hashable, ...]] = []
         for number, (name, code, comment) in enumerate(lines, 1):
             alone = side, number
-            row = (code, comment), code or alone, layers.get(number, alone)
-            rows.append((name,) * 3 if name in shared else row)
+            row = (name, code, comment), (code, comment), code or alone, layers.get(number, alone)
+            rows.append((name,) * len(row) if name in shared else row)
         return list(zip(*rows, strict=True))
 
     return list(zip(keys(old, texts[0], 0), keys(new, texts[1], 1), strict=True))

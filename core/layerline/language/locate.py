@@ -24,7 +24,7 @@ def find_argument(layer: Layer, wanted: Callable[[str, object], bool]) -> Place 
     for owner in on_same_line(layer):
         source = source_of(owner)
         for name, place in source.arguments.items() if source else ():
-            if wanted(name, getattr(owner, name)):
+            if wanted(name, getattr(owner, name, None)):
                 return place
     return None
 
