@@ -33,6 +33,7 @@ test-backends: .venv/.extras test-mindspore
 
 docs: .venv/.plain
 	$(BIN)/python docs/make_keywords.py
+	for network in docs/examples/gallery/*.arch; do $(BIN)/core draw $$network -o $${network%.arch}.svg --overwrite; done
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

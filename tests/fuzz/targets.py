@@ -4,6 +4,7 @@ import contextlib
 import io
 import json
 import math
+import re
 import struct
 import tempfile
 from functools import cache
@@ -20,7 +21,7 @@ import layerline
 from fuzz.mutations import NUMBERS, ODD_WORDS, WIDE_NUMBERS, damaged_bytes, damaged_json, damaged_text
 from layerline.drawing.svg import svg_of
 from layerline_plugins.flashlight.flags.known_flags import KNOWN, SUPPORTED
-from support import CASES, DATA, options_of
+from support import CASES, DATA, ROOT, options_of
 
 SMALL = 200_000
 NAMES = sorted(CASES)
@@ -33,6 +34,38 @@ WORDS_OF_FLAGS = [
     *["true", "false", "0.5", "1e-3", "1e30", "adam", "adadelta", "rmsprop", "mfcc", "pow", "raw", "ce", "target"],
     *["|", "a", ".", "train.lst", "T,8,1,B", "X=1"],
 ]
+WORDS_OF_DIRECTIVES = [
+    *[".let", ".def", ".for", ".if", ".else", ".end", ".input", ".output", "@in", "@", "@a[", "@a[i-1]", "@a.b", "_"],
+    *["(", ")", "]", "**", "9**9**9", "1/0", "min(", "max(1,2)", "i", "S", "tie=@in", "tie=@a", "crop=1", "i==0", "-i"],
+]
+COMPOSED = """\
+.let N 3
+.input 8,T,B,1
+.input @memory 8,S,B,1
+.def PAIR d other act=relu
+  @b L _ d
+  ACT act
+  MHA d 2 memory=other
+  ADD @in @b
+.end
+.for i N
+  .if i
+    @a PAIR 8 @a[i-1] tie=@a[0]
+  .else
+    @a PAIR 8 @memory tanh
+  .end
+.end
+RES 2 1 2
+  PAIR 8 @memory
+  WN 0 L _ 8
+  SKIP 0 3
+.output @a[1].b
+@c RO 1 3 0 2
+C _ 8 2 2 1
+UP 2
+CAT 2 @c crop=1
+GN 2 _
+"""
 
 
 @cache
@@ -90,6 +123,40 @@ def architecture(rng, folder):
     ElementTree.fromstring(svg_of(report))
     if is_small(report):
         run_if_small(layerline.build(report.architecture).eval(), name)
+
+
+@cache
+def composed_texts():
+    return [path.read_text() for path in sorted((ROOT / "docs" / "examples" / "gallery").glob("*.arch"))] + [
+        COMPOSED
+    ] * 6
+
+
+def composition(rng, folder):
+    """Blocks, loops, names and expressions. What checks must print, draw, build, run and be rebuilt."""
+    path, lines = folder / "network.arch", [line for text in composed_texts() for line in text.split("\n")]
+    text = rng.choice(composed_texts())
+    words = [*re.findall(r"\S+", text), *WORDS_OF_DIRECTIVES * 3]
+    path.write_bytes(damaged_text(rng, text, lines, words, rng.choice("  *[,")))
+    variables = {"D": 64, "LAYERS": 2, "W": 2, "NLABEL": 5}
+    report = layerline.check(path, variables=variables)
+    json.dumps(report.as_json())
+    report.raise_errors()
+    assert report.table() and report.table(expand=True)
+    assert layerline.parse(str(report.architecture)) == report.architecture
+    ElementTree.fromstring(svg_of(report))
+    if not (report.input.known and is_small(report) and (length := (report.timing.shortest or 1) + 9) < 200):
+        return
+    model = layerline.build(report.architecture).eval()
+    assert report.params == sum(own.numel() for own in model.parameters())
+    assert not layerline.rebuild(model, report.architecture).changes.fresh
+    x, *further = (
+        torch.zeros(own.at(length, 2)[::-1], dtype=torch.int64 if own.values == "integers" else None)
+        for own in (report.input, *report.inputs.values())
+    )
+    with torch.no_grad():
+        y = model(x, inputs=dict(zip(report.inputs, further, strict=True)))
+    assert tuple(y.shape)[::-1] == report.output.at(length, 2)
 
 
 @cache
@@ -189,4 +256,10 @@ def flags(rng, folder):
         run_command("train", "--flagsfile=train.cfg", *fixed)
 
 
-TARGETS = {"architecture": architecture, "checkpoint": checkpoint, "folder": model_folder, "flags": flags}
+TARGETS = {
+    "architecture": architecture,
+    "composition": composition,
+    "checkpoint": checkpoint,
+    "folder": model_folder,
+    "flags": flags,
+}
