@@ -85,6 +85,18 @@ def test_from_flashlight(tmp_path):
     assert (tmp_path / "tuned.onnx").exists()
 
 
+@pytest.mark.slow
+def test_composition(tmp_path):
+    page, environment = DOCS / "composition.md", Environment(tmp_path / "venv")
+    assert "block[3]" in follow(page, environment, tmp_path)
+    environment.run("-c", "\n".join(text for language, text in blocks(page) if language == "python"), cwd=tmp_path)
+    assert (tmp_path / "gated.svg").exists() and (tmp_path / "gated" / "network.arch").exists()
+
+
+def test_the_readme_shows_the_real_network():
+    assert ("", (DOCS / "examples" / "residual.arch").read_text()) in blocks(ROOT / "README.md")
+
+
 def test_the_readme_shows_the_real_error():
     error = core("check", "mistake.arch", "--nfeat", 8, "--nlabel", 7, cwd=DOCS / "examples", status=1).stderr
     assert error in (ROOT / "README.md").read_text(encoding="utf-8")

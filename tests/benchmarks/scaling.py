@@ -1,6 +1,6 @@
 """How time and memory grow with ten times the work, and how quickly the commands that need no model start.
 
-    python tests/benchmarks/scaling.py [--parts start lines frames audio rows]
+    python tests/benchmarks/scaling.py [--parts start bombs lines frames audio rows]
 
 Each figure is for a whole process. Growth is taken over a third run with next to no work, so 10 is linear.
 """
@@ -109,15 +109,30 @@ def start():
     print_table(("command", "ms", "share (target: under 0.25)"), table)
 
 
+def bombs():
+    sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+    from core.test_directives import BOMBS
+
+    code = "import sys, layerline; sys.exit(layerline.check_text(open(sys.argv[1]).read(), input='8,T,B,1').ok)"
+    with tempfile.TemporaryDirectory() as folder:
+        path, table = Path(folder, "bomb.arch"), []
+        for name, text in BOMBS.items():
+            path.write_text(text)
+            table.append((name, f"{cost(sys.executable, '-c', code, path)[2]:.2f}"))
+    print_table(("expansion bomb", "seconds to refuse it (target: under 1)"), table)
+
+
 def main():
     parts = {part.__name__: part for part in (lines, frames, audio, rows)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--parts", nargs="+", choices=["start", *parts], default=["start", *parts])
+    parser.add_argument("--parts", nargs="+", choices=["start", "bombs", *parts], default=["start", "bombs", *parts])
     chosen = parser.parse_args().parts
     use_threads(1)
     print(f"{heading(1)}\n")
     if "start" in chosen:
         start()
+    if "bombs" in chosen:
+        bombs()
     with tempfile.TemporaryDirectory() as folder:
         table = [row for name, part in parts.items() if name in chosen for row in part(Path(folder))]
     if table:

@@ -175,6 +175,7 @@ def test_an_error_has_its_place_and_a_fix_that_works(text, line, cause, advice):
         (".for i 1.5\nT\n.end", 1, "a whole number"),
         ("T\n.end", 2, "no .def, .for or .if to close"),
         ("L 8 _", 1, "the input does not decide out"),
+        ("RO 1 3 0 _", 1, "the input does not decide a3"),
         ("L _*2 8", 1, "not part of an expression"),
         ("L 8 2^3", 1, "a power is written **"),
         ("L 8 __import__('os')", 1, "there is no function __import__"),

@@ -81,6 +81,14 @@ def test_repeats_are_folded_unless_that_would_hide_something(text, expected):
     assert drawn_parameters(svg) == layerline.check(layerline.parse(text, input="8,T,B,1")).params
 
 
+def test_a_loop_is_folded_and_its_block_is_drawn_once():
+    text = ".def X d\n@a L d d\nFROM @in\nT\nMUL @a\n.end\n.for i 5\n@x X 8\n.end\n.output @x[4]\nADD @in"
+    svg = drawn(text)
+    assert counts(svg) == [TIMES + "5", ".for i 5"]
+    assert [own for own in texts(svg) if "L " in own] == ["@a L d d", "MUL @a"]
+    assert {"X d=8", "output @x[4]"} <= set(texts(svg))
+
+
 def test_a_plugins_block_shows_its_skip():
     @attrs.frozen
     class Around(layerline.Block):

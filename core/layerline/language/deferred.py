@@ -5,7 +5,9 @@ from typing import Any
 
 import attrs
 
+from ..contract.arguments import Range
 from ..contract.faults import LayerError
+from ..contract.grammar import arguments_of
 from ..contract.layer import Layer, set_source, source_of
 from ..contract.names import Reference, references_in
 from ..contract.wiring import Wired
@@ -48,6 +50,10 @@ class Deferred(Layer):
     def filled(self, sizes: Iterator[int]) -> Layer:
         """The layer with the next of `sizes` for each `_`."""
         found = {name: own.filled(sizes) if isinstance(own, Deferred) else next(sizes) for name, own in self._open()}
+        for argument in arguments_of(self.kind):
+            size, limits = found.get(argument.field.name), argument.mark(Range)
+            if isinstance(size, int) and limits and (complaint := limits.complaint(size)):
+                raise LayerError(f"{argument.name} must be {complaint}, and is {size}", argument=argument.field.name)
         layer = construct(self.kind, dict(self.values) | found)
         if source := source_of(self):
             set_source(layer, source)
