@@ -6,7 +6,7 @@ PROJECT := pyproject.toml contrib_layers/pyproject.toml constraints.txt
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 BACKEND_TESTS := tests/plugins/backends tests/plugins/speech/test_trained.py --ignore tests/plugins/backends/onnx
 
-.PHONY: demo check test lint test-mindspore test-backends docs
+.PHONY: demo check test lint test-mindspore test-backends test-published docs
 
 demo: .venv/.plain
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh docs/examples/demo/run.sh
@@ -31,6 +31,11 @@ test-backends: export LAYERLINE_EXHAUSTIVE := 1
 test-backends: .venv/.extras test-mindspore
 	$(BIN)/pytest $(BACKEND_TESTS)
 
+# The published models of every family, of which `make test` takes the smallest. They are several GB.
+test-published: export LAYERLINE_EXHAUSTIVE := 1
+test-published: .venv/.extras
+	$(BIN)/pytest tests/plugins/hub/test_real_models.py
+
 docs: .venv/.plain
 	$(BIN)/python docs/make_keywords.py
 	for network in docs/examples/gallery/*.arch; do $(BIN)/core draw $$network -o $${network%.arch}.svg --overwrite; done
@@ -43,7 +48,7 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.extras: $(PROJECT) | $(BIN)/python
-	$(BIN)/python $(INSTALL) -e '.[test,beam,jax,onnx,plot]' -e contrib_layers
+	$(BIN)/python $(INSTALL) -e '.[test,beam,hub,jax,onnx,plot]' -e contrib_layers
 	@touch $@ .venv/.plain
 
 # MindSpore needs NumPy 1, and so an environment of its own. Where it has no build, its tests skip with the reason.

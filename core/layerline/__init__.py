@@ -54,6 +54,7 @@ if TYPE_CHECKING:
     from .model.model import Model, device_of
     from .model.rebuilding import carry_weights
     from .model.scaling import Scaling
+    from .model.weights_file import read_weights
     from .runner.backend import Backend
     from .runner.compiling import Runner, compile
     from .streaming.stream import Stream, stream
@@ -74,6 +75,7 @@ _LAZY = {
     "evaluating": ".model.evaluation",
     "Evaluation": ".model.evaluation",
     "device_of": ".model.model",
+    "read_weights": ".model.weights_file",
     "Backend": ".runner.backend",
     "ReaderSpec": ".data.reader",
     "Stream": ".streaming.stream",
@@ -169,6 +171,7 @@ __all__ = [
     "parse",
     "part_name",
     "read",
+    "read_weights",
     "readers",
     "rebuild",
     "register",

@@ -100,14 +100,22 @@ def build(
 
 
 def load(
-    path: StrPath, dialect: str | None = None, *, input: Input | None = None, plugins: Plugins | None = None
+    path: StrPath,
+    dialect: str | None = None,
+    *,
+    input: Input | None = None,
+    plugins: Plugins | None = None,
+    language: str | None = None,
 ) -> "Model":
-    """The model in a model folder or a checkpoint file, in evaluation mode."""
+    """The model in a model folder or a checkpoint, or with a name such as "hf:OWNER/NAME", in evaluation mode.
+
+    `language` picks one of a checkpoint that holds several.
+    """
     from .model.loading import read_saved, restore
 
     plugins = plugins or default_plugins()
     dialect = dialect and plugins.dialect(dialect)
-    saved = read_saved(Path(path), dialect, plugins)
+    saved = read_saved(Path(path), dialect, language, plugins)
     model = restore(saved, Path(path), dialect, input, plugins)
     for note in saved.notes:
         warnings.warn(f"{path}: {note}", ImportNote, stacklevel=2)

@@ -1,6 +1,7 @@
 """Reading users' text files, and writing so that nothing is ever left half written."""
 
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
@@ -10,9 +11,22 @@ from pathlib import Path
 from .diagnostics import Place
 from .errors import Error
 
-__all__ = ["StrPath", "read_text", "recover_folder", "refuse_input_as_output", "writing_file", "writing_folder"]
+__all__ = [
+    "StrPath",
+    "is_model_name",
+    "read_text",
+    "recover_folder",
+    "refuse_input_as_output",
+    "writing_file",
+    "writing_folder",
+]
 
 StrPath = str | os.PathLike[str]
+
+
+def is_model_name(path: StrPath) -> bool:
+    """Whether this is a name for an importer to fetch, such as "hf:OWNER/NAME", and not a file or folder."""
+    return bool(re.match(r"[A-Za-z][\w+-]+:", os.fspath(path))) and not os.path.lexists(path)
 
 
 def read_text(path: StrPath, *, max_bytes: int | None = None) -> str:

@@ -27,6 +27,7 @@ def layerline_layers() -> list[type[Layer]]:
     return [
         activations.Activation,
         attention.MultiHeadAttention,
+        attention.RelativeAttention,
         branching.Add,
         branching.Concatenate,
         branching.From,

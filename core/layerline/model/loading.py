@@ -1,19 +1,20 @@
 """Model folders and checkpoints to `Model`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ..diagnostics import Diagnostic, Place
 from ..errors import ArchitectureError, Error
-from ..files import recover_folder
+from ..files import is_model_name, recover_folder
 from ..language.parser import parse_text
 from ..language.values import variables_from
 from ..registry.plugins import Plugins
+from ..text import shortened
 from .assembling import assemble
 from .builder import WeightsError
 from .folder import MANIFEST, NETWORK, read_folder
 from .model import Model
-from .saved import Saved
+from .saved import Importer, Saved
 
 _HEAD_BYTES = 4096
 _SIGNATURES = {
@@ -33,21 +34,39 @@ _SIGNATURES = {
 }
 
 
-def read_saved(path: Path, dialect: str | None, plugins: Plugins) -> Saved:
+def read_saved(path: Path, dialect: str | None, language: str | None, plugins: Plugins) -> Saved:
     try:
-        recover_folder(path)
-        if path.is_dir():
-            return read_folder(path, plugins)
-        with path.open("rb") as file:
-            head = file.read(_HEAD_BYTES)
-        importers = plugins.registry("importers")
-        for entry in importers.entries():
-            if (importer := entry.load()()).recognises(head):
-                saved: Saved = importer.read(path, dialect, plugins)
-                return saved
+        saved, importer = _read(path, dialect, language, plugins)
     except OSError as error:
         raise Error(f"cannot read it: {error.strerror or error}", place=path) from None
-    formats = ", ".join(importers) or "none is installed"
+    if language and not (importer and importer.has_languages):
+        raise Error(f"the model has no choice of languages, so it cannot take {shortened(language)!r}", place=path)
+    return saved
+
+
+def _read(path: Path, dialect: str | None, language: str | None, plugins: Plugins) -> tuple[Saved, Importer | None]:
+    def importers() -> Iterator[Importer]:
+        for entry in plugins.registry("importers").entries():
+            importer = entry.load()()
+            importer.language = language
+            yield importer
+
+    if is_model_name(path):
+        for importer in importers():
+            if saved := importer.fetch(path.as_posix(), plugins):
+                return saved, importer
+    recover_folder(path)
+    if path.is_dir():
+        for importer in () if (path / MANIFEST).exists() else importers():
+            if importer.recognises_folder(path):
+                return importer.read(path, dialect, plugins), importer
+        return read_folder(path, plugins), None
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+    for importer in importers():
+        if importer.recognises(head):
+            return importer.read(path, dialect, plugins), importer
+    formats = ", ".join(plugins.registry("importers")) or "none is installed"
     message = f"reading stopped at byte 0: this is no checkpoint of a known format ({formats})"
     raise Error(message, place=path, notes=[f"it seems to be {_guess_format(path, head)}", *plugins.problems()])
 
@@ -55,9 +74,10 @@ def read_saved(path: Path, dialect: str | None, plugins: Plugins) -> Saved:
 def restore(
     saved: Saved, path: Path, dialect: str | None, input: str | Iterable[int | str] | None, plugins: Plugins
 ) -> Model:
+    is_own_folder = (path / MANIFEST).exists()
     architecture = parse_text(
         saved.text,
-        name=str(path / NETWORK if path.is_dir() else path),
+        name=str(path / NETWORK if is_own_folder else path),
         variables=variables_from(None, None, saved.variables),
         dialect=dialect or saved.dialect,
         input=saved.input if input is None else input,
@@ -69,7 +89,7 @@ def restore(
     except WeightsError as error:
         raise Error(f"the weights do not fit the architecture: {error}", place=path) from None
     except ArchitectureError as error:
-        if path.is_dir():
+        if is_own_folder:
             raise
         heading = Diagnostic("error", Place(path), "the checkpoint was read to its end, but its network is not valid")
         raise Error(heading, *error.diagnostics) from None
@@ -78,7 +98,7 @@ def restore(
 
 
 def _guess_format(path: Path, head: bytes) -> str:
-    if (path.parent / MANIFEST).exists():
+    if (path.parent / MANIFEST).exists() or (head[8:10] == b'{"' and (path.parent / "config.json").exists()):
         return f"one file of a model folder; give the folder, {path.parent}"
     for signature, kind in _SIGNATURES.items():
         if head.startswith(signature):

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import attrs
 
@@ -30,15 +30,28 @@ class Saved:
 
 
 class Importer(ABC):
-    """Reads one format of checkpoint file. The file is data: never evaluate or unpickle anything in it."""
+    """Reads one format of checkpoint: a file or a folder. That is data: never evaluate or unpickle anything in it."""
 
-    @abstractmethod
+    has_languages: ClassVar[bool] = False
+    """Whether a checkpoint may hold several languages, of which the user picks one."""
+    language: str | None = None
+    """The user's pick, which is set before `fetch` and `read`."""
+
     def recognises(self, head: bytes) -> bool:
         """Whether a file that starts with these bytes (4 KiB at most) is in this format."""
+        return False
+
+    def recognises_folder(self, folder: Path) -> bool:
+        """Whether a folder that is no model folder of Layerline's is in this format."""
+        return False
+
+    def fetch(self, name: str, plugins: Plugins) -> Saved | None:
+        """The model that a name such as "lab:small" stands for, or None if the part before the colon is another's."""
+        return None
 
     @abstractmethod
     def read(self, path: Path, dialect: str | None, plugins: Plugins) -> Saved:
-        """The file's contents. `dialect` is the user's choice, if they made one. Raise `Error` for a bad file."""
+        """The file or folder's contents. `dialect` is the user's choice, if any. Raise `Error` for a bad one."""
 
 
 class ImportNote(UserWarning):

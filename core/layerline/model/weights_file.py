@@ -8,16 +8,17 @@ import safetensors.torch
 import torch
 
 from ..errors import Error, describe
+from ..files import StrPath
 
 _SIZE_BYTES = 8
 
 
-def read_weights(path: Path) -> dict[str, torch.Tensor]:
-    """The file's tensors. Those that safetensors gives are mapped, and would change or crash with the file."""
+def read_weights(path: StrPath) -> dict[str, torch.Tensor]:
+    """The tensors of a safetensors file, in memory of their own. Mapped ones would change or crash with the file."""
     try:
         # Mapping checks the file and touches none of its data. Copying from the map would take the memory twice.
         tensors = {name: torch.empty_like(own) for name, own in safetensors.torch.load_file(path).items()}
-        with path.open("rb") as file:
+        with Path(path).open("rb") as file:
             size = int.from_bytes(file.read(_SIZE_BYTES), "little")
             header = json.loads(file.read(size))
             for name, tensor in tensors.items():

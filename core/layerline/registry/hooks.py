@@ -57,7 +57,7 @@ class Hooks:
 
     @hookspec
     def layerline_importers(self) -> list[Entry]:
-        """Return entries whose targets are `Importer` subclasses, one for each format of checkpoint file."""
+        """Return entries whose targets are `Importer` subclasses, one for each format of checkpoint."""
         raise NotImplementedError
 
     @hookspec

@@ -18,17 +18,24 @@ from ..speech import Tokens, read_tokens
 @click.option("-o", "--output", "folder", metavar="FOLDER", required=True, help="The model folder to write.")
 @click.option("--tokens", metavar="FILE", help="The tokens file of the run. A checkpoint holds only its path.")
 @click.option("--dialect", metavar="NAME", help="The dialect, such as cpc or rasr.")
+@click.option("--language", metavar="CODE", help="The language, for a model that has several.")
 @click.option("--input", metavar="SIZES", help="The input's shape in axis order, such as T,80,1,B.")
 @click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")
 def import_checkpoint(
-    checkpoint: str, folder: str, tokens: str | None, dialect: str | None, input: str | None, overwrite: bool
+    checkpoint: str,
+    folder: str,
+    tokens: str | None,
+    dialect: str | None,
+    language: str | None,
+    input: str | None,
+    overwrite: bool,
 ) -> None:
-    """Turn a checkpoint, such as Flashlight's, into a model folder."""
+    """Turn a checkpoint into a model folder: Flashlight's, a folder of transformers, or hf:OWNER/NAME[@REVISION]."""
     for name in "network.arch", "weights.safetensors", "model.json", "tokens.txt":
         refuse_input_as_output(Path(folder, name), [checkpoint, None if name == "tokens.txt" else tokens])
     refuse_input_as_output(folder, [None if Path(checkpoint).is_dir() else checkpoint, tokens])
     lines = None if tokens is None else read_tokens(tokens)
-    model = layerline.load(checkpoint, dialect, input=input)
+    model = layerline.load(checkpoint, dialect, input=input, language=language)
     if lines is not None:
         if complaint := _why_not_its_tokens(lines, model):
             raise Error(complaint, place=tokens, help="give the tokens file that the model was trained with")

@@ -1,4 +1,4 @@
-"""Plain multi-head attention."""
+"""Multi-head attention, plain or with relative positions."""
 
 from typing import TYPE_CHECKING, Annotated, ClassVar
 
@@ -30,8 +30,7 @@ class MultiHeadAttention(Layer):
     dropout: Annotated[Probability, "falls on the attention weights"] = attrs.field(default=0.0, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
-        if self.size % self.heads:
-            raise LayerError(f"{self.heads} heads do not divide {self.size} features", argument="heads")
+        _refuse_uneven_heads(self.size, self.heads)
 
     def output(self, x: Shape, memory: Shape | None = None) -> Shape:
         x.expect_sequence(self.size, "size")
@@ -56,3 +55,45 @@ class MultiHeadAttention(Layer):
         from ..modules import attention
 
         return attention.MultiHeadAttention(self.size, self.heads, self.dropout, self.causal)
+
+
+@attrs.frozen
+class RelativeAttention(Layer):
+    """Multi-head attention with the relative positions of Transformer-XL, as in Conformers. It has no norm or skip.
+
+    It takes (features, time, batch, 1). Each query also scores the sinusoids of its distance to each key, through the
+    map `distance`. It gets `content_bias` added for the keys, and `distance_bias` for the distances.
+    """
+
+    token = "RMHA"
+    gives_way: ClassVar[bool] = True
+    examples = ("RMHA 8 2", "RMHA 8 4 bias=0")
+    takes = "floats"
+    size: Annotated[Positive, "features, an even number"]
+    heads: Annotated[Positive, "it must divide the size"]
+    bias: Annotated[bool, "whether query, key, value and output have one"] = attrs.field(default=True, kw_only=True)
+    dropout: Annotated[Probability, "falls on the attention weights"] = attrs.field(default=0.0, kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        _refuse_uneven_heads(self.size, self.heads)
+        if self.size % 2:
+            raise LayerError("the size must be even, for the pairs of sine and cosine", argument="size")
+
+    def output(self, x: Shape) -> Shape:
+        return x.expect_sequence(self.size, "size")
+
+    def parameter_count(self) -> int:
+        return self.size * (5 * self.size + 4 * self.bias + 2)
+
+    def reach(self, x: Shape) -> Reach:
+        return Reach.utterance("attends to the whole utterance")
+
+    def build(self) -> "torch.nn.Module":
+        from ..modules import relative_attention
+
+        return relative_attention.RelativeAttention(self.size, self.heads, self.bias, self.dropout)
+
+
+def _refuse_uneven_heads(size: int, heads: int) -> None:
+    if size % heads:
+        raise LayerError(f"{heads} heads do not divide {size} features", argument="heads")

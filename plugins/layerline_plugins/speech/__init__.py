@@ -10,7 +10,14 @@ if TYPE_CHECKING:
     from .features import Features
     from .front_end import FrontEnd, front_ends
     from .losses import Loss
-    from .settings import FeatureSettings, SpecAugmentSettings, SpeechSettings, TargetSettings, speech_settings
+    from .settings import (
+        FeatureSettings,
+        SpecAugmentSettings,
+        SpeechSettings,
+        TargetSettings,
+        find_speech_settings,
+        speech_settings,
+    )
     from .task import SpeechTaskBuilder
     from .tokens import Tokens, read_tokens
     from .transcriber import Transcriber, transcribe
@@ -20,7 +27,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Beam", "Decoder", "FeatureSettings", "Features", "FrontEnd", "Loss", "Search", "Segment", "SpecAugmentSettings",
     "SpeechSettings", "SpeechTaskBuilder", "TargetSettings", "Tokens", "Transcriber", "Transcript", "Word", "decoders",
-    "front_ends", "read_tokens", "speech_settings", "transcribe",
+    "find_speech_settings", "front_ends", "read_tokens", "speech_settings", "transcribe",
 ]  # fmt: skip
 
 _MODULES = {
@@ -29,7 +36,8 @@ _MODULES = {
     "features": "Features",
     "front_end": "FrontEnd front_ends",
     "losses": "Loss",
-    "settings": "FeatureSettings SpecAugmentSettings SpeechSettings TargetSettings speech_settings",
+    "settings": "FeatureSettings SpecAugmentSettings SpeechSettings TargetSettings "
+    "find_speech_settings speech_settings",
     "task": "SpeechTaskBuilder",
     "tokens": "Tokens read_tokens",
     "transcriber": "Transcriber transcribe",

@@ -22,7 +22,7 @@ def _setting(default: object, help: str, *choices: str) -> Any:
 class Beam:
     """How flashlight-text searches. Each field is a flag of Flashlight's decoder, with its default."""
 
-    lexicon: StrPath | None = _setting(None, "The words that may be found, with their spellings.")
+    lexicon: StrPath | None = _setting(None, "The words that may be found, spelled. By default, those of --lm.")
     lm: StrPath | None = _setting(None, "A KenLM language model, as ARPA text or binary.")
     lmtype: str = _setting("kenlm", "The kind of language model.", "kenlm")
     lmweight: float = _setting(0.0, "The weight of the language model.")
@@ -50,8 +50,8 @@ class Beam:
                 raise Error(f"--{name} must be a whole number from 1 to {_LARGEST_INT:,}, not {value}")
         if self.beamthreshold < 0:
             raise Error(f"--beamthreshold cannot be negative, and is {self.beamthreshold}")
-        if self.needs_lexicon and not self.lexicon:
-            raise Error("the beam search needs --lexicon, or --decodertype=tkn with --uselexicon=false")
+        if self.needs_lexicon and not self.lexicon and not (self.lm and self.decodertype == "wrd"):
+            raise Error("the beam search needs --lexicon or --lm, or --decodertype=tkn with --uselexicon=false")
 
     @property
     def needs_lexicon(self) -> bool:

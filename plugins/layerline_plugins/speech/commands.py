@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -10,10 +10,22 @@ import click
 
 import layerline
 from layerline import Error
-from layerline.text import counted, printable
+from layerline.text import counted
 
-from .options import FlagsCommand, model_options, options_from
-from .transcript import Transcript, Word
+from .options import FlagsCommand, files_read, model_options, options_from
+from .output import (
+    TIMESTAMPS,
+    Output,
+    chosen_format,
+    exit_if_failed,
+    line_of,
+    output_options,
+    print_error,
+    printable_field,
+    printing_errors,
+    timestamp_line,
+)
+from .transcript import Word
 
 if TYPE_CHECKING:
     from .pipeline import Pipeline
@@ -29,16 +41,27 @@ _FILE_BLOCK_SECONDS = 5
 @click.argument("inputs", metavar="AUDIO_OR_LIST...", nargs=-1, required=True)
 @click.option("--timestamps", is_flag=True, help="Print id, start, end and word, one word a line.")
 @click.option("--stream", is_flag=True, help="Print each word as soon as it is certain.")
+@output_options("text")
 @model_options
-def transcribe(model: str, inputs: tuple[str, ...], timestamps: bool, stream: bool, as_json: bool, **rest: Any) -> None:
-    """Print id<TAB>text for each recording.
+def transcribe(
+    model: str,
+    inputs: tuple[str, ...],
+    timestamps: bool,
+    stream: bool,
+    form: str | None,
+    output: str | None,
+    overwrite: bool,
+    as_json: bool,
+    **rest: Any,
+) -> None:
+    """Print id<TAB>text for each recording, or write subtitles.
 
-    MODEL is a model folder or a Flashlight checkpoint. The rest are sound files, folders, lists or tables of them,
-    or - for standard input. Decoding is greedy unless --lexicon asks for the beam search.
+    MODEL is a model folder, a checkpoint or hf:OWNER/NAME. The rest are sound files, folders, lists or tables of them,
+    or - for standard input. Decoding is greedy unless --lexicon or --lm asks for the beam search.
     """
-    options = options_from(rest)
-    if stream and (as_json or options["segment"] or options["pause"]):
-        raise click.UsageError("--stream does not go with --json, --segment or --pause")
+    options, form = options_from(rest), chosen_format(form, as_json, output, "text")
+    if stream and (form != "text" or output or options["segment"] or options["pause"]):
+        raise click.UsageError("--stream does not go with --json, --format, --output, --segment or --pause")
 
     from .recordings import recordings_in
     from .transcriber import check_streams, pipeline_for
@@ -49,16 +72,12 @@ def transcribe(model: str, inputs: tuple[str, ...], timestamps: bool, stream: bo
     recordings = recordings_in(inputs, pipeline.column_names)
     if stream:
         errors = [_print_live(pipeline, recording, timestamps) for recording in recordings]
-    elif as_json:
-        transcripts = list(_printing_errors(pipeline.transcripts(recordings)))
-        click.echo(json.dumps([_as_json(transcript) for transcript in transcripts], indent=2))
-        errors = [transcript.error for transcript in transcripts]
+        exit_if_failed(sum(map(bool, errors)), len(recordings))
     else:
-        errors = [
-            _print_transcript(transcript, timestamps)
-            for transcript in _printing_errors(pipeline.transcripts(recordings))
-        ]
-    _exit_if_failed(sum(map(bool, errors)), len(recordings))
+        form = TIMESTAMPS if timestamps and form == "text" else form
+        Output(form, output, overwrite, files_read(model, options, *inputs)).write(
+            recordings, pipeline.transcripts(recordings)
+        )
 
 
 @click.command(cls=FlagsCommand)
@@ -69,16 +88,18 @@ def transcribe(model: str, inputs: tuple[str, ...], timestamps: bool, stream: bo
 def test(model: str, path: str, show: bool, as_json: bool, **rest: Any) -> None:
     """Print the word and token error rates of MODEL on LIST, in percent.
 
-    MODEL is a model folder or a Flashlight checkpoint. Decoding is greedy unless --lexicon asks for the beam search.
+    MODEL is a model folder, a checkpoint or hf:OWNER/NAME. Decoding is greedy unless --lexicon or --lm asks for the
+    beam search.
     """
     options = options_from(rest)
-    loaded = layerline.load(model, options["dialect"])
+
+    from .recordings import listed_in
+    from .transcriber import load_model, pipeline_for
+
+    loaded = load_model(model, options)
     if "columns" in loaded.settings:
         _test_on_columns(loaded, path, as_json)
         return
-
-    from .recordings import listed_in
-    from .transcriber import pipeline_for
 
     pipeline = pipeline_for(loaded, options, model)
     recordings = listed_in(path, pipeline.column_names, with_text=True)
@@ -92,12 +113,12 @@ def test(model: str, path: str, show: bool, as_json: bool, **rest: Any) -> None:
         click.echo(json.dumps({**figures, **counts, "failed": failed, **({"wrong": wrong} if show else {})}, indent=2))
     elif rates.utterances:
         for utterance in wrong if show else ():
-            _print_fields(*utterance.values())
+            click.echo(line_of(*utterance.values()), nl=False)
         click.echo(f"WER {rates.wer:.2f}%  ({counted(rates.word_errors, 'error')} in {counted(rates.words, 'word')})")
         click.echo(
             f"TER {rates.ter:.2f}%  ({counted(rates.token_errors, 'error')} in {counted(rates.tokens, 'token')})"
         )
-    _exit_if_failed(failed, len(recordings))
+    exit_if_failed(failed, len(recordings))
 
 
 def _score(pipeline: "Pipeline", recordings: "list[Recording]") -> "tuple[ErrorRates, list[dict[str, str]]]":
@@ -105,7 +126,7 @@ def _score(pipeline: "Pipeline", recordings: "list[Recording]") -> "tuple[ErrorR
 
     rates, wrong = ErrorRates(pipeline.targets), []
     references = _references(pipeline, recordings)
-    transcripts = _printing_errors(pipeline.transcripts(recordings))
+    transcripts = printing_errors(pipeline.transcripts(recordings), [])
     with click.progressbar(transcripts, len(recordings), file=sys.stderr, hidden=not sys.stderr.isatty()) as progress:
         for reference, transcript in zip(references, progress, strict=True):
             if not transcript.error:
@@ -127,7 +148,7 @@ def _references(pipeline: "Pipeline", recordings: "list[Recording]") -> list[str
         except SpellingError as error:
             faults.append((recording.place, error))
     # Word pieces and phones spell through a lexicon, which a greedy test goes without.
-    if faults and (targets.lexicon or not targets.settings.word_pieces):
+    if faults and (targets.lexicon or targets.settings.tokenizer or not targets.settings.word_pieces):
         place, first = faults[0]
         layerline.warn(f"{first}; such words count as errors, in {counted(len(faults), 'line')}", place=place)
     return references
@@ -149,73 +170,28 @@ def _test_on_columns(model: "layerline.Model", path: str, as_json: bool) -> None
     click.echo(json.dumps(figures, indent=2) if as_json else "\n".join(lines))
 
 
-def _printing_errors(transcripts: Iterable[Transcript]) -> Iterator[Transcript]:
-    for transcript in transcripts:
-        if transcript.error:
-            _print_error(transcript.error)
-        yield transcript
-
-
-def _print_transcript(transcript: Transcript, timestamps: bool) -> Error | None:
-    if timestamps:
-        _print_times(transcript.id, transcript.words)
-    elif not transcript.error:
-        _print_fields(transcript.id, transcript.text)
-    return transcript.error
-
-
 def _print_live(pipeline: "Pipeline", recording: "Recording", timestamps: bool) -> Error | None:
     seconds = _FILE_BLOCK_SECONDS if recording.seconds() else _LIVE_BLOCK_SECONDS
     words = pipeline.streamed(
-        recording.blocks(pipeline.rate, seconds, pipeline.channel), recording.place, recording.start
+        recording.blocks(pipeline.rate, seconds, pipeline.emitter.channel), recording.place, recording.start
     )
     try:
         if timestamps:
-            _print_times(recording.id, words)
+            for word in words:
+                click.echo(timestamp_line(recording.id, word), nl=False)
         else:
             _print_growing_line(recording.id, words)
     except Error as error:
-        _print_error(error)
+        print_error(error)
         return error
     return None
 
 
 def _print_growing_line(name: str, words: Iterator[Word]) -> None:
     first = next(words, None)
-    click.echo(f"{_printable_field(name)}\t{_printable_field(first.text) if first else ''}", nl=False)
+    click.echo(f"{printable_field(name)}\t{printable_field(first.text) if first else ''}", nl=False)
     try:
         for word in words:
-            click.echo(f" {_printable_field(word.text)}", nl=False)
+            click.echo(f" {printable_field(word.text)}", nl=False)
     finally:
         click.echo()
-
-
-def _print_times(name: str, words: Iterable[Word]) -> None:
-    for word in words:
-        _print_fields(name, f"{word.start:.2f}", f"{word.end:.2f}", word.text)
-
-
-def _print_fields(*fields: str) -> None:
-    click.echo("\t".join(map(_printable_field, fields)))
-
-
-def _printable_field(text: str) -> str:
-    # Some scripts are spelled with the zero-width joiners, which `printable` would write out.
-    return "".join(c if c in "\u200c\u200d" else printable(c) for c in text.replace("\n", " "))
-
-
-def _print_error(error: Error) -> None:
-    click.echo(printable(str(error)), err=True)
-
-
-def _as_json(transcript: Transcript) -> dict[str, object]:
-    words = [attrs.asdict(word) for word in transcript.words]
-    error = transcript.error and str(transcript.error)
-    return {"id": transcript.id, "text": transcript.text, "words": words, "error": error}
-
-
-def _exit_if_failed(failed: int, total: int) -> None:
-    if failed and total > 1:
-        raise Error(f"{failed:,} of {counted(total, 'recording')} failed and {'is' if failed == 1 else 'are'} left out")
-    if failed:
-        sys.exit(1)

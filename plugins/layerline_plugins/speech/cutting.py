@@ -15,10 +15,13 @@ _BELOW_LOUDEST, _ABOVE_NOISE, _NOISE_PERCENTILE = 1e-3, 4, 5
 _INAUDIBLE = 2.0**-32
 
 
-def pieces(blocks: Iterable[Samples], rate: int, longest: int, pause: float) -> Iterator[tuple[int, Samples]]:
+def pieces(
+    blocks: Iterable[Samples], rate: int, longest: int, pause: float, overlap: bool = False
+) -> Iterator[tuple[int, Samples]]:
     """The sound between silences of at least `pause` seconds, each piece with the place of its first sample.
 
-    Where `longest` samples pass without one, the cut is at the quietest moment between 50% and 90% of them.
+    Where `longest` samples pass without one, the cut is at the quietest moment between 50% and 90% of them. With
+    `overlap`, both pieces then reach past it by a tenth of `longest`.
     """
     step = max(1, min(round(_STEP_SECONDS * rate), longest // 10))
     pause_steps = max(2 * _MARGIN_STEPS + 1, round(pause * rate / step))
@@ -29,8 +32,8 @@ def pieces(blocks: Iterable[Samples], rate: int, longest: int, pause: float) -> 
             energies = _energies(held[: longest - longest % step], step)
             spans = _sound_spans(energies, pause_steps)
             if spans == [(0, len(energies))]:
-                used = _quietest_step(energies)
-                spans = [(0, used)]
+                cut, beyond = _quietest_step(energies), len(energies) // 10 if overlap else 0
+                used, spans = cut - beyond, [(0, cut + beyond)]
             else:
                 # The last sound may go on, and so may a silence that seems too short as yet.
                 used = spans.pop()[0] if spans and spans[-1][1] == len(energies) else len(energies) - _MARGIN_STEPS

@@ -10,16 +10,15 @@ from layerline import Model
 # Compiling takes seconds and then saves about a third, so it pays only when plain PyTorch has this much to do.
 _START_UP_OPERATIONS = 2e12
 _START_UP_FRAMES = 3000
-_BATCH_FRAMES = 4000
 
 
 class Network:
-    def __init__(self, model: Model, backend: str, precision: str, batch_size: int) -> None:
+    def __init__(self, model: Model, backend: str, precision: str, batch_size: int, batch_frames: int) -> None:
         self.model = model
         self.device = layerline.device_of(model)
         self.runs_module = backend in ("auto", "torch") and precision == "fp32"
         """Whether the backend and precision are those of the PyTorch module, so that nothing must be compiled."""
-        self._batch_size = batch_size
+        self._batch_size, self._batch_frames = batch_size, batch_frames
         self._may_compile = backend == "auto" and self.device.type == "cpu"
         self._runner = None if self.runs_module else layerline.compile(model, backend, precision)
 
@@ -44,6 +43,6 @@ class Network:
     def _batches(self, lengths: list[int]) -> Iterator[list[int]]:
         waiting = sorted(range(len(lengths)), key=lengths.__getitem__)
         while waiting:
-            size = max(1, min(self._batch_size, _BATCH_FRAMES // lengths[waiting[-1]]))
+            size = max(1, min(self._batch_size, self._batch_frames // lengths[waiting[-1]]))
             yield waiting[-size:]
             del waiting[-size:]

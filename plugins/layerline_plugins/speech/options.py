@@ -1,6 +1,7 @@
-"""The options that `core transcribe` and `core test` share."""
+"""The options that `core transcribe`, `core test` and `core align` share."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import attrs
@@ -8,6 +9,7 @@ import click
 
 import layerline
 from layerline import Error
+from layerline.files import StrPath
 
 from .beam_settings import Beam
 
@@ -27,11 +29,12 @@ class FlagsCommand(click.Command):
         return super().parse_args(ctx, [f"{word}=true" if word in switches else word for word in args])
 
 
-def model_options(command: F) -> F:
+def network_options(command: F) -> F:
+    """The options that decide how audio becomes emissions."""
     decorators = [
         click.option("--tokens", metavar="FILE", help="The tokens file, which a bare checkpoint needs."),
         click.option("--dialect", metavar="NAME", help="A checkpoint's dialect, such as cpc or rasr."),
-        click.option("--decoder", metavar="NAME", help="greedy, beam or a plugin's.  [default: the model's own]"),
+        click.option("--language", metavar="CODE", help="The language, for a model that has several."),
         click.option("--json", "as_json", is_flag=True, help="Print JSON."),
         click.option("--backend", metavar="NAME", default="auto", show_default=True, help="See core list-backends."),
         click.option("--precision", metavar="NAME", default="fp32", show_default=True, help="fp32, bf16 or int8."),
@@ -41,12 +44,30 @@ def model_options(command: F) -> F:
         click.option("--segment", type=float, metavar="SECONDS", help="Cut longer audio at pauses.  [default: 40]"),
         click.option("--pause", type=float, metavar="SECONDS", help="Cut all audio at every silence this long."),
         click.option("--channel", type=click.IntRange(0), metavar="N", help="Use one channel, counting from 0."),
+    ]
+    return _decorated(command, decorators)
+
+
+def model_options(command: F) -> F:
+    """Those, and the options of decoding."""
+    decorators = [
+        click.option("--decoder", metavar="NAME", help="greedy, beam or a plugin's.  [default: the model's own]"),
         click.option("--flagsfile", metavar="FILE", help="A flags file for Flashlight's decoder."),
         *map(_beam_option, _BEAM_FIELDS.values()),
     ]
+    return network_options(_decorated(command, decorators))
+
+
+def _decorated(command: F, decorators: list[Any]) -> F:
     for decorator in reversed(decorators):
         command = decorator(command)
     return command
+
+
+def files_read(model: str, options: "Options", *others: str | None) -> list[StrPath | None]:
+    """The files that a command reads, beside its recordings."""
+    beam = options.get("beam")
+    return [model, *Path(model).glob("*"), options.get("tokens"), *([beam.lexicon, beam.lm] if beam else []), *others]
 
 
 def options_from(values: dict[str, Any]) -> "Options":

@@ -48,8 +48,16 @@ def layerline_commands() -> list[Entry]:
     return [
         Entry("transcribe", f"{__package__}.commands:transcribe", "Turn audio into text."),
         Entry("test", f"{__package__}.commands:test", "Measure a model's error rates on a list."),
+        Entry("align", f"{__package__}.align_command:align", "Time each word of a known text.", gives_way=True),
         Entry("predict", f"{__package__}.predict_command:predict", "Predict each row of a table.", gives_way=True),
     ]
+
+
+@hookimpl(trylast=True)
+def layerline_speech_settings(model: "Model") -> "SpeechSettings | None":
+    from .settings import SpeechSettings
+
+    return SpeechSettings.stored_in(model)
 
 
 @hookimpl

@@ -60,9 +60,13 @@ class Recording:
         return self.stretch.offset if self.stretch else 0
 
     @property
+    def file(self) -> Path | None:
+        return self.source if isinstance(self.source, Path) else None
+
+    @property
     def place(self) -> Place:
         """Where a message about it points: its row in a list, or else its file or id."""
-        return self.row or Place(self.source if isinstance(self.source, Path) else self.id)
+        return self.row or Place(self.file or self.id)
 
     def blocks(self, rate: int, seconds: float, channel: int | None) -> Iterator[Samples]:
         if isinstance(self.source, Error):

@@ -1,13 +1,22 @@
 """How a model turns audio into frames and words into classes, and where those settings come from."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
 
 import attrs
 
 import layerline
 from layerline import Error, Model
+from layerline.text import shortened
 
 from ..training import Column, Criterion, SettingNames
+
+STORED = "speech_settings"
+
+T = TypeVar("T", bound=attrs.AttrsInstance)
+
+_JSON_TYPES: dict[object, tuple[type, ...]] = {str: (str,), bool: (bool,), int: (int,), float: (int, float)}
+_LARGEST = {"window": 8192, "filters": 1024, "coefficients": 1024, "delta_window": 100, "replabel": 100, "floor": 1e30}
 
 
 @attrs.frozen(kw_only=True)
@@ -37,7 +46,10 @@ class FeatureSettings:
 
 @attrs.frozen(kw_only=True)
 class TargetSettings:
-    """How words become classes. `blank` names the token that is the blank; without it, a last class is added."""
+    """How words become classes. `blank` names the token that is the blank; without it, a last class is added.
+
+    `tokenizer` is the text of a `tokenizer.json`, which splits each word that the lexicon lacks into pieces.
+    """
 
     replabel: int = 0
     surround: str = ""
@@ -45,6 +57,7 @@ class TargetSettings:
     blank: str = ""
     word_pieces: bool = False
     sample_chance: float = 0
+    tokenizer: str = attrs.field(default="", repr=False)
 
 
 @attrs.frozen(kw_only=True)
@@ -72,6 +85,41 @@ class SpeechSettings:
     columns: Sequence[Column] = ()
     tokens_file: str = ""
     names: SettingNames = attrs.Factory(SettingNames)
+
+    def as_model_settings(self) -> dict[str, Any]:
+        """The features, criterion, targets and decoder as entries for `model.settings`, where speech finds them."""
+        parts = {"features": self.features, "criterion": self.criterion, "targets": self.targets}
+        return {STORED: {**{key: own and attrs.asdict(own) for key, own in parts.items()}, "decoder": self.decoder}}
+
+    @classmethod
+    def stored_in(cls, model: Model) -> "SpeechSettings | None":
+        """What `as_model_settings` gave for the model, if it keeps that. A folder is data, so all of it is checked."""
+        if (stored := model.settings.get(STORED)) is None:
+            return None
+        if not isinstance(stored, dict) or not isinstance(stored.get("decoder"), str):
+            raise Error(f'the setting "{STORED}" must hold features, criterion, targets and decoder')
+        features = None if stored.get("features") is None else _checked(FeatureSettings, stored["features"])
+        if features and not (100 <= features.rate <= 384_000 and features.hop and features.window):
+            raise Error(f"the model's features cannot have the rate {features.rate:,}, or a hop or window of 0")
+        criterion, targets = (
+            _checked(Criterion, stored.get("criterion")),
+            _checked(TargetSettings, stored.get("targets")),
+        )
+        return cls(features=features, criterion=criterion, targets=targets, decoder=stored["decoder"])
+
+
+def _checked(kind: type[T], values: object) -> T:
+    fields = attrs.fields_dict(kind)
+    try:
+        made = kind(**values)  # type: ignore[arg-type]
+    except TypeError as error:
+        raise Error(f'the setting "{STORED}" is damaged: {error}') from None
+    for name, field in fields.items():
+        value, kinds = getattr(made, name), _JSON_TYPES.get(field.type, (dict,))
+        most = _LARGEST.get(name, 10**6)
+        if type(value) not in kinds or (type(value) in (int, float) and not 0 <= value <= most):
+            raise Error(f'the setting "{STORED}" cannot have {name}={shortened(repr(value))}')
+    return made
 
 
 def find_speech_settings(model: Model) -> SpeechSettings | None:

@@ -3,13 +3,17 @@
 import itertools
 import random
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
 
 from layerline import Error
 from layerline.files import StrPath
 from layerline.text import listed, shortened
 
-from .lexicon import read_lexicon
+from ..training import tokenizer_from
+from .lexicon import Lexicon, read_lexicon
 from .settings import SpeechSettings, TargetSettings
 from .tokens import Tokens, composed
 
@@ -52,8 +56,7 @@ class Targets:
             raise names.error("blank", f"cannot be used, since the criterion {speech.criterion.name} has no blank")
         if own.blank and self.tokens.blank is None:
             raise names.error("blank", f"names a token that {source} lacks")
-        self.lexicon = read_lexicon(lexicon, self.tokens, self.settings, most_words) if lexicon else {}
-        self._spellings = {composed(word): spellings for word, spellings in reversed(self.lexicon.items())}
+        self._set_lexicon(read_lexicon(lexicon, self.tokens, self.settings, most_words) if lexicon else {})
         self.separator = self.tokens.index(self.settings.separator)
         self.surround = self.tokens.index(self.settings.surround)
         self.merges_repeats = loss.merges_repeats
@@ -79,6 +82,8 @@ class Targets:
         if spellings := self._spellings.get(word):
             sampled = rng and len(spellings) > 1 and rng.random() < self.settings.sample_chance
             return rng.choice(spellings) if rng and sampled else spellings[0]
+        if pieces := self._pieces(word):
+            return pieces
         letters = self.letters(word)
         if self.settings.separator:
             letters.insert(0 if self.settings.word_pieces else len(letters), self.settings.separator)
@@ -86,6 +91,31 @@ class Targets:
         if len(classes) < len(letters):
             raise SpellingError(word, [letter for letter in letters if self.tokens.index(letter) is None])
         return classes
+
+    def _pieces(self, word: str) -> list[int] | None:
+        """The classes of the tokenizer's pieces, if those spell the whole word and are all among the tokens."""
+        if not self.settings.tokenizer:
+            return None
+        pieces = self._tokenizer.encode(word, add_special_tokens=False).tokens
+        classes = [index for piece in pieces if (index := self.tokens.index(piece)) is not None]
+        is_whole = "".join(pieces) == self.settings.separator + word and len(classes) == len(pieces)
+        return classes if is_whole else None
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        return tokenizer_from(self.settings.tokenizer)
+
+    def use_words(self, words: Iterable[str]) -> None:
+        """Make the lexicon of those of these words that can be spelled, in whichever letter case."""
+        lexicon = {}
+        for word in words:
+            with suppress(SpellingError):
+                lexicon[word] = [tuple(self.spell(self.in_own_case(word)))]
+        self._set_lexicon(lexicon)
+
+    def _set_lexicon(self, lexicon: Lexicon) -> None:
+        self.lexicon = lexicon
+        self._spellings = {composed(word): spellings for word, spellings in reversed(lexicon.items())}
 
     def in_own_case(self, word: str) -> str:
         """`word` in the letter case that the lexicon or the tokens have, where they lack it as it is."""

@@ -7,11 +7,15 @@ from layerline import Error
 
 @attrs.frozen
 class Word:
-    """A word, and the seconds from the start of the recording between which the network emitted it."""
+    """A word, and the seconds from the start of the recording between which the network emitted it.
+
+    An aligned word has a `confidence`: the mean chance that the network gave its tokens.
+    """
 
     text: str
     start: float
     end: float
+    confidence: float | None = None
 
 
 @attrs.frozen

@@ -18,11 +18,13 @@ if TYPE_CHECKING:
     from .settings import NetworkSettings, OptimiserSettings, RowLimits, Schedule, SettingNames, Settings
     from .starting_point import FineTuning, FromScratch, Resuming
     from .task import Task, TaskBuilder
+    from .tokenizer import tokenizer_from, tokenizer_of
 
 __all__ = [
     "Column", "Criterion", "DataErrors", "Example", "FineTuning", "FromScratch", "Inputs", "Job", "Labels", "Loss",
     "NetworkSettings", "OptimiserSettings", "Outcome", "PathSearch", "Resuming", "RowLimits", "Schedule",
-    "SettingNames", "Settings", "Task", "TaskBuilder", "evaluate_file", "losses", "predictions", "tokens_in", "train",
+    "SettingNames", "Settings", "Task", "TaskBuilder", "evaluate_file", "losses", "predictions", "tokenizer_from",
+    "tokenizer_of", "tokens_in", "train",
 ]  # fmt: skip
 
 _MODULES = {
@@ -39,6 +41,7 @@ _MODULES = {
     "settings": "NetworkSettings OptimiserSettings RowLimits Schedule SettingNames Settings",
     "starting_point": "FineTuning FromScratch Resuming",
     "task": "Task TaskBuilder",
+    "tokenizer": "tokenizer_from tokenizer_of",
 }
 
 __getattr__ = lazy_names(__package__, _MODULES)

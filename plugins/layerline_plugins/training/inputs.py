@@ -162,19 +162,25 @@ class TextInputs(Inputs):
             )
         self.columns, self.vocabulary = [column], vocabulary
         self._ids = {token: index for index, token in enumerate(vocabulary)}
-        self._start = [END] if shifted else []
+        self._start, self.end = [END] if shifted else [], self._ids.get(END, 0)
 
     def load(self, row: Row) -> torch.Tensor:
         tokens = self._start + _cell_tokens(self.columns[0], row, "letters")
         return torch.tensor([self._ids.get(token, self._ids[UNKNOWN]) for token in tokens], dtype=torch.int64)
 
 
-def _cell_tokens(column: Column, row: Row, usual_unit: str) -> list[str]:
-    """The tokens in a cell of text, as the reader `text` cuts it."""
+def text_in(column: Column, row: Row) -> str:
     written = cell(row, column.name)
     if not isinstance(written, str | int):
         raise cell_error(column.name, f"the cell must be text, not {type(written).__name__}")
-    return split_text(str(written), column.options.get("unit", usual_unit), column.options.get("separator", "|"))
+    return str(written)
+
+
+def _cell_tokens(column: Column, row: Row, usual_unit: str) -> list[str]:
+    """The tokens in a cell of text, as the reader `text` cuts it."""
+    return split_text(
+        text_in(column, row), column.options.get("unit", usual_unit), column.options.get("separator", "|")
+    )
 
 
 def tokens_in(column: Column, rows: Iterable[Row], usual_unit: str) -> list[str]:

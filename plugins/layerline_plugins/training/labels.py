@@ -12,7 +12,7 @@ from layerline.text import counted
 
 from ..readers import Row, cell_error
 from .columns import Column
-from .inputs import END, TextInputs
+from .inputs import TextInputs
 from .loss import Loss
 
 PREDICTION, CONFIDENCE = "prediction", "confidence"
@@ -105,7 +105,7 @@ class NextTokens(Classes):
 
     def __init__(self, inputs: TextInputs, lines: list[str]) -> None:
         self.lines = self.classes = lines
-        self._inputs, self._each_frame, self._end = inputs, True, lines.index(END)
+        self._inputs, self._each_frame, self._end = inputs, True, inputs.end
 
     def encode(self, row: Row, rng: random.Random | None = None) -> list[int]:
         return [*self._inputs.load(row)[1:].tolist(), self._end]

@@ -105,7 +105,8 @@ def _checked_data(job: Job, processes: Processes, display: Display) -> _Data:
     def network() -> tuple[Model, Loss]:
         seed_all(processes.device, mixed_seed(settings.seed))
         model, loss = job.start.network(settings, tasks, task, reader.sizes())
-        freeze(model, settings.network.frozen_lines, settings.network.frozen_paths, names)
+        paths = [*settings.network.frozen_paths, *filter(model.__contains__, settings.network.frozen_if_present)]
+        freeze(model, settings.network.frozen_lines, paths, names)
         auxiliary_outputs(model, settings)
         return model, loss
 

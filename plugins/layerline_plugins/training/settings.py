@@ -25,7 +25,8 @@ class SettingNames:
 class NetworkSettings:
     """`architecture` may be None when the run starts from a model.
 
-    The weights on `frozen_lines`, and those of the lines with `frozen_paths`, do not learn.
+    The weights on `frozen_lines`, and those of the lines with `frozen_paths`, do not learn. Nor do those at
+    `frozen_if_present`, which the network need not have.
     """
 
     architecture: Path | None = None
@@ -34,6 +35,7 @@ class NetworkSettings:
     variables: Mapping[str, str] = attrs.field(factory=dict)
     frozen_lines: Sequence[range] = ()
     frozen_paths: Sequence[str] = ()
+    frozen_if_present: Sequence[str] = ()
 
 
 @attrs.frozen(kw_only=True)

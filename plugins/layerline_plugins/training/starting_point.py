@@ -43,7 +43,7 @@ class FineTuning(FromScratch):
     def class_lines(self, tasks: TaskBuilder) -> list[str] | None:
         if self.classes_file or tasks.classifies or tasks.regresses:
             return super().class_lines(tasks)
-        if (lines := self._earlier_lines()) is None:
+        if (lines := self._earlier_lines()) is None and not self._has_no_head:
             raise tasks.names.error("classes_file", "must be given, since the model to start from has no tokens")
         return lines
 
@@ -61,6 +61,11 @@ class FineTuning(FromScratch):
                 copy_shared(tensor, self.model.extras[name], larger[name].shape, shared)
         return model, loss
 
+    @property
+    def _has_no_head(self) -> bool:
+        """Whether the model is an encoder whose last lines appear only once NLABEL is more than 0."""
+        return self.model.architecture.nlabel == 0
+
     def _earlier_lines(self) -> list[str] | None:
         path = self.earlier_classes_file
         return self.earlier_tasks.read_classes(path) if path else self.model.tokens
@@ -68,6 +73,8 @@ class FineTuning(FromScratch):
     def _shared_classes(self, classes: list[str], settings: Settings) -> dict[int, int]:
         """For each new class that the earlier model has too, its index there."""
         names, lines, count = settings.names, self._earlier_lines(), self.model.report.output.frame_size
+        if self._has_no_head:
+            return {}
         if lines is None:
             same = count == len(classes)
             taken = f"they are taken to be those of {names['classes_file']}, in the same order"
@@ -78,7 +85,10 @@ class FineTuning(FromScratch):
         earlier = self.earlier_tasks.class_names(lines)
         if len(earlier) != count:
             raise names.error("earlier_classes_file", f"gives {len(earlier)} classes, and the model has {count}")
-        index_of = {name: index for index, name in enumerate(earlier)}
+        own_case, wanted = {name: index for index, name in enumerate(earlier)}, set(classes)
+        # A token that has only changed its letter case is the same one.
+        other_case = {name.swapcase(): index for name, index in own_case.items() if name not in wanted}
+        index_of = other_case | own_case
         shared = {index: index_of[name] for index, name in enumerate(classes) if name in index_of}
         if earlier != classes:
             kept = f"{len(shared)} of {counted(len(classes), 'output')}"

@@ -22,6 +22,7 @@ from .labels import Classes, Labels, NextTokens, whole_numbers
 from .loss import Criterion
 from .numbers import Numbers, frames_of
 from .settings import SettingNames
+from .tokenizer import TokenizedInputs
 
 _MOST_NUMBERED_CLASSES = 100_000
 CATEGORIES, BY_FRAME = "categories", "by_frame"
@@ -68,6 +69,9 @@ class TaskBuilder:
         if target.reader != "text" or not self.classifies:
             reason = f"needs an input and a target; a lone column must be text, with {self.names['criterion']}=ce"
             raise self.names.error("columns", reason)
+        if earlier and "tokenizer" in earlier.settings and earlier.tokens and lines in (None, earlier.tokens):
+            tokenized = TokenizedInputs(target, earlier)
+            return Task(columns, tokenized, NextTokens(tokenized, earlier.tokens))
         lines = list(dict.fromkeys([*(lines or tokens_in(target, rows, "letters")), UNKNOWN, END]))
         shifted = TextInputs(target, lines, shifted=True)
         return Task(columns, shifted, NextTokens(shifted, lines))

@@ -1,7 +1,9 @@
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from layerline_plugins.speech import transcribe
 from layerline_plugins.speech.cutting import pieces
 
 RATE = 1000
@@ -35,3 +37,12 @@ def test_sound_without_a_pause_is_cut_where_it_is_quietest():
     samples = (-1.0) ** np.arange(15 * RATE, dtype=np.float32)
     samples[7000:7200] *= 0.5
     assert [start for start, _ in pieces([samples], RATE, 10 * RATE, 0.25)] == [0, 7100]
+
+
+@pytest.mark.parametrize("criterion", ["ctc", "asg"])
+@pytest.mark.parametrize("segment", [1.03, 1.5, 2.71])
+def test_no_word_is_lost_or_doubled_where_there_is_no_pause(tones, criterion, segment):
+    text = " ".join("".join(np.random.default_rng(n).permutation(list("abc"))) for n in range(60))
+    (found,) = transcribe(tones.model(criterion), (tones.say(text), 8000), segment=segment)
+    assert found.text == text
+    assert [word.start for word in found.words] == pytest.approx(0.4 * np.arange(60), abs=0.05)

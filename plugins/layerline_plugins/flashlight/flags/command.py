@@ -25,6 +25,7 @@ Run:         --rundir=FOLDER --iter=UPDATES or --epochs=N --batchsize=N
 Optimiser:   --netoptim=sgd|adam|adagrad|adadelta|rmsprop --lr=RATE
              --warmup=N --lrcosine --maxgradnorm=NORM
 Fine-tuning: --init=MODEL --inittokens=FILE --freeze=LINES,NAMES
+             MODEL is a folder, a checkpoint or hf:OWNER/NAME
 
 Flashlight's other flags keep their meaning; docs/training.md lists them all."""
 

@@ -9,13 +9,14 @@ import attrs
 
 import layerline
 from layerline import Error, Model
-from layerline.files import read_text
+from layerline.files import is_model_name, read_text
 from layerline.text import listed
 
-from ...speech import SpeechTaskBuilder
+from ...speech import SpeechSettings, SpeechTaskBuilder
 from ...training import FineTuning, FromScratch, Job, Resuming, Settings
 from .known_flags import FIXED, INHERITED, OLD_SWITCHES, SUPPORTED
 from .paths import file_of, run_folder
+from .pretrained import brought_settings, default_flags, for_new_tokens, with_brought
 from .reading import Flags
 from .speech_settings import speech_settings
 from .training_settings import task_builder, training_settings, with_old_units
@@ -35,19 +36,27 @@ def job_from(given: Flags, last_save: Path | None) -> Job:
         model = layerline.load(last_save)
         _compare_with_saved(given, model)
         flags = given.over(_saved_flags(model), last_save)
-        tasks = task_builder(flags)
+        tasks = task_builder(flags, base := SpeechSettings.stored_in(model))
         _compare_tokens(given, tasks, model)
-        return _job(flags, tasks, Resuming(model=model), None)
+        return _job(flags, tasks, Resuming(model=model), None, base)
     if given.boolean("resume"):
         if not given.text("train"):
             raise given.error("rundir", "holds no save to resume from; start the run again with its flags")
         warnings.warn(f"{run_folder(given)} holds no save yet, so the run starts from its beginning", stacklevel=1)
-    if path := file_of(given, "init"):
+    if path := Path(given.text("init")) if is_model_name(given.text("init")) else file_of(given, "init"):
         return _fine_tuning_job(given, path)
+    if given.text("language"):
+        raise given.error("language", "picks a language of the model that --init names, and there is none")
     return _job(given, task_builder(given), FromScratch(classes_file=file_of(given, "tokens")), file_of(given, "arch"))
 
 
-def _job(flags: Flags, tasks: SpeechTaskBuilder, start: FromScratch, architecture: Path | None) -> Job:
+def _job(
+    flags: Flags,
+    tasks: SpeechTaskBuilder,
+    start: FromScratch,
+    architecture: Path | None,
+    base: SpeechSettings | None = None,
+) -> Job:
     smoothing = flags.given.get("labelsmooth")
     if tasks.classifies and smoothing and smoothing.value.strip("0."):
         raise Error("--labelsmooth would change the result, and is not supported", place=smoothing.place)
@@ -56,27 +65,37 @@ def _job(flags: Flags, tasks: SpeechTaskBuilder, start: FromScratch, architectur
         shown = listed(names if len(names) <= 16 else [*names[:12], f"{len(names) - 12} more"])
         advice = "; torchrun starts several processes" if "enable_distributed" in flags.ignored else ""
         warnings.warn(f"these flags have no effect here: {shown}{advice}", stacklevel=1)
-    return _FlagsJob(training_settings(flags, tasks.criterion.name, architecture), tasks, start, flags)
+    settings = training_settings(flags, tasks.criterion.name, architecture)
+    return _FlagsJob(with_brought(settings, flags, start.model, base) if start.model else settings, tasks, start, flags)
 
 
 def _fine_tuning_job(given: Flags, path: Path) -> Job:
-    model = layerline.load(path, given.text("dialect") or None)
-    saved = _saved_flags(model)
+    model = layerline.load(path, given.text("dialect") or None, language=given.text("language") or None)
+    saved, brought = _saved_flags(model), brought_settings(model, given)
     # The two ways to name the kind of features must not mix.
     dropped = {"features_type", *OLD_SWITCHES} if OLD_SWITCHES & given.values.keys() else set()
     # A plain speech model goes on with lists as well as tables, whichever it was trained on.
     dropped |= {"columns"} - model.settings.keys()
-    flags = given.over({name: value for name, value in saved.items() if name in INHERITED - dropped}, path)
-    tasks, earlier = task_builder(flags), speech_settings(Flags([]).over({**saved, "columns": ""}, path))
+    inherited = {name: value for name, value in saved.items() if name in INHERITED - dropped}
+    flags, base = (
+        given.over(default_flags(model, given, brought) | inherited, path),
+        brought and for_new_tokens(brought, given),
+    )
+    tasks, earlier = (
+        task_builder(flags, base),
+        speech_settings(Flags([]).over({**saved, "columns": ""}, path), base=brought),
+    )
     if saved and tasks.speech.features not in (None, earlier.features):
         warnings.warn("the flags ask for other features than the model was trained on", stacklevel=1)
+    if "pretrained" in model.settings and base is None:
+        earlier = tasks.speech
     start = FineTuning(
         model=model,
         classes_file=file_of(flags, "tokens"),
         earlier_tasks=SpeechTaskBuilder.of(earlier),
         earlier_classes_file=file_of(flags, "inittokens"),
     )
-    return _job(flags, tasks, start, file_of(flags, "arch"))
+    return _job(flags, tasks, start, file_of(flags, "arch"), base)
 
 
 def _saved_flags(model: Model) -> Mapping[str, object]:

@@ -19,7 +19,7 @@ OPTIMISATION = _names(
 )
 INHERITED = FEATURES | TARGETS | OPTIMISATION
 """What a fine-tuned model takes from the one that it starts from."""
-FIXED = FEATURES | TARGETS | _names("netoptim critoptim freeze dialect input set")
+FIXED = FEATURES | TARGETS | _names("netoptim critoptim freeze dialect language input set")
 """What cannot change when a run is resumed."""
 
 SUPPORTED = (PATHS | INHERITED | FIXED) | _names(

@@ -28,31 +28,42 @@ def model_speech_settings(model: Model) -> SpeechSettings:
         raise Error('the setting "flags" must map the names of flags to their values')
     if criterion and not (isinstance(criterion, Mapping) and isinstance(criterion.get("name"), str)):
         raise Error('the setting "criterion" must have a "name"')
-    return speech_settings(FlagValues(flags), criterion["name"] if criterion else None)
+    return speech_settings(FlagValues(flags), criterion["name"] if criterion else None, SpeechSettings.stored_in(model))
 
 
-def speech_settings(flags: FlagValues, criterion: str | None = None) -> SpeechSettings:
-    columns = _columns(flags)
-    takes_audio = not columns or any(column.reader == "audio" for column in columns[:-1])
+def speech_settings(
+    flags: FlagValues, criterion: str | None = None, base: SpeechSettings | None = None
+) -> SpeechSettings:
+    """`base` is what a model from elsewhere brought: its features, and the defaults of its criterion and targets."""
+    columns, own = _columns(flags), base.targets if base else TargetSettings()
+    features = base.features if base else feature_settings(flags) if _takes_audio(columns) else None
     # The losses read these three as text. They are checked here, where an error can name their line.
     flags.choice("onorm", ("none", "target", "input"), "none")
     flags.boolean("sqnorm")
     flags.number("transdiag", 0)
     return SpeechSettings(
-        features=feature_settings(flags) if takes_audio else None,
-        criterion=Criterion(criterion or flags.text("criterion").lower() or "asg", flags.values),
-        targets=TargetSettings(
-            replabel=flags.integer("replabel", 0, 0, 100),
-            surround=flags.text("surround"),
-            separator=flags.text("wordseparator", "|"),
-            blank=flags.text("blank"),
-            word_pieces=flags.boolean("usewordpiece"),
-            sample_chance=flags.number("sampletarget", 0, 0, 1),
+        features=features if _takes_audio(columns) else None,
+        criterion=Criterion(
+            criterion or flags.text("criterion").lower() or (base.criterion.name if base else "asg"), flags.values
         ),
+        targets=TargetSettings(
+            replabel=flags.integer("replabel", own.replabel, 0, 100),
+            surround=flags.text("surround", own.surround),
+            separator=flags.text("wordseparator", own.separator),
+            blank=flags.text("blank", own.blank),
+            word_pieces=flags.boolean("usewordpiece", own.word_pieces),
+            sample_chance=flags.number("sampletarget", 0, 0, 1),
+            tokenizer=own.tokenizer,
+        ),
+        decoder=base.decoder if base else "greedy",
         columns=columns,
         tokens_file=flags.text("tokens"),
         names=FlagNames(flags),
     )
+
+
+def _takes_audio(columns: list[Column]) -> bool:
+    return not columns or any(column.reader == "audio" for column in columns[:-1])
 
 
 def feature_settings(flags: FlagValues) -> FeatureSettings:

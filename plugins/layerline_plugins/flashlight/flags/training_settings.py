@@ -8,7 +8,7 @@ import attrs
 
 from layerline.text import counted
 
-from ...speech import SpecAugmentSettings, SpeechTaskBuilder
+from ...speech import SpecAugmentSettings, SpeechSettings, SpeechTaskBuilder
 from ...training import NetworkSettings, OptimiserSettings, RowLimits, Schedule, Settings, losses
 from .names import FlagNames, flag_of
 from .paths import file_of, training_files, validation_files
@@ -21,8 +21,8 @@ _OPTIMISERS = ("sgd", "adam", "adagrad", "adadelta", "rmsprop")
 _BELOW_ONE = 1 - 1e-12
 
 
-def task_builder(flags: Flags) -> SpeechTaskBuilder:
-    speech, masks = speech_settings(flags), SpecAugmentSettings()
+def task_builder(flags: Flags, base: SpeechSettings | None = None) -> SpeechTaskBuilder:
+    speech, masks = speech_settings(flags, base=base), SpecAugmentSettings()
     if speech.criterion.name.rpartition(":")[2] not in losses:
         raise flags.error("criterion", f"is not supported; the installed criteria are {', '.join(losses)}")
     if _augment_from(flags) is not None:
@@ -92,7 +92,7 @@ def with_old_units(settings: Settings, flags: Flags, per_epoch: int) -> Settings
         )
     warnings.warn(f"--stepsize={size} is taken as epochs too, which is {size * per_epoch:,} updates", stacklevel=1)
     # A resumed run no longer knows the file, so it must find the answer among the saved flags.
-    saved = {"flags": settings.saved["flags"] | {"stepsize": str(size * per_epoch)}}
+    saved = {**settings.saved, "flags": settings.saved["flags"] | {"stepsize": str(size * per_epoch)}}
     return attrs.evolve(settings, schedule=attrs.evolve(schedule, step_size=size * per_epoch), saved=saved)
 
 
@@ -118,6 +118,8 @@ def _network(flags: Flags, architecture: Path | None) -> NetworkSettings:
     for item in filter(None, map(str.strip, flags.text("freeze").split(","))):
         if match := re.fullmatch(r"(\d{1,9})\s*(?:[-\u2013]\s*(\d{1,9}))?", item):
             frozen.append(range(int(match[1]), int(match[2] or match[1]) + 1))
+        elif item.lower() == "none":
+            continue
         elif re.match("@?[A-Za-z]", item):
             paths.append(item)
         else:

@@ -1,0 +1,125 @@
+"""Parakeet for CTC."""
+
+from typing import Any
+
+import torch
+
+from layerline import Saved
+
+from ...speech import FeatureSettings, SpeechSettings, TargetSettings
+from ...training import Criterion
+from ..config import Config
+from ..repository import Repository
+from ..template import filled
+from ..vocabulary import fast_tokenizer
+from ..weights import along_time, renamed
+from . import template
+
+_WORD_START = "\u2581"
+
+
+def _time_last(weight: torch.Tensor) -> torch.Tensor:
+    return weight.transpose(2, 3)
+
+
+def _as_linear(weight: torch.Tensor) -> torch.Tensor:
+    return weight.squeeze(2)
+
+
+_NAMES: dict[str, Any] = {
+    "subsampling.layers.0": ("features.conv0", _time_last),
+    "subsampling.linear": "features.projection",
+    "layers.#.norm_feed_forward1": "block[#].first.norm",
+    "layers.#.feed_forward1.linear1": "block[#].first.up",
+    "layers.#.feed_forward1.linear2": "block[#].first.down",
+    "layers.#.norm_self_att": "block[#].att_norm",
+    "layers.#.self_attn.q_proj": "block[#].att.query",
+    "layers.#.self_attn.k_proj": "block[#].att.key",
+    "layers.#.self_attn.v_proj": "block[#].att.value",
+    "layers.#.self_attn.o_proj": "block[#].att.output",
+    "layers.#.self_attn.relative_k_proj": "block[#].att.distance",
+    "layers.#.self_attn.bias_u": "block[#].att.content_bias",
+    "layers.#.self_attn.bias_v": "block[#].att.distance_bias",
+    "layers.#.norm_conv": "block[#].conv.norm",
+    "layers.#.conv.pointwise_conv1": ("block[#].conv.up", _as_linear),
+    "layers.#.conv.depthwise_conv": ("block[#].conv.depthwise", along_time),
+    "layers.#.conv.norm": "block[#].conv.batch_norm",
+    "layers.#.conv.pointwise_conv2": ("block[#].conv.down", _as_linear),
+    "layers.#.norm_feed_forward2": "block[#].second.norm",
+    "layers.#.feed_forward2.linear1": "block[#].second.up",
+    "layers.#.feed_forward2.linear2": "block[#].second.down",
+    "layers.#.norm_out": "block[#].norm",
+    "ctc_head": ("head", _as_linear),
+}
+
+
+def read(repository: Repository) -> Saved:
+    config = repository.config
+    config.require_class("ForCTC")
+    config.ignore("ctc_loss_reduction ctc_zero_infinity")
+    values = _sizes(config.section("encoder_config")) | config.values(vocab_size=1025)
+    extractor = repository.feature_settings()
+    features = _features(extractor or Config({}, repository.name), values["num_mel_bins"])
+    tokens, tokenizer = fast_tokenizer(repository, values["vocab_size"])
+    if (blank := config.get("pad_token_id", 1024)) >= values["vocab_size"]:
+        raise config.error("pad_token_id", f"is the blank, and must be one of the {values['vocab_size']} classes")
+    targets = TargetSettings(
+        separator=_WORD_START, word_pieces=True, blank=tokens[blank] if tokens else "", tokenizer=tokenizer
+    )
+    names = dict(_NAMES)
+    for step in range(values["further_steps"]):
+        names[f"subsampling.layers.{3 * step + 2}"] = (f"features.depthwise_{step}", _time_last)
+        names[f"subsampling.layers.{3 * step + 3}"] = f"features.pointwise_{step}"
+    speech = SpeechSettings(features=features, criterion=Criterion("ctc"), targets=targets)
+    return Saved(
+        text=filled(template("parakeet"), values),
+        dialect="flashlight",
+        weights=renamed(repository.weights(), names, repository.name, "encoder."),
+        tokens=tokens,
+        settings={**speech.as_model_settings(), "pretrained": {"frozen": ["features"]}},
+        notes=() if extractor else ("it has no feature extractor, so Parakeet's usual one is taken",),
+    )
+
+
+def _sizes(encoder: Config) -> dict[str, Any]:
+    values = encoder.values(
+        hidden_size=1024,
+        num_hidden_layers=24,
+        num_attention_heads=8,
+        intermediate_size=4096,
+        attention_bias=True,
+        convolution_bias=True,
+        conv_kernel_size=9,
+        num_mel_bins=80,
+        subsampling_conv_channels=256,
+        subsampling_conv_kernel_size=3,
+        subsampling_conv_stride=2,
+        scale_input=True,
+        dropout=0.1,
+        activation_dropout=0.1,
+        attention_dropout=0.1,
+    )
+    heads = values["num_attention_heads"]
+    encoder.require(model_type="parakeet_encoder", num_key_value_heads=heads)
+    encoder.require(head_dim=values["hidden_size"] // max(1, heads))
+    encoder.ignore("layerdrop dropout_positions max_position_embeddings")
+    if not 2 <= (factor := encoder.get("subsampling_factor", 8)) <= 4096:
+        raise encoder.error("subsampling_factor", "must be from 2 to 4,096")
+    return values | {
+        "further_steps": factor.bit_length() - 2,
+        "hidden_act": encoder.activation("hidden_act", "silu"),
+        "subsampler_hidden_act": encoder.activation("subsampler_hidden_act", "relu"),
+    }
+
+
+def _features(extractor: Config, filters: int) -> FeatureSettings:
+    extractor.require(feature_size=filters, feature_extractor_type="ParakeetFeatureExtractor")
+    emphasis = 0 if extractor.raw("preemphasis", 0) is None else extractor.get("preemphasis", 0.97)
+    return FeatureSettings(
+        kind="hub:logmel",
+        rate=extractor.get("sampling_rate", 16000),
+        window=extractor.get("win_length", 400),
+        hop=extractor.get("hop_length", 160),
+        filters=filters,
+        options={"fft_size": extractor.get("n_fft", 512), "preemphasis": emphasis},
+    )

@@ -1,0 +1,165 @@
+"""wav2vec 2.0 and HuBERT, which are one network. XLS-R is wav2vec 2.0, and MMS adds an adapter for each language."""
+
+import re
+from typing import Any
+
+import torch
+
+from layerline import Error, Saved
+from layerline.text import closest, listed, shortened
+
+from ...speech import FeatureSettings, SpeechSettings, TargetSettings
+from ...training import Criterion
+from ..config import Config
+from ..repository import Repository
+from ..template import filled
+from ..vocabulary import added_tokens, class_names, token_text
+from ..weights import along_time, renamed
+from . import template
+
+_POSITIONS = "encoder.pos_conv_embed.conv"
+_NAMES: dict[str, Any] = {
+    "feature_extractor.conv_layers.#.conv": ("features.conv#.conv", along_time),
+    "feature_extractor.conv_layers.#.layer_norm": "features.conv#.norm",
+    "feature_projection.layer_norm": "feature_norm",
+    "feature_projection.projection": "projection",
+    _POSITIONS: ("positions", along_time),
+    "encoder.pos_conv_embed.batch_norm": "position_norm",
+    "encoder.layer_norm": "norm",
+    "encoder.layers.#.attention.q_proj": "block[#].att.query",
+    "encoder.layers.#.attention.k_proj": "block[#].att.key",
+    "encoder.layers.#.attention.v_proj": "block[#].att.value",
+    "encoder.layers.#.attention.out_proj": "block[#].att.output",
+    "encoder.layers.#.layer_norm": "block[#].norm1",
+    "encoder.layers.#.feed_forward.intermediate_dense": "block[#].up",
+    "encoder.layers.#.feed_forward.output_dense": "block[#].down",
+    "encoder.layers.#.final_layer_norm": "block[#].norm2",
+    "encoder.layers.#.adapter_layer.norm": "block[#].adapter_norm",
+    "encoder.layers.#.adapter_layer.linear_1": "block[#].adapter_down",
+    "encoder.layers.#.adapter_layer.linear_2": "block[#].adapter_up",
+    "lm_head": "head",
+    **dict.fromkeys(("masked_spec_embed", "quantizer", "project_q", "project_hid")),
+}
+_FOR_TRAINING_OR_OTHER_HEADS = """layerdrop apply_spec_augment mask_time_prob mask_time_length mask_time_min_masks
+    mask_feature_prob mask_feature_length mask_feature_min_masks mask_channel_length mask_channel_min_space
+    mask_channel_other mask_channel_prob mask_channel_selection mask_time_min_space mask_time_other mask_time_selection
+    no_mask_channel_overlap no_mask_time_overlap freeze_feat_extract_train feat_extract_dropout hidden_dropout_prob
+    feat_quantizer_dropout num_codevectors_per_group num_codevector_groups contrastive_logits_temperature num_negatives
+    codevector_dim proj_codevector_dim diversity_loss_weight ctc_loss_reduction ctc_zero_infinity use_weighted_layer_sum
+    classifier_proj_size tdnn_dim tdnn_kernel tdnn_dilation xvector_output_dim adapter_kernel_size adapter_stride
+    num_adapter_layers output_hidden_size num_feat_extract_layers vocab_size"""
+
+
+def read(repository: Repository) -> Saved:
+    config, kind = repository.config, repository.config.get("model_type", "")
+    config.require_class("ForCTC", "Model", "ForPreTraining", "ForMaskedLM")
+    config.require(add_adapter=False)
+    config.ignore(_FOR_TRAINING_OR_OTHER_HEADS)
+    values = _sizes(config, is_hubert=kind == "hubert")
+    extractor, tokenizer = repository.feature_settings(), repository.settings("tokenizer_config.json", optional=True)
+    features = _features(extractor or Config({}, repository.name))
+    language = repository.language if values["adapter_attn_dim"] else None
+    vocabulary = _vocabulary(repository, tokenizer, language)
+    added = {**added_tokens(tokenizer), **repository.json("added_tokens.json", optional=True)}
+    if language:
+        repository.find(*(adapter := (f"adapter.{language}.safetensors", f"adapter.{language}.bin")))
+
+    weights = repository.weights() | (repository.weights(*adapter) if language else {})
+    weights = {name.removeprefix(f"{kind}."): tensor for name, tensor in weights.items()}
+    _fold_weight_norm(weights)
+    classes = weights["lm_head.bias"].numel() if "lm_head.bias" in weights else 0
+    tokens = class_names(repository, classes, vocabulary, added) if classes and vocabulary else None
+    tokens, targets = _spelling(tokens, config, tokenizer)
+    speech = SpeechSettings(features=features, criterion=Criterion("ctc"), targets=targets)
+    return Saved(
+        text=filled(template("wav2vec2"), values | {"classes": classes}),
+        dialect="flashlight",
+        weights=renamed(weights, _NAMES, repository.name),
+        tokens=tokens,
+        settings={**speech.as_model_settings(), "pretrained": {"frozen": ["features"]}},
+        notes=() if extractor else ("it has no feature extractor, so audio is taken to be normalised, at 16 kHz",),
+    )
+
+
+def _sizes(config: Config, is_hubert: bool) -> dict[str, Any]:
+    values = config.values(
+        hidden_size=768,
+        num_hidden_layers=12,
+        num_attention_heads=12,
+        intermediate_size=3072,
+        do_stable_layer_norm=False,
+        adapter_attn_dim=0,
+        conv_bias=False,
+        num_conv_pos_embeddings=128,
+        num_conv_pos_embedding_groups=16,
+        hidden_dropout=0.1,
+        activation_dropout=0.1,
+        attention_dropout=0.1,
+        feat_proj_dropout=0.0,
+        final_dropout=0.1,
+    )
+    # transformers reads these two for HuBERT alone.
+    hubert = config.values(feat_proj_layer_norm=True, conv_pos_batch_norm=False)
+    values |= hubert if is_hubert else {"feat_proj_layer_norm": True, "conv_pos_batch_norm": False}
+    stack = config.values(conv_dim=[512] * 7, conv_kernel=[10, 3, 3, 3, 3, 2, 2], conv_stride=[5, 2, 2, 2, 2, 2, 2])
+    if len(set(map(len, stack.values()))) > 1:
+        raise config.error("conv_dim", "must be as long as conv_kernel and conv_stride")
+    lines = [f"@conv{i} CONV {n} {k} {s}" for i, (n, k, s) in enumerate(zip(*stack.values(), strict=True))]
+    norms_each = config.choice("feat_extract_norm", "group", ("group", "layer")) == "layer"
+    epsilon = config.get("layer_norm_eps", 1e-5)
+    return values | {
+        "title": "HuBERT (Hsu et al., 2021)" if is_hubert else "wav2vec 2.0 (Baevski et al., 2020)",
+        "convolutions": lines if norms_each else [f"{lines[0]} norm=1", *lines[1:]],
+        "norms_each_convolution": norms_each,
+        "position_padding": values["num_conv_pos_embeddings"] // 2,
+        "epsilon": "" if epsilon == 1e-5 else f" epsilon={epsilon}",
+        **{key: config.activation(key, "gelu") for key in ("hidden_act", "feat_extract_activation")},
+    }
+
+
+def _features(extractor: Config) -> FeatureSettings:
+    extractor.require(feature_size=1, feature_extractor_type="Wav2Vec2FeatureExtractor")
+    rate, normalise = extractor.get("sampling_rate", 16000), extractor.get("do_normalize", True)
+    return FeatureSettings(kind="hub:waveform", rate=rate, normalise=normalise)
+
+
+def _vocabulary(repository: Repository, tokenizer: Config, language: str | None) -> dict[str, Any]:
+    """The tokens of the language, which for a model with adapters is by default the one that it was saved with."""
+    vocabulary = repository.json("vocab.json")
+    if language and not re.fullmatch(r"[\w-]+", language):
+        raise Error(f"{shortened(language)!r} is no code of a language, such as fra", place=repository.name)
+    if not vocabulary or not all(isinstance(own, dict) for own in vocabulary.values()):
+        return vocabulary
+    if (chosen := language or tokenizer.get("target_lang", "eng")) not in vocabulary:
+        close = closest(chosen, vocabulary) if len(vocabulary) > 12 else list(vocabulary)
+        advice = f"give --language, such as {listed(close or list(vocabulary)[:5], 'or')}"
+        raise Error(f"the model has no language {shortened(chosen)!r}", place=repository.name, help=advice)
+    return dict(vocabulary[chosen])
+
+
+def _spelling(tokens: list[str] | None, config: Config, tokenizer: Config) -> tuple[list[str] | None, TargetSettings]:
+    if tokens is None:
+        return None, TargetSettings()
+    tokenizer.choice("tokenizer_class", "Wav2Vec2CTCTokenizer", ("Wav2Vec2CTCTokenizer", "Wav2Vec2Tokenizer"))
+    tokenizer.require(replace_word_delimiter_char=" ")
+    separator = token_text(tokenizer.raw("word_delimiter_token") or "|")
+    if separator not in tokens and "|" not in tokens and "<U+0020>" in tokens:
+        tokens, separator = ["|" if token == "<U+0020>" else token for token in tokens], "|"
+    blank = token_text(tokenizer.raw("pad_token") or "<pad>")
+    if (index := tokens.index(blank) if blank in tokens else config.get("pad_token_id", 0)) >= len(tokens):
+        raise config.error("pad_token_id", f"is the blank, and must be one of the {len(tokens)} classes")
+    separator = "<U+0020>" if separator == " " else separator
+    if tokenizer.get("do_lower_case", False):
+        tokens = [token if token == separator or token.lower() in tokens else token.lower() for token in tokens]
+    return tokens, TargetSettings(separator=separator if separator in tokens else "", blank=tokens[index])
+
+
+def _fold_weight_norm(weights: dict[str, torch.Tensor]) -> None:
+    """The positions have a length for each place in their kernel, under the names of either of PyTorch's forms."""
+    for pair in ("weight_g", "weight_v"), ("parametrizations.weight.original0", "parametrizations.weight.original1"):
+        lengths, direction = (weights.get(f"{_POSITIONS}.{name}") for name in pair)
+        if lengths is None or direction is None or direction.dim() != 3 or lengths.shape != (1, 1, direction.shape[2]):
+            continue
+        weights[f"{_POSITIONS}.weight"] = direction * (lengths / direction.double().norm(dim=(0, 1))).float()
+        for name in pair:
+            del weights[f"{_POSITIONS}.{name}"]

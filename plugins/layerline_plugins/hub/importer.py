@@ -1,0 +1,56 @@
+"""Finds a model's family, and lets that read it."""
+
+from pathlib import Path
+
+import attrs
+
+from layerline import Entry, Error, Importer, Plugins, Saved
+from layerline.text import listed, shortened
+
+from .config import CONFIG
+from .remote import PREFIX, RemoteRepository
+from .repository import Repository
+
+
+class HubImporter(Importer):
+    has_languages = True
+
+    def recognises_folder(self, folder: Path) -> bool:
+        return (folder / CONFIG).is_file()
+
+    def read(self, path: Path, dialect: str | None, plugins: Plugins) -> Saved:
+        return _read(Repository(path, self.language), plugins)
+
+    def fetch(self, name: str, plugins: Plugins) -> Saved | None:
+        return _read(RemoteRepository(name, self.language), plugins) if name.lower().startswith(PREFIX) else None
+
+
+def _read(repository: Repository, plugins: Plugins) -> Saved:
+    config, families = repository.config, plugins.registry("hub_families")
+    kind = config.get("model_type", "")
+    if kind not in families:
+        raise Error(
+            f"the family {shortened(kind)!r} is not supported" if kind else f"{CONFIG} names no model_type",
+            place=repository.name,
+            notes=[f"the known families are {listed(families)}", *plugins.problems()],
+            help="a plugin can add one through the hook layerline_hub_families",
+        )
+    config.require(auto_map=None, quantization_config=None, pruned_heads={})
+    family = families.entry(kind)
+    saved: Saved = family.load()(repository)
+    repository.refuse_unused_language()
+    if unread := config.unread:
+        note = f"these settings are unknown, and are taken to change nothing: {shortened(listed(unread), 300)}"
+        saved = attrs.evolve(saved, notes=(*saved.notes, note))
+    return attrs.evolve(saved, providers={**_providers(family, plugins, saved.dialect), **saved.providers})
+
+
+def _providers(family: Entry, plugins: Plugins, dialect: str) -> dict[tuple[str, str], str]:
+    """The words of a family's text mean its own plugin's, and else Layerline's, whatever else is installed."""
+    return {
+        (kind, word): owner
+        for owner in ("layerline", family.plugin.distribution or family.plugin.name)
+        for kind in ("layers", "activations")
+        for word, entries in plugins.table(kind, dialect).items()
+        if any(entry.plugin.is_named(owner) for entry in entries)
+    }

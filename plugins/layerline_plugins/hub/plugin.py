@@ -1,0 +1,48 @@
+"""The entry point of the plugin that opens models from the Hugging Face Hub, and lets others add families to it."""
+
+from layerline import Entry, hookimpl, hookspec
+
+_FAMILIES = {
+    "gpt2": ("gpt2", "GPT-2"),
+    "hubert": ("wav2vec2", "HuBERT, for CTC or with no head"),
+    "parakeet_ctc": ("parakeet", "Parakeet (FastConformer) for CTC"),
+    "resnet": ("resnet", "ResNet"),
+    "wav2vec2": ("wav2vec2", "wav2vec 2.0, XLS-R and MMS, for CTC or with no head"),
+}
+_FRONT_ENDS = {
+    "waveform": ("Waveform", "The samples, normalised as for wav2vec 2.0."),
+    "logmel": ("LogMel", "Log mel filters, each normalised by itself, as for Parakeet."),
+}
+
+
+class Hooks:
+    @hookspec
+    def layerline_hub_families(self) -> list[Entry]:
+        """Return entries named after a config's `model_type`. A target takes a `Repository` to a `Saved`."""
+        raise NotImplementedError
+
+
+@hookimpl
+def layerline_hookspecs() -> list[type]:
+    return [Hooks]
+
+
+@hookimpl
+def layerline_importers() -> list[Entry]:
+    return [Entry("hub", f"{__package__}.importer:HubImporter", "Models of transformers", gives_way=True)]
+
+
+@hookimpl
+def layerline_hub_families() -> list[Entry]:
+    return [
+        Entry(name, f"{__package__}.families.{module}:read", summary, gives_way=True)
+        for name, (module, summary) in _FAMILIES.items()
+    ]
+
+
+@hookimpl(optionalhook=True)
+def layerline_front_ends() -> list[Entry]:
+    return [
+        Entry(name, f"{__package__}.front_ends:{target}", summary, gives_way=True)
+        for name, (target, summary) in _FRONT_ENDS.items()
+    ]

@@ -1,0 +1,90 @@
+"""The files of a model that transformers saved."""
+
+import json
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+
+import layerline
+from layerline import Error, Place
+from layerline.files import read_text
+from layerline.text import listed, shortened
+
+from .config import CONFIG, Config
+from .weights import read_pickled
+
+_WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json")
+_MOST_JSON_BYTES = 2**27
+
+
+class Repository:
+    """A folder, or a repository of the Hub from which each file is fetched when it is first asked for."""
+
+    def __init__(self, name: str | Path, language: str | None = None) -> None:
+        self.name = str(name)
+        self._language, self._is_language_used = language, False
+
+    def find(self, *names: str, optional: bool = False) -> Path | None:
+        """The first of these files that there is. An `optional` one counts as absent if the Hub cannot be asked."""
+        return next((path for name in names if (path := Path(self.name, name)).is_file()), None)
+
+    @cached_property
+    def config(self) -> Config:
+        if not self.find(CONFIG):
+            raise Error(f"it has no {CONFIG}, so it is no model of transformers", place=self.name)
+        return self.settings(CONFIG)
+
+    @property
+    def language(self) -> str | None:
+        """The language that the user picked. One that the family never asks for is refused."""
+        self._is_language_used = True
+        return self._language
+
+    def refuse_unused_language(self) -> None:
+        if self._language and not self._is_language_used:
+            message = f"the model has no choice of languages, so it cannot take {shortened(self._language)!r}"
+            raise Error(message, place=self.name)
+
+    def json(self, name: str, *, optional: bool = False) -> dict[str, Any]:
+        """The object in a JSON file, which is empty if there is no such file."""
+        if (path := self.find(name, optional=optional)) is None:
+            return {}
+        try:
+            values = json.loads(read_text(path, max_bytes=_MOST_JSON_BYTES))
+        except (ValueError, RecursionError) as error:
+            raise Error(f"this is not JSON: {error}", place=Place(path, getattr(error, "lineno", 1))) from None
+        if not isinstance(values, dict):
+            raise Error("it must hold a JSON object", place=path)
+        return values
+
+    def settings(self, name: str, *, optional: bool = False) -> Config:
+        return Config(self.json(name, optional=optional), self.name, name)
+
+    def feature_settings(self) -> Config | None:
+        """The settings of the feature extractor, from either of the files that may hold them."""
+        path = self.find("preprocessor_config.json", "processor_config.json")
+        if path is None or path.name == "preprocessor_config.json":
+            return self.settings(path.name) if path else None
+        return self.settings(path.name).section("feature_extractor")
+
+    def weights(self, *names: str) -> dict[str, torch.Tensor]:
+        """The tensors of the first of these files, by default the model's own, with floats as float32."""
+        if (path := self.find(*(names or _WEIGHTS))) is None:
+            raise Error(f"it has no weights: there is no {listed(names or _WEIGHTS, 'or')}", place=self.name)
+        weights: dict[str, torch.Tensor] = {}
+        for shard in self._shards(path.name) if path.suffix == ".json" else [path]:
+            tensors = layerline.read_weights(shard) if shard.suffix == ".safetensors" else read_pickled(shard)
+            for name in list(tensors):
+                tensor = tensors.pop(name)
+                weights[name] = tensor.float() if tensor.is_floating_point() else tensor
+        return weights
+
+    def _shards(self, index: str) -> list[Path]:
+        paths = []
+        for name in dict.fromkeys(map(str, self.settings(index).get("weight_map", dict[str, str]()).values())):
+            if Path(name).name != name or "\\" in name or (path := self.find(name)) is None:
+                raise Error(f"{index} names {shortened(name, 80)}, which is not beside it", place=self.name)
+            paths.append(path)
+        return paths

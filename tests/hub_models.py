@@ -1,0 +1,119 @@
+"""Small random models that transformers saves, and the published ones where they can be had."""
+
+import json
+import string
+from functools import cache
+
+import pytest
+import soundfile
+import tokenizers
+import torch
+import transformers
+
+from support import SHARED
+
+WAV2VEC2, PARAKEET = "facebook/wav2vec2-base-960h", "nvidia/parakeet-ctc-0.6b"
+LETTERS = ["<pad>", "<s>", "</s>", "<unk>", "|", *string.ascii_uppercase, "'"]
+TEXT = ["zero one two three four five six seven eight nine", "the quick brown fox jumps over the lazy dog"]
+_WAVEFORM = {
+    "hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 24,
+    "conv_dim": [8, 8, 12], "conv_kernel": [10, 8, 4], "conv_stride": [8, 8, 5], "num_conv_pos_embeddings": 8,
+    "num_conv_pos_embedding_groups": 4, "vocab_size": len(LETTERS),
+}  # fmt: skip
+_CONFORMER = {
+    "hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 24,
+    "subsampling_conv_channels": 4, "num_mel_bins": 16,
+}  # fmt: skip
+
+transformers.logging.set_verbosity_error()
+transformers.logging.disable_progress_bar()
+
+
+def randomised(model):
+    """The model with no weight at its usual start, so that one in the wrong place shows."""
+    torch.manual_seed(0)
+    for name, tensor in model.state_dict().items():
+        if tensor.dim() > 1:
+            tensor.normal_(std=tensor[0].numel() ** -0.5)
+        elif tensor.is_floating_point():
+            tensor.uniform_(*((0.5, 1.5) if name.endswith(("weight", "var")) else (-0.3, 0.3)))
+    return model.eval()
+
+
+def wav2vec2(folder, kind="Wav2Vec2ForCTC", vocabulary=None, tokenizer=None, **settings):
+    kind = getattr(transformers, kind)
+    model = randomised(kind(kind.config_class(**_WAVEFORM | settings)))
+    model.save_pretrained(folder)
+    (folder / "vocab.json").write_text(json.dumps(vocabulary or {token: i for i, token in enumerate(LETTERS)}))
+    letters = transformers.Wav2Vec2CTCTokenizer(str(folder / "vocab.json"), **tokenizer or {})
+    transformers.Wav2Vec2Processor(transformers.Wav2Vec2FeatureExtractor(), letters).save_pretrained(folder)
+    return model
+
+
+def parakeet(folder, **settings):
+    pieces = tokenizers.Tokenizer(tokenizers.models.BPE(unk_token="<unk>"))
+    pieces.pre_tokenizer, pieces.decoder = tokenizers.pre_tokenizers.Metaspace(), tokenizers.decoders.Metaspace()
+    pieces.train_from_iterator(
+        TEXT, tokenizers.trainers.BpeTrainer(vocab_size=50, special_tokens=["<unk>"], show_progress=False)
+    )
+    pieces.add_special_tokens(["<pad>"])
+    config = transformers.ParakeetCTCConfig(vocab_size=51, pad_token_id=50, encoder_config=_CONFORMER | settings)
+    model = randomised(transformers.ParakeetForCTC(config))
+    model.save_pretrained(folder)
+    pieces.save(str(folder / "tokenizer.json"))
+    transformers.ParakeetFeatureExtractor(feature_size=16).save_pretrained(folder)
+    return model
+
+
+def gpt2(folder, **settings):
+    pieces = tokenizers.ByteLevelBPETokenizer()
+    pieces.train_from_iterator(TEXT, vocab_size=280, min_frequency=1, special_tokens=["<end>"], show_progress=False)
+    sizes = {"vocab_size": 280, "n_positions": 32, "n_embd": 16, "n_layer": 2, "n_head": 2}
+    config = transformers.GPT2Config(**sizes | settings, bos_token_id=0, eos_token_id=0)
+    model = randomised(transformers.GPT2LMHeadModel(config))
+    model.save_pretrained(folder)
+    pieces.save(str(folder / "tokenizer.json"))
+    return model
+
+
+def resnet(folder, kind="ResNetForImageClassification", **settings):
+    sizes = {"embedding_size": 8, "hidden_sizes": [8, 16], "depths": [2, 2], "num_labels": 3}
+    model = randomised(getattr(transformers, kind)(transformers.ResNetConfig(**sizes | settings)))
+    model.save_pretrained(folder)
+    return model
+
+
+def edit_json(path, **changes):
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+def assert_close(ours, theirs):
+    """Within 2e-4 of the largest value."""
+    assert ours.shape == theirs.shape
+    assert (ours - theirs).abs().max() <= 2e-4 * theirs.abs().max()
+
+
+@cache
+def _why_unavailable(name):
+    import huggingface_hub
+
+    try:
+        huggingface_hub.hf_hub_download(name, "config.json", etag_timeout=20)
+    except OSError as error:
+        return f"the Hub does not give {name} here: {type(error).__name__}"
+    return None
+
+
+def published(name):
+    """The name by which Layerline opens the model. The test is skipped if the Hub cannot be reached."""
+    if reason := _why_unavailable(name):
+        pytest.skip(reason)
+    return f"hf:{name}"
+
+
+def sentences():
+    """The id, samples and text of each English sentence."""
+    rows = [line.split(maxsplit=3) for line in (SHARED / "sentences" / "en.lst").read_text().splitlines()]
+    return [
+        (name, soundfile.read(SHARED / "sentences" / path, dtype="float32")[0], text) for name, path, _, text in rows
+    ]
