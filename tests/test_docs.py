@@ -11,6 +11,7 @@ import sys
 
 import pytest
 import soundfile
+import torch
 
 import layerline
 from support import ROOT, SHARED, Environment, core, needs_shared
@@ -38,6 +39,7 @@ def follow(page, environment, folder):
                 else:
                     output += environment.core(*arguments, cwd=folder).stdout
         elif name := re.match(r"# (\S+\.\w+)\n", text):
+            (folder / name[1]).parent.mkdir(parents=True, exist_ok=True)
             (folder / name[1]).write_text(text[name.end() :], encoding="utf-8")
     return output
 
@@ -50,6 +52,13 @@ def test_write_a_layer(tmp_path):
     assert "0 failed, 0 skipped" in output
     assert "receptive field  2 frames" in output
     assert len(page.read_text().splitlines()) <= 100
+
+
+@pytest.mark.slow
+def test_write_an_importer(tmp_path):
+    output = follow(DOCS / "write-an-importer.md", Environment(tmp_path / "venv"), tmp_path)
+    assert "first: 4 layers, 36 parameters" in output and "second: 3 layers, 72 parameters" in output
+    assert layerline.load(tmp_path / "first").encode(torch.ones(1, 1, 4))[0].tolist() == [[[24, 24]]]
 
 
 @pytest.mark.slow

@@ -18,7 +18,7 @@ PINNED = Path(__file__).with_name("surface.txt")
 MODULES = [
     "layerline",
     *(f"layerline.{name}" for name in ("checks", "files", "testing", "text")),
-    *(f"layerline_plugins.{name}" for name in ("blocks", "flashlight", "readers", "speech", "training")),
+    *(f"layerline_plugins.{name}" for name in ("blocks", "flashlight", "hub", "readers", "speech", "training")),
 ]
 # Each row of the manual's page names a class, and then its public members.
 PAGE = (ROOT / "docs" / "public-names.md").read_text(encoding="utf-8")
@@ -29,7 +29,7 @@ DECLARED = {
 }
 HOOKS = [
     "layerline.registry.hooks",
-    *(f"layerline_plugins.{name}.plugin" for name in ("backends", "flashlight", "speech", "training")),
+    *(f"layerline_plugins.{name}.plugin" for name in ("backends", "flashlight", "hub", "speech", "training")),
 ]
 
 

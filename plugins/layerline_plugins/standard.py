@@ -1,5 +1,7 @@
 """The plugin with Flashlight's keywords, those for branches, and the named activations."""
 
+from importlib.resources import files
+
 from layerline import Entry, Layer, Shape, hookimpl
 
 from .contrib_hint import contrib_hint
@@ -93,3 +95,8 @@ def layerline_reordering(x: Shape, order: tuple[int, ...]) -> str:
 @hookimpl
 def layerline_install_hint(registry: str, name: str) -> str | None:
     return contrib_hint(registry, name)
+
+
+@hookimpl
+def layerline_example_block(token: str) -> str:
+    return (files(__package__) / "layers" / "example_block.arch").read_text(encoding="utf-8").replace("$token", token)

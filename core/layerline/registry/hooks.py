@@ -72,3 +72,7 @@ class Hooks:
     @hookspec
     def layerline_reordering(self, x: Shape, order: tuple[int, ...]) -> str | None:
         """Return a line that permutes the axes of `x` into `order`, for an error to suggest, or None."""
+
+    @hookspec
+    def layerline_example_block(self, token: str) -> str | None:
+        """Return the text of a `.def` called `token`, for `core new-plugin --block` to start from, or None."""

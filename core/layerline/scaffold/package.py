@@ -44,7 +44,12 @@ def write_package(folder: Path, parts: Sequence[str], *, block: bool = False) ->
         f"{package}/__init__.py": "\n\n".join([plugin, *hooks]),
         f"tests/test_{'block' if block else 'layer'}.py": _fill_template(f"{prefix}test_layer.py", names),
     }
-    for file in ["blocks.arch"] if block else ["layer.py", "modules.py"]:
+    if block:
+        examples = default_plugins().call("example_block", token=names["token"])
+        if not examples:
+            raise Error("no installed plugin has a block to start from", notes=default_plugins().problems())
+        contents[f"{package}/blocks.arch"] = examples[0]
+    for file in [] if block else ["layer.py", "modules.py"]:
         contents[f"{package}/{file}"] = _fill_template(file, names)
     for part in parts:
         contents[f"{package}/{part}.py"] = _fill_template(f"{part}.py", names)

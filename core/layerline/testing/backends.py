@@ -157,7 +157,7 @@ def _prepare(backend: Backend, program: Program) -> Function:
 
 def _supported_results(backend: Backend, program: Program) -> Iterator[tuple[slice, Function]]:
     for index, result in enumerate(program.output.args[0]):
-        part = attrs.evolve(program, nodes=needed_for(result, program.nodes), output=result)
+        part = attrs.evolve(program, nodes=needed_for([result], program.nodes), output=result)
         with contextlib.suppress(MissingOperationError):
             yield slice(index, index + 1), _prepare(backend, part)
 

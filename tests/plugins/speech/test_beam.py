@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from layerline_plugins.speech import Beam, Transcriber, transcribe
-from support import core_here
+from support import DATA, core_here
 
 pytest.importorskip("flashlight.lib.text", reason="needs the extra beam")
 
@@ -103,3 +103,20 @@ def test_a_language_model_that_cannot_work_says_why(tones, tone_folder, lexicon,
     assert "lm.arpa: error: KenLM cannot read it" in core_here(*call, status=1).stderr
     lm.unlink()
     assert "No such file" in core_here(*call, status=1).stderr
+
+
+@pytest.mark.parametrize("name", ["words.arpa", "words.probing", "words.trie"])
+@pytest.mark.parametrize("criterion", ["ctc", "asg"])
+def test_without_a_lexicon_the_words_are_those_of_the_language_model(tones, name, criterion):
+    beam = Beam(lm=DATA / "lm" / name, lmweight=1)
+    with pytest.warns(UserWarning, match="cannot spell 2 of its 5 words"):
+        (transcript,) = transcribe(tones.model(criterion), (tones.say("cab bé ab cc"), 8000), beam=beam)
+    assert transcript.text.startswith("CAB bé ab") and set(transcript.text.split()) == {"CAB", "bé", "ab"}
+
+
+def test_a_language_model_that_gives_no_words(tones, tone_folder, lm, tmp_path):
+    call = ["transcribe", tone_folder, tones.write(tmp_path / "x.wav", "a"), "--lmweight=1", "--lm"]
+    assert "spell none of its words" in core_here(*call, lm, status=1).stderr
+    assert "neither ARPA text nor" in core_here(*call, tmp_path / "x.wav", status=1).stderr
+    lm.write_bytes((DATA / "lm" / "words.trie").read_bytes()[:-9])
+    assert "built without its words, or is cut short" in core_here(*call, lm, status=1).stderr

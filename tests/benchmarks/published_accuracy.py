@@ -1,0 +1,80 @@
+"""Word error of the published speech models on separate sentences and on one long recording, and after fine-tuning.
+
+python tests/benchmarks/published_accuracy.py [--parts long hour tuning]
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import soundfile
+from measuring import SHARED, heading, print_table, use_threads
+from scaling import CORE, DIGITS, cost
+
+MODELS = "hf:facebook/wav2vec2-base-960h", "hf:nvidia/parakeet-ctc-0.6b"
+SENTENCES = SHARED / "sentences"
+TUNING = "--epochs=1", "--batchsize=16", "--skipbad", "--noplot"
+
+
+def word_error(model, path):
+    result = subprocess.run([*CORE, "test", model, path, "--json"], capture_output=True, text=True, check=True)
+    return f"{json.loads(result.stdout)['wer']:.2f}"
+
+
+def joined(folder, gap, times=1):
+    """A list with one recording of all the sentences, with `gap` seconds of faint noise after each."""
+    rows = [line.split(maxsplit=3) for line in (SENTENCES / "en.lst").read_text().splitlines()] * times
+    noise = np.random.default_rng(0).normal(0, 3e-4, round(16000 * gap))
+    with soundfile.SoundFile(folder / "long.wav", "w", 16000, 1) as file:
+        for row in rows:
+            file.write(np.concatenate([soundfile.read(SENTENCES / row[1])[0], noise]))
+        length = file.frames / 16
+    (folder / "long.lst").write_text(f"long long.wav {length} {' '.join(row[3] for row in rows)}\n")
+    return folder / "long.lst", length / 1000
+
+
+def long(folder):
+    rows = [
+        (
+            model,
+            word_error(model, SENTENCES / "en.lst"),
+            *(word_error(model, joined(folder, gap)[0]) for gap in (0, 0.6)),
+        )
+        for model in MODELS
+    ]
+    print_table(("word error, %", "separate", "joined", "joined with pauses"), rows)
+
+
+def hour(folder):
+    rows = []
+    for times in 1, round(3600 / joined(folder, 0.6)[1]):
+        path, seconds = joined(folder, 0.6, times)
+        _, peak, elapsed = cost(*CORE, "align", MODELS[0], path, "--backend=torch")
+        rows.append((f"{seconds / 60:.0f}", f"{elapsed:.0f}", f"{peak:.0f}"))
+    print_table(("core align: minutes of audio", "seconds", "peak, MiB"), rows)
+
+
+def tuning(folder):
+    run = f"--init={MODELS[0]}", f"--train={DIGITS / 'train.lst'}", f"--rundir={folder / 'run'}", *TUNING
+    seconds = cost(*CORE, "train", *run)[2]
+    errors = (word_error(model, DIGITS / "test.lst") for model in (MODELS[0], folder / "run" / "last"))
+    print_table(("word error before, %", "after", "seconds"), [(*errors, f"{seconds:.0f}")])
+
+
+def main():
+    parts = {part.__name__: part for part in (long, hour, tuning)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    use_threads(2)
+    print(f"{heading(2)}\n", file=sys.stderr)
+    for name in parser.parse_args().parts:
+        with tempfile.TemporaryDirectory() as folder:
+            parts[name](Path(folder))
+
+
+if __name__ == "__main__":
+    main()
