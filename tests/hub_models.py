@@ -25,6 +25,8 @@ _CONFORMER = {
     "subsampling_conv_channels": 4, "num_mel_bins": 16,
 }  # fmt: skip
 
+_WHISPER_PART = {"layers": 2, "attention_heads": 2, "ffn_dim": 24}
+
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
 
@@ -117,3 +119,30 @@ def sentences():
     return [
         (name, soundfile.read(SHARED / "sentences" / path, dtype="float32")[0], text) for name, path, _, text in rows
     ]
+
+
+def whisper(folder):
+    """It takes two seconds of audio, and knows two languages."""
+    pieces = tokenizers.ByteLevelBPETokenizer()
+    pieces.train_from_iterator(TEXT, vocab_size=280, min_frequency=1, show_progress=False)
+    names = "endoftext startoftranscript en es translate transcribe nospeech notimestamps"
+    pieces.add_special_tokens([f"<|{name}|>" for name in names.split()])
+    sizes = {"d_model": 16, "num_mel_bins": 8, "max_source_positions": 100, "max_target_positions": 16}
+    sizes |= {f"{part}_{key}": n for part in ("encoder", "decoder") for key, n in _WHISPER_PART.items()}
+    ends = {"eos_token_id": 280, "pad_token_id": 280, "bos_token_id": 280, "decoder_start_token_id": 281}
+    config = transformers.WhisperConfig(vocab_size=288, tie_word_embeddings=False, **sizes, **ends)
+    model = randomised(transformers.WhisperForConditionalGeneration(config))
+    model.generation_config = transformers.GenerationConfig(
+        **ends,
+        max_length=16,
+        is_multilingual=True,
+        lang_to_id={"<|en|>": 282, "<|es|>": 283},
+        no_timestamps_token_id=287,
+        task_to_id={"translate": 284, "transcribe": 285},
+        suppress_tokens=[5, *range(281, 288)],
+        begin_suppress_tokens=[280],
+    )
+    model.save_pretrained(folder)
+    pieces.save(str(folder / "tokenizer.json"))
+    (extractor := transformers.WhisperFeatureExtractor(feature_size=8, chunk_length=2)).save_pretrained(folder)
+    return model, extractor, pieces

@@ -111,7 +111,7 @@ def test_the_readme_shows_the_real_error():
     assert error in (ROOT / "README.md").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("name", ["models.md", "plugins.md"])
+@pytest.mark.parametrize("name", ["models.md", "plugins.md", "decoders.md"])
 @pytest.mark.slow
 def test_python_examples(name, tmp_path):
     script = "\n".join(text for language, text in blocks(DOCS / name) if language == "python")

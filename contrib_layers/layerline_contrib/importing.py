@@ -45,7 +45,7 @@ def spec_augment(archive: Archive) -> Line:
 
 def _choose_dialect(archive: Archive) -> None:
     """Nothing in a file marks the older Conformer, so the day on which it was saved decides."""
-    if archive.dialect:
+    if archive.dialect or archive.has_shapes:
         return
     day = archive.saved_on
     if day and day < _END_OF_RASR:

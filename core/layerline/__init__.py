@@ -57,6 +57,7 @@ if TYPE_CHECKING:
     from .model.weights_file import read_weights
     from .runner.backend import Backend
     from .runner.compiling import Runner, compile
+    from .streaming.hypotheses import Hypotheses
     from .streaming.stream import Stream, stream
 
 layers: Registry[type[Layer]] = Registry("layers", default_plugins)
@@ -75,6 +76,7 @@ _LAZY = {
     "evaluating": ".model.evaluation",
     "Evaluation": ".model.evaluation",
     "device_of": ".model.model",
+    "Hypotheses": ".streaming.hypotheses",
     "read_weights": ".model.weights_file",
     "Backend": ".runner.backend",
     "ReaderSpec": ".data.reader",
@@ -108,6 +110,7 @@ __all__ = [
     "Evaluation",
     "Formula",
     "Frames",
+    "Hypotheses",
     "ImportNote",
     "Importer",
     "InputError",

@@ -28,6 +28,7 @@ from .layers import (
 def layerline_layers() -> list[type[Layer]]:
     return [
         activations.Activation,
+        attention.Attention,
         attention.MultiHeadAttention,
         attention.RelativeAttention,
         branching.Add,
@@ -41,6 +42,7 @@ def layerline_layers() -> list[type[Layer]]:
         convolution.CpcConvolution,
         convolution.CpcConvolution1D,
         embedding.AdaptiveEmbedding,
+        embedding.AdaptiveSoftmax,
         embedding.Embedding,
         embedding.PositionEmbedding,
         embedding.SinusoidalPositions,

@@ -39,6 +39,18 @@ def test_format_1_opens_whole(folder, tmp_path):
         assert_matches(model.extras["transitions"], expected["transitions"])
 
 
+def test_format_2_opens_whole(tmp_path):
+    """The first folder with a decoder. Never write it again."""
+    expected = np.load(DATA / "format_2" / "expected.npz")
+    layerline.load(DATA / "format_2" / "model").save(tmp_path / "again")
+    for model in map(layerline.load, (DATA / "format_2" / "model", tmp_path / "again")):
+        memory = model.encode(torch.tensor(expected["features"]))[0]
+        assert_matches(
+            model.decoder.encode(torch.tensor(expected["ids"]), inputs={"memory": memory})[0], expected["scores"]
+        )
+        assert (model.decoder.settings["end"], model.tokens, model.decoder.training) == (9, list("|abcdefgh"), False)
+
+
 def test_a_folder_keeps_dialect_variables_input_and_comments(tmp_path):
     text = "# mine\nTR SIZE 8 2 0 0\n"
     architecture = layerline.parse(text, dialect="cpc", variables={"SIZE": 4}, input=(4, "T", "B", 1))

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from .. import api
+from ..errors import Error
 from ..files import refuse_input_as_output
 from ..model.changes import RebuildNote
 from ..text import printable
@@ -17,10 +18,13 @@ from .output import print_json
 @click.argument("model")
 @architecture_options
 @click.option("-o", "--output", metavar="FOLDER", required=True, help="The model folder to write.")
+@click.option("--decoder", "of_decoder", is_flag=True, help="ARCH is an edit of the model's decoder.")
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="Draws the weights of the new lines.")
 @overwrite_option
 @json_option
-def edit(model: str, arch: str, output: str, seed: int, overwrite: bool, as_json: bool, **options: Any) -> None:
+def edit(
+    model: str, arch: str, output: str, of_decoder: bool, seed: int, overwrite: bool, as_json: bool, **options: Any
+) -> None:
     """Give a model an edited architecture, keeping the weights of the lines that are still there.
 
     ARCH is read with the model's variables, dialect and input, unless options give others.
@@ -29,11 +33,15 @@ def edit(model: str, arch: str, output: str, seed: int, overwrite: bool, as_json
 
     import torch
 
-    earlier = api.load(model)
+    whole = api.load(model)
+    if (earlier := whole.decoder if of_decoder else whole) is None:
+        raise Error("the model has no decoder", place=model)
     torch.manual_seed(seed)
     with warnings.catch_warnings(action="ignore", category=RebuildNote):
         edited = api.rebuild(earlier, arch, **options)
-    edited.save(output, overwrite=overwrite)
+    if of_decoder:
+        whole.decoder = edited
+    (whole if of_decoder else edited).save(output, overwrite=overwrite)
     changes = edited.changes
     assert changes is not None
     if not as_json:

@@ -1,10 +1,11 @@
-"""The model folder: `network.arch`, `weights.safetensors`, `model.json` and `tokens.txt`."""
+"""The model folder: `network.arch`, `weights.safetensors`, `model.json`, `tokens.txt` and `decoder.arch`."""
 
 import json
 from pathlib import Path
 from types import NoneType
 from typing import Any
 
+import attrs
 import safetensors
 import safetensors.torch
 import torch
@@ -19,34 +20,49 @@ from ..text import listed, shortened
 from .saved import Saved
 from .weights_file import read_weights
 
-FORMAT = 1
+FORMAT = 2
+# A model without a decoder is written in the first format, which every release reads.
+_FORMAT_WITHOUT_DECODER = 1
 NETWORK, WEIGHTS, MANIFEST, TOKENS = "network.arch", "weights.safetensors", "model.json", "tokens.txt"
-_EXTRA = "extras."
+DECODER = "decoder.arch"
+_EXTRA, _OF_DECODER = "extras.", "decoder."
 # The names that a plugin provides only where the text says so, since the plain name is another's.
 _QUALIFIED = "only_qualified"
 
 
+@attrs.frozen
+class Network:
+    architecture: Architecture
+    weights: dict[str, torch.Tensor]
+    settings: dict[str, Any]
+
+    def described(self) -> dict[str, Any]:
+        return {
+            "variables": dict(self.architecture.variables),
+            "dialect": self.architecture.dialect,
+            "input": self.architecture.given_input,
+            "plugins": _plugins_needed(self.architecture),
+            "settings": self.settings,
+        }
+
+
 def write_folder(
     folder: StrPath,
-    architecture: Architecture,
-    weights: dict[str, torch.Tensor],
-    settings: dict[str, Any],
+    network: Network,
+    decoder: Network | None,
     tokens: list[str] | None,
     extras: dict[str, torch.Tensor],
     overwrite: bool,
 ) -> None:
-    manifest = {
-        "format": FORMAT,
-        "variables": dict(architecture.variables),
-        "dialect": architecture.dialect,
-        "input": architecture.given_input,
-        "plugins": _plugins_needed(architecture),
-        "tokens": tokens is not None,
-        "settings": settings,
-    }
-    tensors = weights | {_EXTRA + name: tensor for name, tensor in extras.items()}
+    manifest = {"format": _FORMAT_WITHOUT_DECODER, "tokens": tokens is not None, **network.described()}
+    tensors = network.weights | {_EXTRA + name: tensor for name, tensor in extras.items()}
+    if decoder:
+        manifest |= {"format": FORMAT, "decoder": decoder.described()}
+        tensors |= {_OF_DECODER + name: tensor for name, tensor in decoder.weights.items()}
     with writing_folder(folder, overwrite=overwrite) as staging:
-        (staging / NETWORK).write_text(architecture.text, encoding="utf-8", newline="")
+        (staging / NETWORK).write_text(network.architecture.text, encoding="utf-8", newline="")
+        if decoder:
+            (staging / DECODER).write_text(decoder.architecture.text, encoding="utf-8", newline="")
         try:
             (staging / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
             safetensors.torch.save_file(_without_shared_memory(tensors), staging / WEIGHTS)
@@ -64,18 +80,33 @@ def read_folder(folder: Path, plugins: Plugins) -> Saved:
         inside = f"; the models in it are {listed(models[:5])}" if models else ""
         raise Error(f"this is not a model folder, since it has no {MANIFEST}{inside}", place=folder)
     manifest = _Manifest(folder / MANIFEST)
-    providers = _providers(manifest, plugins)
+    of_decoder = manifest.get("decoder", dict, NoneType)
+    network = _read_network(folder / NETWORK, manifest, None, plugins)
+    decoder = None if of_decoder is None else _read_network(folder / DECODER, manifest, of_decoder, plugins)
     tensors = read_weights(folder / WEIGHTS)
-    declared = manifest.get("input", list, NoneType)
-    return Saved(
-        text=read_text(folder / NETWORK, max_bytes=MAX_TEXT_BYTES),
-        dialect=manifest.get("dialect", str),
-        weights={name: tensor for name, tensor in tensors.items() if not name.startswith(_EXTRA)},
-        variables=manifest.get("variables", dict),
-        input=None if declared is None else tuple(declared),
-        settings=manifest.get("settings", dict),
+
+    def taken(prefix: str) -> dict[str, torch.Tensor]:
+        return {name.removeprefix(prefix): tensors.pop(name) for name in list(tensors) if name.startswith(prefix)}
+
+    return attrs.evolve(
+        network,
         tokens=read_text(folder / TOKENS).removesuffix("\n").split("\n") if manifest.get("tokens", bool) else None,
-        extras={name.removeprefix(_EXTRA): tensor for name, tensor in tensors.items() if name.startswith(_EXTRA)},
+        extras=taken(_EXTRA),
+        decoder=decoder and attrs.evolve(decoder, weights=taken(_OF_DECODER)),
+        weights=tensors,
+    )
+
+
+def _read_network(path: Path, manifest: "_Manifest", within: object, plugins: Plugins) -> Saved:
+    """A network without its weights. `within` is the part of the manifest that describes it."""
+    providers, declared = _providers(manifest, within, plugins), manifest.get("input", list, NoneType, within=within)
+    return Saved(
+        text=read_text(path, max_bytes=MAX_TEXT_BYTES),
+        dialect=manifest.get("dialect", str, within=within),
+        weights={},
+        variables=manifest.get("variables", dict, within=within),
+        input=None if declared is None else tuple(declared),
+        settings=manifest.get("settings", dict, within=within),
         providers=providers,
     )
 
@@ -124,10 +155,10 @@ def _plugins_needed(architecture: Architecture) -> list[dict[str, Any]]:
     return list(needed.values())
 
 
-def _providers(manifest: _Manifest, plugins: Plugins) -> dict[tuple[str, str], str]:
+def _providers(manifest: _Manifest, within: object, plugins: Plugins) -> dict[tuple[str, str], str]:
     """The plugin that each name came from. Another plugin's layer of the same name must never stand in for it."""
     providers: dict[tuple[str, str], str] = {}
-    for needed in manifest.get("plugins", list):
+    for needed in manifest.get("plugins", list, within=within):
         name = manifest.get("name", str, within=needed or {})
         distribution = manifest.get("distribution", str, NoneType, within=needed)
         provides = manifest.get("provides", dict, within=needed)
@@ -135,7 +166,7 @@ def _providers(manifest: _Manifest, plugins: Plugins) -> dict[tuple[str, str], s
             for word in map(str, manifest.get(kind, list, within=provides)):
                 if f"{kind}:{word}" not in (manifest.get(_QUALIFIED, list, NoneType, within=needed) or ()):
                     providers.setdefault((kind, word.casefold()), distribution or name)
-                entries = plugins.table(kind, manifest.get("dialect", str)).get(word.casefold(), [])
+                entries = plugins.table(kind, manifest.get("dialect", str, within=within)).get(word.casefold(), [])
                 if not any(distribution is None or entry.plugin.is_named(distribution) for entry in entries):
                     raise _missing_plugin(manifest.path.parent, needed, kind, word, plugins)
     return providers

@@ -12,7 +12,7 @@ from ..registry.plugins import Plugins
 from ..text import shortened
 from .assembling import assemble
 from .builder import WeightsError
-from .folder import MANIFEST, NETWORK, read_folder
+from .folder import DECODER, MANIFEST, NETWORK, read_folder
 from .model import Model
 from .saved import Importer, Saved
 
@@ -74,10 +74,19 @@ def _read(path: Path, dialect: str | None, language: str | None, plugins: Plugin
 def restore(
     saved: Saved, path: Path, dialect: str | None, input: str | Iterable[int | str] | None, plugins: Plugins
 ) -> Model:
+    model = _network(saved, path, NETWORK, dialect, input, plugins)
+    model.tokens, model.extras = saved.tokens, saved.extras
+    model.decoder = _network(saved.decoder, path, DECODER, None, None, plugins) if saved.decoder else None
+    return model.eval()
+
+
+def _network(
+    saved: Saved, path: Path, file: str, dialect: str | None, input: str | Iterable[int | str] | None, plugins: Plugins
+) -> Model:
     is_own_folder = (path / MANIFEST).exists()
     architecture = parse_text(
         saved.text,
-        name=str(path / NETWORK if is_own_folder else path),
+        name=str(path / file if is_own_folder else path),
         variables=variables_from(None, None, saved.variables),
         dialect=dialect or saved.dialect,
         input=saved.input if input is None else input,
@@ -93,8 +102,8 @@ def restore(
             raise
         heading = Diagnostic("error", Place(path), "the checkpoint was read to its end, but its network is not valid")
         raise Error(heading, *error.diagnostics) from None
-    model.settings, model.tokens, model.extras = saved.settings, saved.tokens, saved.extras
-    return model.eval()
+    model.settings = saved.settings
+    return model
 
 
 def _guess_format(path: Path, head: bytes) -> str:

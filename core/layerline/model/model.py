@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import chain, zip_longest
-from typing import Any, overload
+from types import SimpleNamespace
+from typing import Any, Self, overload
 
 import torch
 
@@ -21,7 +22,7 @@ from .batch import Batch, BatchLayout, Lengths, Rows, checked_lengths, further_r
 from .builder import PREFIX, tied_weights
 from .changes import Changes
 from .comparison import refuse_changes
-from .folder import write_folder
+from .folder import Network, write_folder
 from .graph import Graph
 from .padded import PaddedBatch
 from .rows import from_rows
@@ -48,9 +49,34 @@ class Model(torch.nn.Module):
         self._reads, self._paths, self._has_further_inputs = walk.reads, tuple(walk.shapes), bool(walk.inputs)
         self.scaling: Scaling | None = None
         self.changes: Changes | None = None
+        self._beside = SimpleNamespace(decoder=None)
         self.settings: dict[str, Any] = {}
         self.tokens: list[str] | None = None
         self.extras: dict[str, torch.Tensor] = {}
+
+    @property
+    def decoder(self) -> "Model | None":
+        """The decoder of a sequence-to-sequence model. It is saved and moved with this one, and has its own weights."""
+        decoder: Model | None = self._beside.decoder
+        return decoder
+
+    @decoder.setter
+    def decoder(self, decoder: "Model | None") -> None:
+        self._beside = SimpleNamespace(decoder=decoder)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        (object if name == "decoder" else torch.nn.Module).__setattr__(self, name, value)
+
+    def train(self, mode: bool = True) -> Self:
+        if self.decoder:
+            self.decoder.train(mode)
+        return super().train(mode)
+
+    def _apply(self, fn: Callable[[torch.Tensor], torch.Tensor], recurse: bool = True) -> Self:
+        if self.decoder and recurse:
+            self.decoder._apply(fn)
+        super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
+        return self
 
     @property
     def architecture(self) -> Architecture:
@@ -213,10 +239,14 @@ class Model(torch.nn.Module):
 
         A model whose modules no longer are those of its architecture is refused, since it would load as another.
         """
+        decoder = self.decoder._as_network(folder) if self.decoder else None
+        write_folder(folder, self._as_network(folder), decoder, self.tokens, self.extras, overwrite)
+
+    def _as_network(self, folder: StrPath) -> Network:
         refuse_changes(self, self.report.walk, folder)
         tied = {PREFIX + key for key in tied_weights(self.layers, self.report.walk)}
         weights = {key: tensor for key, tensor in self.state_dict().items() if key not in tied}
-        write_folder(folder, self.architecture, weights, self.settings, self.tokens, self.extras, overwrite)
+        return Network(self.architecture, weights, self.settings)
 
 
 def device_of(module: torch.nn.Module) -> torch.device:

@@ -27,6 +27,8 @@ class Saved:
     extras: "dict[str, torch.Tensor]" = attrs.field(factory=dict)
     notes: tuple[str, ...] = ()
     providers: Mapping[tuple[str, str], str] = attrs.field(factory=dict)
+    decoder: "Saved | None" = None
+    """A second network, which reads the first one's output. Its tokens, extras and decoder are not used."""
 
 
 class Importer(ABC):

@@ -1,8 +1,9 @@
 """One layer's part in a stream, chosen by its reach. A chunk is a tensor, or None when no frame is ready."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
+from typing import Any, Protocol
 
 import attrs
 import torch
@@ -17,14 +18,25 @@ from ..model.frames import accepts
 from ..model.graph import Forward
 
 Chunk = torch.Tensor | None
-Stage = Callable[[Sequence[Chunk], bool], Chunk]
-"""Takes each input's next frames and whether they are the last. Gives the frames that no later input can change."""
 Kernels = Callable[[torch.nn.Module], AbstractContextManager[object]]
 """Gives the context in which to run a layer's module."""
 
 
+class Stage(Protocol):
+    def __call__(self, chunks: Sequence[Chunk], last: bool) -> Chunk:
+        """Take each input's next frames, and give the frames that no later input can change."""
+        ...
+
+    def select(self, rows: torch.Tensor) -> None:
+        """Go on with these rows of the batch."""
+        ...
+
+
 class Network:
-    """The stages of a block or of the whole model. A layer whose module is not among the `needed` is left out."""
+    """The stages of a block or of the whole model. A layer whose module is not among the `needed` is left out.
+
+    If it is `selectable`, a module gets a `carry` only if it can select rows in that.
+    """
 
     def __init__(
         self,
@@ -33,6 +45,7 @@ class Network:
         module: torch.nn.Module,
         kernels: Kernels,
         needed: Collection[str],
+        selectable: bool = False,
     ) -> None:
         self._wiring, self._steps = wiring, steps
         self._blocks: dict[str, Network] = {}
@@ -40,9 +53,17 @@ class Network:
         for name, step in steps.items():
             child = module.get_submodule(name)
             if step.wiring:
-                self._blocks[name] = Network(step.wiring, step.children, child, kernels, needed)
+                self._blocks[name] = Network(step.wiring, step.children, child, kernels, needed, selectable)
             elif step.module in needed:
-                self._stages[name] = _stage(step, child), kernels(child)
+                self._stages[name] = _stage(step, child, selectable), kernels(child)
+
+    def stages(self) -> Iterator[Stage]:
+        """All of them, in the order in which they run."""
+        for name in self._steps:
+            if name in self._blocks:
+                yield from self._blocks[name].stages()
+            elif name in self._stages:
+                yield self._stages[name][0]
 
     def run(self, chunk: Chunk, last: bool, kept: Kept[Chunk]) -> Chunk:
         def apply(part: Part, chunks: list[Chunk]) -> Chunk:
@@ -63,6 +84,7 @@ class Buffer:
 
     def __init__(self, step: Step) -> None:
         self._dims = [_time_dim(shape) for shape in step.inputs]
+        self._batch_dims = [3 - (shape.batch or 0) for shape in step.inputs]
         self._held: list[Chunk] = [None] * len(self._dims)
         self._counts = [0] * len(self._dims)
 
@@ -80,17 +102,26 @@ class Buffer:
         held = zip(self._held, self._dims, self._counts, strict=True)
         return [x if count == frames else x.narrow(dim, 0, frames) for x, dim, count in held if x is not None]
 
+    def select(self, rows: torch.Tensor) -> None:
+        pairs = zip(self._held, self._batch_dims, strict=True)
+        self._held = [None if x is None else x.index_select(dim, rows) for x, dim in pairs]
+
     def drop(self, frames: int) -> None:
         for index, x in enumerate(self._held):
             left = self._counts[index] = self._counts[index] - frames
             self._held[index] = x.narrow(self._dims[index], frames, left) if x is not None and left else None
 
 
-class Aligned:
-    """Runs a module on each frame once, as soon as all its inputs have that frame."""
-
+class _Buffered:
     def __init__(self, module: Forward, step: Step) -> None:
-        self._module, self._buffer = module, Buffer(step)
+        self._module, self._buffer, self._output_dim = module, Buffer(step), _time_dim(step.shape)
+
+    def select(self, rows: torch.Tensor) -> None:
+        self._buffer.select(rows)
+
+
+class Aligned(_Buffered):
+    """Runs a module on each frame once, as soon as all its inputs have that frame."""
 
     def __call__(self, chunks: Sequence[Chunk], last: bool) -> Chunk:
         if len(chunks) == 1:
@@ -103,15 +134,29 @@ class Aligned:
         return y
 
 
-class Sliding:
+class Carrying(Aligned):
+    """For a module that keeps what it needs of the past in a `carry`. `forward` is the call of that module."""
+
+    def __init__(self, forward: Forward, step: Step, module: Any) -> None:
+        self.carry: dict[str, Any] = {}
+        self._owner = module
+        super().__init__(partial(forward, carry=self.carry), step)
+
+    def select(self, rows: torch.Tensor) -> None:
+        super().select(rows)
+        if self.carry:
+            self._owner.select_rows(self.carry, rows)
+
+
+class Sliding(_Buffered):
     """Runs a windowed module on a stretch of its input, and keeps the outputs that read no padding in mid-stream.
 
     The stretch starts at a multiple of the stride, so that the windows fall where they would offline.
     """
 
     def __init__(self, module: Forward, step: Step) -> None:
-        self._module, self._window, self._output_dim = module, step.reach.window, _time_dim(step.shape)
-        self._buffer, self._before = Buffer(step), self._window.pads(1)[0]
+        super().__init__(module, step)
+        self._window, self._before = step.reach.window, step.reach.window.pads(1)[0]
         self._dropped = self._emitted = 0
 
     def __call__(self, chunks: Sequence[Chunk], last: bool) -> Chunk:
@@ -135,11 +180,8 @@ class Sliding:
         return y
 
 
-class Replaying:
+class Replaying(_Buffered):
     """For a module that reads its past but takes no `carry`: runs it again on all the frames so far."""
-
-    def __init__(self, module: Forward, step: Step) -> None:
-        self._module, self._buffer, self._output_dim = module, Buffer(step), _time_dim(step.shape)
 
     def __call__(self, chunks: Sequence[Chunk], last: bool) -> Chunk:
         emitted = len(self._buffer)
@@ -159,14 +201,18 @@ class Once:
         self._output = self._output or [self._module(*chunks)]
         return self._output[0]
 
+    def select(self, rows: torch.Tensor) -> None:
+        pass
+
 
 class WithConstants:
     """Gives a layer its constant inputs whole, and streams the others."""
 
-    def __init__(self, module: Forward, step: Step, takes_carry: bool) -> None:
+    def __init__(self, module: Forward, step: Step, carrier: torch.nn.Module | None) -> None:
         self._module, self._constant, self._chunks = module, step.constant, list[Chunk]()
         moving = tuple(shape for shape, constant in zip(step.inputs, step.constant, strict=True) if not constant)
-        self._stage = _moving_stage(attrs.evolve(step, inputs=moving), self._forward, takes_carry)
+        self._stage = _moving_stage(attrs.evolve(step, inputs=moving), self._forward, carrier)
+        self.select, self.carry = self._stage.select, getattr(self._stage, "carry", {})
 
     def __call__(self, chunks: Sequence[Chunk], last: bool) -> Chunk:
         self._chunks = list(chunks)
@@ -177,17 +223,17 @@ class WithConstants:
         return self._module(*(own if constant else next(rest) for own, constant in pairs), **carry)
 
 
-def _stage(step: Step, module: torch.nn.Module) -> Stage:
+def _stage(step: Step, module: torch.nn.Module, selectable: bool) -> Stage:
     if all(step.constant):
         return Once(module)
-    takes_carry = accepts(module, "carry")
-    return WithConstants(module, step, takes_carry) if any(step.constant) else _moving_stage(step, module, takes_carry)
+    carrier = module if accepts(module, "carry") and (hasattr(module, "select_rows") or not selectable) else None
+    return WithConstants(module, step, carrier) if any(step.constant) else _moving_stage(step, module, carrier)
 
 
-def _moving_stage(step: Step, module: Forward, takes_carry: bool) -> Stage:
+def _moving_stage(step: Step, module: Forward, carrier: torch.nn.Module | None) -> Stage:
     if step.reach.kind == "window":
         return (Aligned if step.reach.window.is_identity else Sliding)(module, step)
-    return Aligned(partial(module, carry={}), step) if takes_carry else Replaying(module, step)
+    return Replaying(module, step) if carrier is None else Carrying(module, step, carrier)
 
 
 def _time_dim(shape: Shape) -> int:

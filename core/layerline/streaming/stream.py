@@ -27,14 +27,14 @@ class Stream:
         self._model, self._given = model, dict(inputs or {})
         self._constants: dict[str, torch.Tensor] = {}
         self._second: int | None = None
-        self._report = _require_streamable(model.report) if model.report.input.known else None
+        self._report = require_streamable(model.report) if model.report.input.known else None
         self._network: Network | None = None
         self._evaluation: Evaluation[Graph] | None = None
         self._frames = 0
         self._dtype = torch.float32
         self._device = device_of(model)
         self._empty = torch.empty(0)
-        self._kernels = _kernels_for(model)
+        self._kernels = kernels_for(model)
 
     def push(self, features: torch.Tensor, inputs: Mapping[str, torch.Tensor] | None = None) -> torch.Tensor:
         """The next frames `(t, NFEAT)`, or token ids `(t,)`, to the outputs `(t', NLABEL)` that are now certain.
@@ -91,7 +91,7 @@ class Stream:
         self._model.validator.validate(sizes, dtype, self._second)
 
     def _start(self, report: Report, features: torch.Tensor) -> None:
-        walk = _require_streamable(report).symbolic_walk
+        walk = require_streamable(report).symbolic_walk
         # Only the dtype is in question so far, so ask about a length that is sure to suit.
         timing, stride = report.timing, math.ceil(report.stride or 1)
         usual = max(timing.shortest or 1, -(-(timing.receptive_field or 1) // stride) * stride)
@@ -126,14 +126,14 @@ def stream(model: Model, inputs: Mapping[str, torch.Tensor] | None = None) -> St
     return Stream(model, inputs)
 
 
-def _kernels_for(model: Model) -> Kernels:
+def kernels_for(model: Model) -> Kernels:
     backends = model.architecture.plugins.registry("backends")
     kind = backends.entry(DEFAULT_BACKEND, prefer="layerline").load() if DEFAULT_BACKEND in backends else Backend
     backend: Backend = kind()
     return backend.stream_kernels
 
 
-def _require_streamable(report: Report) -> Report:
+def require_streamable(report: Report) -> Report:
     if not report.streamable:
         reasons = by_reason(report.timing.obstacles) or ["its input or output has no axis of time"]
         raise Error("the model cannot stream", place=report.architecture.name, notes=reasons)

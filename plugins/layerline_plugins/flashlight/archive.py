@@ -11,7 +11,7 @@ import attrs
 from layerline import Error, Plugins, UnknownNameError
 from layerline.text import counted, shortened
 
-from .arrays import TYPES, Array, item_bytes, tensor_of
+from .arrays import TYPES, TYPES_OF_0_4, Array, item_bytes, tensor_of
 from .cursor import MAX_ITEMS, Cursor, Refusal
 from .lines import Holder, Line
 
@@ -23,6 +23,7 @@ MAX_CLASSES = 1000
 
 _NEW = 0x80000000
 _DECLARED = 0x40000000
+_DATA, _GRADIENT = "the data of a Variable", "the gradient of a Variable"
 _CLASS_NAME = re.compile(r"[A-Za-z_][\w:<>, ]{0,200}", re.ASCII)
 
 
@@ -40,13 +41,15 @@ class Archive(Cursor):
     """A checkpoint that is being read. The importer of a class reads its fields from here, in the order saved.
 
     `saved_on` is the day on which a training run was saved. `dialect` is the user's choice or, once a class has
-    called for one, that dialect.
+    called for one, that dialect. `has_shapes` says that the file is of Flashlight 0.4 or later.
     """
 
-    def __init__(self, file: BinaryIO, plugins: Plugins, dialect: str | None) -> None:
+    def __init__(self, file: BinaryIO, plugins: Plugins, dialect: str | None, has_shapes: bool = False) -> None:
         super().__init__(file)
+        self.has_shapes = has_shapes
         self.dialect = dialect
         self.saved_on: datetime.date | None = None
+        self._plugins = plugins
         self._importers = plugins.registry("flashlight_classes")
         self._notes: dict[str, None] = {}
         self._versions: dict[str, int] = {}
@@ -97,10 +100,22 @@ class Archive(Cursor):
             raise self.damaged(f"the settings call for {counted(count, noun)}, not {len(items):,}")
         return items
 
+    def sizes(self, missing: tuple[int, ...] = (1, 1, 1, 1)) -> list[int]:
+        """An `af::dim4` or an `fl::Shape`, as four sizes. `missing` gives those of the axes that a shape lacks."""
+        if not self.has_shapes:
+            return [self.i64() for _ in range(4)]
+        self.version("Shape")
+        if len(sizes := self.many(self.i64)) > 4:
+            raise self.refusal(f"a shape has {len(sizes):,} axes, and a tensor here has four")
+        return [*sizes, *missing[len(sizes) :]]
+
+    def element_type(self) -> str:
+        """The type of a tensor's values, such as "f32"."""
+        return self.choice("type of the array", TYPES_OF_0_4 if self.has_shapes else TYPES)
+
     def array(self) -> Array:
         self.version("array")
-        sizes = [self.i64() for _ in range(4)]
-        type = self.choice("type of the array", TYPES)
+        sizes, type = self.sizes(), self.element_type()
         length = self.i64()
         if min(sizes) < 0 or length != math.prod(sizes) * item_bytes(type):
             raise self.damaged(f"an array of {tuple(sizes)} in {type} cannot have {length:,} bytes")
@@ -118,13 +133,15 @@ class Archive(Cursor):
         return values
 
     def variable(self) -> Array:
-        def member(name: str, read: Callable[[], V]) -> V:
-            return self._shared_object(name, lambda: (self.version(name), read())[1])
+        def member(name: str, read: Callable[[], object], other: str) -> object:
+            return self._shared_object(name, lambda: (self.version(name), read())[1], other)
 
+        # Older cereal knows objects by address, so the short-lived empty weight under a weight norm may get the number
+        # of an earlier object of the other kind.
         self.version("Variable")
-        array = member("the data of a Variable", self.array)
-        member("the gradient of a Variable", self.flag)
-        return array
+        array = member(_DATA, self.array, _GRADIENT)
+        member(_GRADIENT, self.flag, _DATA)
+        return array if isinstance(array, Array) else Array((1, 1, 1, 0), "f32", 0)
 
     def module(self, declared: str | None = None) -> Line:
         """Follow a pointer to a module. `declared` is the class of the C++ field, where that is not `Module`."""
@@ -177,7 +194,7 @@ class Archive(Cursor):
             self._count_modules(len(line.weights) // 8, 0)
         return line
 
-    def _shared_object(self, kind: str, read: Callable[[], V]) -> V:
+    def _shared_object(self, kind: str, read: Callable[[], V], stale_kind: str | None = None) -> V:
         number = self.u32()
         if number & _NEW:
             if number ^ _NEW in self._objects:
@@ -194,7 +211,7 @@ class Archive(Cursor):
         earlier = self._objects[number]
         if earlier is None:
             raise self.damaged(f"object {number} holds itself")
-        if earlier.kind != kind:
+        if earlier.kind not in (kind, stale_kind):
             raise self.damaged(f"a pointer to {kind} names object {number}, which is {earlier.kind}")
         # A few pointers can stand for a vast network, so each counts for all that it leads to.
         self._count_modules(earlier.modules, earlier.height)

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     import torch
 
 TYPES = ("f32", "c32", "f64", "c64", "b8", "s32", "u32", "u8", "s64", "u64", "s16", "u16", "f16")
+TYPES_OF_0_4 = ("f16", "f32", "f64", "b8", "s16", "s32", "s64", "u8", "u16", "u32", "u64")
 _FLOATS = {"f16": "float16", "f32": "float32", "f64": "float64"}
 _CHUNK = 2**20
 

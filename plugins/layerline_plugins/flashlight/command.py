@@ -10,7 +10,8 @@ from layerline import Error
 from layerline.files import refuse_input_as_output
 from layerline.text import counted, printable
 
-from ..speech import Tokens, read_tokens
+from ..speech import Tokens, read_tokens, without_bare_replabels
+from ..training import losses
 
 
 @click.command("import")
@@ -31,18 +32,22 @@ def import_checkpoint(
     overwrite: bool,
 ) -> None:
     """Turn a checkpoint into a model folder: Flashlight's, a folder of transformers, or hf:OWNER/NAME[@REVISION]."""
-    for name in "network.arch", "weights.safetensors", "model.json", "tokens.txt":
+    for name in "network.arch", "decoder.arch", "weights.safetensors", "model.json", "tokens.txt":
         refuse_input_as_output(Path(folder, name), [checkpoint, None if name == "tokens.txt" else tokens])
     refuse_input_as_output(folder, [None if Path(checkpoint).is_dir() else checkpoint, tokens])
     lines = None if tokens is None else read_tokens(tokens)
     model = layerline.load(checkpoint, dialect, input=input, language=language)
     if lines is not None:
+        if isinstance(classes := (model.decoder or model).report.output[0], int):
+            added = (_setting(model, "criterion", "name") == "ctc") + len(_end_tokens(model))
+            lines = without_bare_replabels(lines, _replabel(model), classes, added)
         if complaint := _why_not_its_tokens(lines, model):
             raise Error(complaint, place=tokens, help="give the tokens file that the model was trained with")
         model.tokens = lines
     model.save(folder, overwrite=overwrite)
     report = model.report
     figures = f"{counted(len(report.layers), 'layer')}, {counted(report.params, 'parameter')}"
+    figures += f", a decoder of {counted(model.decoder.report.params, 'parameter')}" if model.decoder else ""
     click.echo(printable(f"{folder}: {figures}, dialect {model.architecture.dialect}"))
     if model.tokens is None and (named := _setting(model, "flags", "tokens")):
         warnings.warn(f"to transcribe, import it with --tokens; the run used {named}", stacklevel=1)
@@ -50,21 +55,28 @@ def import_checkpoint(
 
 def _why_not_its_tokens(tokens: list[str], model: "layerline.Model") -> str | None:
     """Why these cannot be the model's tokens."""
-    classes, criterion = model.report.output[0], _setting(model, "criterion", "name")
-    if not isinstance(classes, int) or criterion not in ("ctc", "asg", ""):
+    classes, criterion = (model.decoder or model).report.output[0], _setting(model, "criterion", "name")
+    if not isinstance(classes, int) or not (model.decoder or criterion in ("ctc", "asg", "")):
         return None
-    repeats = int(text) if (text := _setting(model, "flags", "replabel")).isdecimal() and len(text) < 4 else 0
-    all_tokens = Tokens(
-        tokens, replabel=repeats, blank=criterion == "ctc", blank_token=_setting(model, "flags", "blank")
-    )
+    blank = {"blank": criterion == "ctc", "blank_token": _setting(model, "flags", "blank")}
+    all_tokens = Tokens(tokens, replabel=_replabel(model), ends=_end_tokens(model), **blank)  # type: ignore[arg-type]
     needed = len(all_tokens)
     if needed == classes or (not criterion and needed + 1 == classes):
         return None
     new = [index for index in range(len(all_tokens.lines), needed) if all_tokens.names[index] not in tokens]
-    repeats = sum(index != all_tokens.blank for index in new)
+    repeats = sum(index in all_tokens.repeats for index in new)
     added = [*([counted(repeats, "replabel")] if repeats else []), *(["the blank"] if all_tokens.blank in new else [])]
+    added += _end_tokens(model)
     total = f", which with {' and '.join(added)} make {needed:,} classes" if added else ""
     return f"the file has {counted(len(tokens), 'token')}{total}, and the network has {counted(classes, 'output')}"
+
+
+def _replabel(model: "layerline.Model") -> int:
+    return int(text) if (text := _setting(model, "flags", "replabel")).isdecimal() and len(text) < 4 else 0
+
+
+def _end_tokens(model: "layerline.Model") -> tuple[str, ...]:
+    return losses[_setting(model, "criterion", "name")].end_tokens if model.decoder else ()
 
 
 def _setting(model: "layerline.Model", group: str, name: str) -> str:

@@ -10,12 +10,12 @@ from layerline import Error, Importer, Plugins, Saved
 from layerline.text import printable, shortened
 
 from .archive import Archive
-from .arrays import Array, tensor_of
+from .arrays import tensor_of
 from .classes.containers import lines_in, weights_of
 from .cursor import Refusal
 from .lines import Line
-from .releases import other_format
-from .runs import read_criterion, read_flags
+from .runs import Criterion, read_criterion, read_flags
+from .runtime import is_of_runtime
 from .speech_shapes import with_speech_shapes
 from .writing import text_of
 
@@ -32,25 +32,38 @@ class _Contents:
     kind: str = "checkpoint"
     network: Line | None = None
     flags: dict[str, str] | None = None
-    criterion: dict[str, str] | None = None
-    extras: dict[str, Array] = attrs.field(factory=dict)
+    criterion: Criterion | None = None
 
 
 class FlashlightImporter(Importer):
     """Reads a bare network, a language model or a training run."""
 
     def recognises(self, head: bytes) -> bool:
-        return head.startswith(_POINTERS) or bool(_VERSION.match(head))
+        return (head.startswith(_POINTERS) or bool(_VERSION.match(head))) and not is_of_runtime(head)
 
     def read(self, path: Path, dialect: str | None, plugins: Plugins) -> Saved:
         with path.open("rb") as file:
-            archive, contents = Archive(file, plugins, dialect), _Contents()
+            archive, contents, lines = _read_either_form(file, path, dialect, plugins)
             try:
-                lines = lines_in(_read_contents(archive, contents))
                 saved = _as_saved(archive, lines, contents, file, plugins)
             except Refusal as refusal:
                 raise _error_with_position(refusal, path, archive, contents) from refusal.__cause__
         return saved if contents.flags is None else with_speech_shapes(saved, lines, plugins)
+
+
+def _read_either_form(
+    file: BinaryIO, path: Path, dialect: str | None, plugins: Plugins
+) -> tuple[Archive, _Contents, tuple[Line, ...]]:
+    """Nothing marks a file of 0.4, so both forms are tried. If both fail, the reading that came further says why."""
+    failures = []
+    for has_shapes in False, True:
+        archive, contents = Archive(file, plugins, dialect, has_shapes), _Contents()
+        try:
+            return archive, contents, lines_in(_read_contents(archive, contents))
+        except Refusal as refusal:
+            failures.append((sum(map(bool, archive._objects.values())), refusal, archive, contents))
+    _, furthest, archive, contents = max(failures, key=lambda failure: failure[0])
+    raise _error_with_position(furthest, path, archive, contents) from furthest.__cause__
 
 
 def _read_contents(archive: Archive, contents: _Contents) -> Line:
@@ -65,8 +78,9 @@ def _read_contents(archive: Archive, contents: _Contents) -> Line:
         contents.flags = read_flags(archive)
     contents.network = archive._module(archive._class_name("Sequential"))
     if contents.flags is not None:
-        contents.criterion, contents.extras = read_criterion(archive, contents.flags)
-    elif archive._bytes_left:
+        contents.criterion = read_criterion(archive, contents.flags)
+        archive._inside.clear()
+    elif archive._bytes_left and not (archive._bytes_left == 4 and archive._next_is((bytes(4),))):
         archive.note(
             f"the {archive._bytes_left:,} bytes after the network, such as a criterion or optimiser, were left out"
         )
@@ -85,20 +99,20 @@ def _as_saved(
         raise Refusal(f"its layers share {stored:,} weights so often that {copied:,} more would have to be copied")
     if copied:
         archive.note("some layers share their weights; each now has a copy, which further training will set apart")
+    criterion = contents.criterion or Criterion({})
     return Saved(
         text=text,
         dialect=dialect,
         weights={name: tensor_of(array, file) for name, array in arrays.items()},
-        settings={} if contents.flags is None else {"flags": contents.flags, "criterion": contents.criterion},
-        extras={name: tensor_of(array, file) for name, array in contents.extras.items()},
+        settings={} if contents.flags is None else {"flags": contents.flags, "criterion": criterion.settings},
+        extras={name: tensor_of(array, file) for name, array in criterion.extras.items()},
+        decoder=criterion.decoder.as_saved(file, plugins) if criterion.decoder else None,
         notes=tuple(map(printable, archive._notes)),
     )
 
 
 def _error_with_position(refusal: Refusal, path: Path, archive: Archive, contents: _Contents) -> Error:
     place = f"reading stopped at byte {archive._last:,} of {archive._size:,}"
-    if other := None if contents.network else other_format(path):
-        return Error(f"{place}: this seems to be {other}", place=path)
     inside = f", in {' > '.join(archive._inside[-4:])}" if archive._inside else ""
     seems = f"it seems to be a Flashlight {contents.kind}; {place}{inside}"
     fault = refusal.diagnostic

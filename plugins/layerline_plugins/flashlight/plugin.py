@@ -4,6 +4,7 @@ from layerline import Entry, hookimpl, hookspec
 
 _CLASSES = {
     "AdaptiveEmbedding": "embeddings:adaptive_embedding",
+    "AdaptiveSoftMax": "embeddings:adaptive_softmax",
     "AsymmetricConv1D": "weighted:asymmetric_convolution",
     "BatchNorm": "norms:batch_norm",
     "Conv2D": "weighted:convolution",
@@ -58,9 +59,15 @@ def layerline_commands() -> list[Entry]:
 
 @hookimpl
 def layerline_importers() -> list[Entry]:
-    return [Entry("flashlight", f"{__package__}.importer:FlashlightImporter", "Flashlight and wav2letter checkpoints")]
+    return [
+        Entry("flashlight", f"{__package__}.importer:FlashlightImporter", "Flashlight and wav2letter checkpoints"),
+        Entry("flashlight_runtime", f"{__package__}.runtime:RuntimeImporter", "wav2letter's streaming runtime"),
+    ]
 
 
 @hookimpl
 def layerline_flashlight_classes() -> list[Entry]:
-    return [Entry(name, f"{__package__}.classes.{target}") for name, target in _CLASSES.items()]
+    return [
+        Entry(name, f"{__package__}.classes.{target}", gives_way=name == "AdaptiveSoftMax")
+        for name, target in _CLASSES.items()
+    ]

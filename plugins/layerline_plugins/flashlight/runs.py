@@ -3,9 +3,13 @@
 import contextlib
 import datetime
 import re
+from collections.abc import Callable
+
+import attrs
 
 from .archive import Archive, last_part
 from .arrays import Array
+from .classes.decoders import StoredDecoder, UnsupportedDecoder, rnn_decoder, transformer_decoder
 
 _SCALES = ("none", "input", "sqrt_input", "target", "sqrt_target")
 _FLAG = re.compile(r"--(\w+)=(.*)")
@@ -18,6 +22,13 @@ _OF_THE_MACHINE = re.compile(
 )
 
 
+@attrs.frozen
+class Criterion:
+    settings: dict[str, str]
+    extras: dict[str, Array] = attrs.field(factory=dict)
+    decoder: StoredDecoder | None = None
+
+
 def read_flags(archive: Archive) -> dict[str, str]:
     """The run's flags. The rest of its record (host, user and command line) is not kept."""
     record = dict(archive.many(lambda: (archive.string(), archive.string())))
@@ -27,32 +38,34 @@ def read_flags(archive: Archive) -> dict[str, str]:
     return {match[1]: match[2] for match in matches if match and not _OF_THE_MACHINE.fullmatch(match[1])}
 
 
-def read_criterion(archive: Archive, flags: dict[str, str]) -> tuple[dict[str, str], dict[str, Array]]:
-    """The criterion's settings, and its weights."""
-    name = archive._class_name(None)
-    reader = _CRITERIA.get(last_part(name))
-    if reader is None:
-        archive.note(f"only the encoder was imported; the decoder, {name}, was left out")
-        named = flags.get("criterion", "ctc")
-        return {"name": last_part(name) if named in ("ctc", "asg") else named}, {}
+def read_criterion(archive: Archive, flags: dict[str, str]) -> Criterion:
+    name, named = archive._class_name(None), flags.get("criterion", "ctc")
     archive._inside.append(name)
-    criterion = archive._shared_object(last_part(name), lambda: reader(archive))
-    archive._inside.pop()
-    return criterion
+    try:
+        if (reader := _CRITERIA.get(last_part(name))) is None:
+            raise UnsupportedDecoder(f"the class {name}")
+        return archive._shared_object(last_part(name), lambda: reader(archive))
+    except UnsupportedDecoder as kind:
+        archive.note(f"only the encoder was imported; the decoder was left out, since {kind} is not supported")
+        return Criterion({"name": last_part(name) if named in ("ctc", "asg") else named, "unsupported": str(kind)})
 
 
-def _ctc(archive: Archive) -> tuple[dict[str, str], dict[str, Array]]:
+def _with_decoder(decoder: StoredDecoder) -> Criterion:
+    return Criterion({"name": decoder.criterion}, decoder=decoder)
+
+
+def _ctc(archive: Archive) -> Criterion:
     archive.version("ConnectionistTemporalClassificationCriterion")
     archive.exactly(0, _criterion_base(archive))
-    return {"name": "ctc", "scale": archive.choice("scale mode", _SCALES)}, {}
+    return Criterion({"name": "ctc", "scale": archive.choice("scale mode", _SCALES)})
 
 
-def _asg(archive: Archive) -> tuple[dict[str, str], dict[str, Array]]:
+def _asg(archive: Archive) -> Criterion:
     archive.version("AutoSegmentationCriterion")
     (transitions,) = archive.exactly(1, _criterion_base(archive))
     classes = archive.i64()
     settings = {"name": "asg", "scale": archive.choice("scale mode", _SCALES)}
-    return settings, {"transitions": transitions.shaped(classes, classes)}
+    return Criterion(settings, {"transitions": transitions.shaped(classes, classes)})
 
 
 def _criterion_base(archive: Archive) -> list[Array]:
@@ -60,4 +73,9 @@ def _criterion_base(archive: Archive) -> list[Array]:
     return archive.container_base()[0]
 
 
-_CRITERIA = {"ConnectionistTemporalClassificationCriterion": _ctc, "AutoSegmentationCriterion": _asg}
+_CRITERIA: dict[str, Callable[[Archive], Criterion]] = {
+    "ConnectionistTemporalClassificationCriterion": _ctc,
+    "AutoSegmentationCriterion": _asg,
+    "Seq2SeqCriterion": lambda archive: _with_decoder(rnn_decoder(archive)),
+    "TransformerCriterion": lambda archive: _with_decoder(transformer_decoder(archive)),
+}

@@ -8,7 +8,7 @@ import layerline
 from layerline import Error, Plugins, Report, Saved
 
 from ..speech import Features
-from .flags.speech_settings import feature_settings
+from .flags.speech_settings import feature_settings, flags_in_force
 from .flags.values import FlagValues
 from .lines import Holder, Line
 from .writing import text_of
@@ -52,7 +52,7 @@ def with_speech_shapes(saved: Saved, lines: Sequence[Line], plugins: Plugins) ->
 def _feature_count(flags: Mapping[str, str]) -> int:
     """0 where the flags do not tell."""
     try:
-        return Features.nfeat_for(feature_settings(FlagValues(flags))) if flags else 0
+        return Features.nfeat_for(feature_settings(FlagValues(flags_in_force(flags)))) if flags else 0
     except Error:
         return 0
 

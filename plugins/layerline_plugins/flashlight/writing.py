@@ -6,12 +6,17 @@ from typing import Any
 
 import attrs
 
-from layerline import Layer, Many, Registry, UnknownNameError
+from layerline import Layer, Many, Plugins, Registry, UnknownNameError
 
 from .cursor import Refusal
 from .lines import Holder, Line, Setting
 
 _MOST_VALUES = 64
+
+
+def ours(token: str, plugins: Plugins) -> str:
+    """A keyword that gives way to other plugins', written so that it means the standard one."""
+    return f"standard:{token}" if len(plugins.table("layers").get(token.casefold(), [])) > 1 else token
 
 
 def text_of(lines: Iterable[Line], layers: Registry[type[Layer]]) -> str:

@@ -10,6 +10,7 @@ from layerline import Error
 from ..speech import FeatureSettings, FrontEnd
 
 _LARGEST_FFT = 8192
+_MOST_SAMPLES = 2**24
 
 
 class Waveform(FrontEnd):
@@ -64,6 +65,40 @@ class LogMel(FrontEnd):
         centred, count = x - x.mean(dim=1, keepdim=True), torch.ones_like(x).sum(dim=1, keepdim=True)
         variance = (centred * centred).sum(dim=1, keepdim=True) / (count - 1).clamp(min=1)
         return centred / (variance.sqrt() + 1e-5)
+
+
+class WhisperLogMel(FrontEnd):
+    """The log of Slaney's mel filters, within eight decades of their largest. Audio is padded to `frames` hops."""
+
+    basis: torch.Tensor
+    filters: torch.Tensor
+
+    def __init__(self, settings: FeatureSettings) -> None:
+        super().__init__(settings)
+        frames = settings.options.get("frames", 3000)
+        if not (
+            isinstance(frames, int)
+            and 2 * self.hop <= self.window < frames * self.hop <= _MOST_SAMPLES
+            and settings.filters
+        ):
+            raise Error(f"the front end needs filters, and a window from two hops to the whole length: {settings}")
+        self.nfeat, self._frames, self.padded_to = settings.filters, frames, frames * self.hop
+        window = torch.hann_window(self.window, dtype=torch.float64)
+        self.register_buffer("basis", fourier_basis(window, self.window), persistent=False)
+        self.register_buffer("filters", slaney_filters(settings.filters, self.window, self.rate), persistent=False)
+
+    def frames(self, samples: int) -> int:
+        return self._frames if samples else 0
+
+    def samples(self, frames: int) -> int:
+        return frames * self.hop
+
+    def forward(self, samples: torch.Tensor) -> torch.Tensor:
+        length, half = self._frames * self.hop, self.window // 2
+        whole = F.pad(samples, (0, length))[:, None, :length]
+        padded = F.pad(whole, (half, self.window - half - self.hop), "reflect")[:, 0]
+        x = F.linear(power_spectra(padded, self.basis, self.hop), self.filters).clamp(min=1e-10).log() / math.log(10)
+        return (torch.maximum(x, x.amax(dim=(1, 2), keepdim=True) - 8) + 4) / 4
 
 
 def fourier_basis(window: torch.Tensor, size: int) -> torch.Tensor:

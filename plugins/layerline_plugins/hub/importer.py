@@ -42,7 +42,9 @@ def _read(repository: Repository, plugins: Plugins) -> Saved:
     if unread := config.unread:
         note = f"these settings are unknown, and are taken to change nothing: {shortened(listed(unread), 300)}"
         saved = attrs.evolve(saved, notes=(*saved.notes, note))
-    return attrs.evolve(saved, providers={**_providers(family, plugins, saved.dialect), **saved.providers})
+    own = _providers(family, plugins, saved.dialect)
+    decoder = saved.decoder and attrs.evolve(saved.decoder, providers={**own, **saved.decoder.providers})
+    return attrs.evolve(saved, providers={**own, **saved.providers}, decoder=decoder)
 
 
 def _providers(family: Entry, plugins: Plugins, dialect: str) -> dict[tuple[str, str], str]:

@@ -8,10 +8,12 @@ _FAMILIES = {
     "parakeet_ctc": ("parakeet", "Parakeet (FastConformer) for CTC"),
     "resnet": ("resnet", "ResNet"),
     "wav2vec2": ("wav2vec2", "wav2vec 2.0, XLS-R and MMS, for CTC or with no head"),
+    "whisper": ("whisper", "Whisper"),
 }
 _FRONT_ENDS = {
     "waveform": ("Waveform", "The samples, normalised as for wav2vec 2.0."),
     "logmel": ("LogMel", "Log mel filters, each normalised by itself, as for Parakeet."),
+    "whisper": ("WhisperLogMel", "Log mel filters of 30 seconds, as for Whisper."),
 }
 
 
@@ -46,3 +48,13 @@ def layerline_front_ends() -> list[Entry]:
         Entry(name, f"{__package__}.front_ends:{target}", summary, gives_way=True)
         for name, (target, summary) in _FRONT_ENDS.items()
     ]
+
+
+@hookimpl(optionalhook=True)
+def layerline_losses() -> list[Entry]:
+    return [Entry("whisper", f"{__package__}.whisper_search:WhisperLoss", "Whisper's decoder.", gives_way=True)]
+
+
+@hookimpl(optionalhook=True)
+def layerline_decoders() -> list[Entry]:
+    return [Entry("whisper", f"{__package__}.whisper_words:WhisperDecoder", "Whisper's own search.", gives_way=True)]

@@ -94,6 +94,62 @@ class RelativeAttention(Layer):
         return relative_attention.RelativeAttention(self.size, self.heads, self.bias, self.dropout)
 
 
+@attrs.frozen
+class Attention(Layer):
+    """Attention with no weights: each frame is a query, and gets the values weighed by its product with their keys.
+
+    It takes (features, time, batch, 1). A `window` has four features for each query: a centre, a sharpness, a first
+    frame and an end. Frame t then scores sharpness * (t - centre)**2 less, and 10,000 less outside that range.
+    """
+
+    token = "ATT"
+    gives_way: ClassVar[bool] = True
+    examples = ("@keys L 8 8\nATT @keys @in heads=2", "@window L 8 4\nFROM @in\nATT @in @in window=@window scale=1")
+    takes = "floats"
+    keys: Annotated[Reference, "as many features as the input, and any number of frames"]
+    values: Annotated[Reference, "a frame for each key"]
+    heads: Annotated[Positive, "each takes adjacent features"] = attrs.field(default=1, kw_only=True)
+    scale: Annotated[float | None, "multiplies the products; by default 1 over the root of a head's size"] = (
+        attrs.field(default=None, kw_only=True)
+    )
+    window: Annotated[Reference | None, "draws each query to some frames"] = attrs.field(default=None, kw_only=True)
+
+    def output(
+        self, x: Shape, keys: Shape | None = None, values: Shape | None = None, window: Shape | None = None
+    ) -> Shape:
+        assert keys and values
+        if not all(own.known for own in (x, keys, values, window or x)):
+            return x
+        size, width = x.fixed(0) or 1, values.fixed(0) or 1
+        x.expect_sequence(size, "keys")
+        wanted = {
+            "keys": (keys, (size, keys[1], x[2], 1)),
+            "values": (values, (width, keys[1], x[2], 1)),
+            **({"window": (window, (4, x[1], x[2], 1))} if window else {}),
+        }
+        for name, (own, sizes) in wanted.items():
+            if own.sizes != sizes:
+                raise LayerError(
+                    f"the {name} must be {Shape(sizes)}, and {getattr(self, name)} is {own}", argument=name
+                )
+        for features in size, width:
+            _refuse_uneven_heads(features, self.heads)
+        return x.sized(0, values[0])
+
+    def parameter_count(self) -> int:
+        return 0
+
+    def reach(self, x: Shape, keys: Shape | None = None, *others: Shape) -> Reach:
+        return (
+            Reach.position() if keys and not keys.follows_input else Reach.utterance("attends to the whole utterance")
+        )
+
+    def build(self) -> "torch.nn.Module":
+        from ..modules import attention
+
+        return attention.Attention(self.heads, self.scale)
+
+
 def _refuse_uneven_heads(size: int, heads: int) -> None:
     if size % heads:
         raise LayerError(f"{heads} heads do not divide {size} features", argument="heads")

@@ -1,7 +1,7 @@
 """Token ids to vectors, and positions added to them."""
 
 from itertools import pairwise
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 import attrs
 
@@ -47,6 +47,58 @@ class Embedding(FromIds):
         return embedding.Embedding(self.tokens, self.size)
 
 
+Cutoffs = Annotated[tuple[Positive, ...], Many(1, 64, commas=True, usage="c1,c2,..."), "where each band ends"]
+Divisor = Annotated[float, Range(1, 1024), "each band is this many times narrower than the one before"]
+
+
+def _bands(size: int, cutoffs: tuple[int, ...], divisor: float) -> list[tuple[int, int]]:
+    """Each band's number of ids, and its width."""
+    for before, after in pairwise(cutoffs):
+        if after <= before:
+            raise LayerError(f"the cutoffs must rise strictly, and {after} follows {before}", argument="cutoffs")
+    bands = [(end - start, size // int(divisor**band)) for band, (start, end) in enumerate(pairwise((0, *cutoffs)))]
+    if bands[-1][1] == 0:
+        raise LayerError(f"a size of {size} leaves no columns for the last of {len(cutoffs)} bands", argument="size")
+    return bands
+
+
+@attrs.frozen
+class AdaptiveSoftmax(Layer):
+    """Adaptive softmax: the log-probability of each class on axis 0, through narrower maps for the rarer bands.
+
+    The head scores the first band's classes and each later band. Band i goes through size // divisor**i features.
+    """
+
+    token = "ADAPTIVESM"
+    gives_way: ClassVar[bool] = True
+    examples = ("ADAPTIVESM 16 4,10,20",)
+    takes = "floats"
+    size: Features
+    cutoffs: Cutoffs
+    divisor: Divisor = attrs.field(default=4.0, kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        self._later_bands()
+
+    def _later_bands(self) -> list[tuple[int, int]]:
+        return _bands(self.size, self.cutoffs, self.divisor)[1:]
+
+    def output(self, x: Shape) -> Shape:
+        return x.expect(0, self.size, "size").sized(0, self.cutoffs[-1])
+
+    def parameter_count(self) -> int:
+        later = sum(self.size + width * (self.size + ids) for ids, width in self._later_bands())
+        return self.size * self.cutoffs[0] + later
+
+    def reach(self, x: Shape) -> Reach:
+        return Reach.frame()
+
+    def build(self) -> "torch.nn.Module":
+        from ..modules import embedding
+
+        return embedding.AdaptiveSoftmax(self.size, self.cutoffs[0], self._later_bands())
+
+
 @attrs.frozen
 class AdaptiveEmbedding(FromIds):
     """Adaptive embedding: rarer bands of ids have narrower tables, each projected to the full size.
@@ -56,21 +108,14 @@ class AdaptiveEmbedding(FromIds):
 
     token = "ADAPTIVEE"
     examples = ("ADAPTIVEE 32 4,10,20",)
-    cutoffs: Annotated[tuple[Positive, ...], Many(1, 64, commas=True, usage="c1,c2,..."), "where each band ends"]
-    divisor: Annotated[float, Range(1, 1024)] = attrs.field(default=4.0, kw_only=True)
+    cutoffs: Cutoffs
+    divisor: Divisor = attrs.field(default=4.0, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
-        for before, after in pairwise(self.cutoffs):
-            if after <= before:
-                raise LayerError(f"the cutoffs must rise strictly, and {after} follows {before}", argument="cutoffs")
-        if self._bands()[-1][1] == 0:
-            message = f"a size of {self.size} leaves no columns for the last of {len(self.cutoffs)} bands"
-            raise LayerError(message, argument="size")
+        self._bands()
 
     def _bands(self) -> list[tuple[int, int]]:
-        """Each band's number of ids, and its table's width."""
-        ends = pairwise((0, *self.cutoffs))
-        return [(end - start, self.size // int(self.divisor**band)) for band, (start, end) in enumerate(ends)]
+        return _bands(self.size, self.cutoffs, self.divisor)
 
     def parameter_count(self) -> int:
         return sum(width * (ids + self.size) for ids, width in self._bands())

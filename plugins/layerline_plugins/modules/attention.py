@@ -69,6 +69,9 @@ class SelfAttention(torch.nn.Module):
         y: torch.Tensor = self.output(mixed.transpose(1, 2).flatten(2))
         return y[None]
 
+    def select_rows(self, carry: dict[str, Any], rows: torch.Tensor) -> None:
+        carry.update(keys=carry["keys"][rows], values=carry["values"][rows])
+
     def _split(self, x: torch.Tensor) -> torch.Tensor:
         return torch.unflatten(x, 2, (self.heads, self.head_size)).transpose(1, 2)
 
@@ -105,15 +108,21 @@ class MultiHeadAttention(torch.nn.Module):
         keys, values = self._keys_and_values(x if memory is None else memory, frames, carry)
         seen = frames.real[:, None, None, :] if frames else None
         if self.causal:
-            rows, columns = (torch.arange(n, device=x.device) for n in (x.shape[2], keys.shape[2]))
-            earlier = columns <= rows[:, None] + past
+            steps, columns = (torch.arange(n, device=x.device) for n in (x.shape[2], keys.shape[2]))
+            earlier = columns <= steps[:, None] + past
             seen = earlier if seen is None else seen & earlier
         if carry is not None:
-            carry["count"] = past + x.shape[2]
+            carry.update(count=past + x.shape[2], has_memory=memory is not None)
+        # The hypotheses of a search share one memory, so their queries count as those of one row.
+        rows = x[0].flatten(0, 1)[None] if carry and len(keys) == 1 and not self.causal else x[0]
         dropout = self.dropout if self.training else 0
-        mixed = functional.scaled_dot_product_attention(self._split(self.query(x[0])), keys, values, seen, dropout)
+        mixed = functional.scaled_dot_product_attention(self._split(self.query(rows)), keys, values, seen, dropout)
         y: torch.Tensor = self.output(mixed.transpose(1, 2).flatten(2))
-        return y[None]
+        return y.view(x.shape) if carry else y[None]
+
+    def select_rows(self, carry: dict[str, Any], rows: torch.Tensor) -> None:
+        if len(carry["keys"]) > 1 or not carry["has_memory"]:
+            carry.update(keys=carry["keys"][rows], values=carry["values"][rows])
 
     def _keys_and_values(
         self, source: torch.Tensor, frames: Frames | None, carry: dict[str, Any] | None
@@ -124,7 +133,8 @@ class MultiHeadAttention(torch.nn.Module):
         rows = (frames.filled(source) if frames else source)[0]
         keys, values = self._split(self.key(rows)), self._split(self.value(rows))
         if carry:
-            keys, values = torch.cat([carry["keys"], keys], 2), torch.cat([carry["values"], values], 2)
+            keys = torch.cat([carry["keys"].expand(len(keys), -1, -1, -1), keys], 2)
+            values = torch.cat([carry["values"].expand(len(keys), -1, -1, -1), values], 2)
         if carry is not None:
             carry.update(source=source, keys=keys, values=values)
         return keys, values
@@ -134,6 +144,51 @@ class MultiHeadAttention(torch.nn.Module):
 
     def extra_repr(self) -> str:
         return f"heads={self.heads}, causal={self.causal}"
+
+
+class Attention(torch.nn.Module):
+    """Attention with no weights of its own. In a stream, `carry["peaks"]` has the frame that each step weighs most."""
+
+    def __init__(self, heads: int, scale: float | None) -> None:
+        super().__init__()
+        self.heads, self.scale = heads, scale
+
+    def forward(
+        self,
+        x: torch.Tensor,
+        keys: torch.Tensor,
+        values: torch.Tensor,
+        window: torch.Tensor | None = None,
+        input_frames: Sequence[Frames | None] = (None, None),
+        carry: dict[str, Any] | None = None,
+    ) -> torch.Tensor:
+        # The hypotheses of a search share one memory, so their queries count as those of one row.
+        is_shared = carry is not None and keys.shape[1] == 1
+        rows, frames = x[0].flatten(0, 1)[None] if is_shared else x[0], input_frames[1]
+        scale = (x.shape[3] // self.heads) ** -0.5 if self.scale is None else self.scale
+        scores = self._split(rows * scale) @ self._split(keys[0]).transpose(2, 3)
+        if window is not None:
+            centre, sharpness, first, end = (window[0].reshape(1, -1, 4) if is_shared else window[0])[:, None].split(
+                1, 3
+            )
+            places = like(torch.arange(keys.shape[2], device=x.device), scores)
+            scores = (
+                scores - sharpness * (places - centre) ** 2 - 10000 * like((places < first) | (places >= end), scores)
+            )
+        if frames:
+            scores = scores.masked_fill(~frames.real[:, None, None, :], -torch.inf)
+        weights = scores.softmax(dim=3)
+        y = (weights @ self._split(values[0])).transpose(1, 2).flatten(2)
+        if carry is None:
+            return y[None]
+        carry["peaks"] = weights.sum(dim=1).argmax(dim=2).view(x.shape[1:3])
+        return y.reshape(*x.shape[:3], -1)
+
+    def select_rows(self, carry: dict[str, Any], rows: torch.Tensor) -> None:
+        carry["peaks"] = carry["peaks"][rows]
+
+    def _split(self, x: torch.Tensor) -> torch.Tensor:
+        return torch.unflatten(x, 2, (self.heads, -1)).transpose(1, 2)
 
 
 class LayerDrop(torch.nn.Module):

@@ -65,12 +65,31 @@ class AdaptiveEmbedding(torch.nn.Module):
         return total
 
 
+class AdaptiveSoftmax(torch.nn.Module):
+    def __init__(self, size: int, first: int, bands: list[tuple[int, int]]) -> None:
+        super().__init__()
+        self.first, self.head = first, Linear(size, first + len(bands), bias=False)
+        self.projections = torch.nn.ModuleList(Linear(size, width, bias=False) for _, width in bands)
+        self.tails = torch.nn.ModuleList(Linear(width, ids, bias=False) for ids, width in bands)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        head = self.head(x).log_softmax(dim=3)
+        tails = (
+            head.narrow(3, self.first + band, 1) + tail(projection(x)).log_softmax(dim=3)
+            for band, (projection, tail) in enumerate(zip(self.projections, self.tails, strict=True))
+        )
+        return torch.cat([head.narrow(3, 0, self.first), *tails], dim=3)
+
+
 class PositionEmbedding(torch.nn.Module):
     def __init__(self, longest: int, size: int, dropout: float) -> None:
         super().__init__()
         self.weight = torch.nn.Parameter(torch.empty(longest, size))
         torch.nn.init.uniform_(self.weight, -0.1, 0.1)
         self.dropout = dropout
+
+    def select_rows(self, carry: dict[str, Any], rows: torch.Tensor) -> None:
+        """All rows are at the same position."""
 
     def forward(self, x: torch.Tensor, carry: dict[str, Any] | None = None) -> torch.Tensor:
         vectors = like(functional.embedding(positions_of(x, carry), self.weight), x)

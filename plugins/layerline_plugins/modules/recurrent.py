@@ -30,6 +30,10 @@ class Recurrent(torch.nn.Module):
             y, _ = self._run(x, x[0])
         return y[None]
 
+    def select_rows(self, carry: dict[str, Any], rows: torch.Tensor) -> None:
+        state = carry["state"]
+        carry["state"] = tuple(own[:, rows] for own in state) if isinstance(state, tuple) else state[:, rows]
+
     def _run(self, x: torch.Tensor, *arguments: Any) -> Any:
         if all(weight.dtype == x.dtype for weight in self.rnn.parameters()):
             return self.rnn(*arguments)

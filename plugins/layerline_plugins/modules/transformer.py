@@ -33,6 +33,9 @@ class Transformer(torch.nn.Module):
         hidden = functional.dropout(functional.relu(self.linear1(x)), self.dropout, self.training)
         return self._add_branch(x, self.linear2(hidden), self.norm2, kept)
 
+    def select_rows(self, carry: dict[str, Any], rows: torch.Tensor) -> None:
+        self.attention.select_rows(carry, rows)
+
     def _add_branch(self, x: torch.Tensor, branch: torch.Tensor, norm: LayerNorm, kept: float) -> torch.Tensor:
         # Whatever its name says, Flashlight's pre-norm follows the branch.
         y: torch.Tensor = x.add(norm(branch), alpha=kept) if self.pre_norm else norm(x.add(branch, alpha=kept))

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -15,6 +16,7 @@ from layerline.files import StrPath, read_text
 from layerline.text import counted, shortened
 
 from .lists import list_lines
+from .numbered import numbered_rows
 from .rows import Header, Row, RowError, normalised_name
 
 LIST_COLUMNS = ("id", "audio", "duration", "text")
@@ -33,6 +35,8 @@ def read_rows(path: StrPath, columns: Collection[str] = ()) -> list[Row]:
 
     Naming some `columns` that the file has settles which line is the header, where a title stands above it.
     """
+    if os.path.isdir(path):  # noqa: PTH112
+        return list(numbered_rows(path))
     suffix = Path(path).suffix.lower()
     if suffix in _SEPARATORS:
         return list(_table_rows(str(path), _SEPARATORS[suffix], columns))
@@ -46,7 +50,7 @@ def read_rows(path: StrPath, columns: Collection[str] = ()) -> list[Row]:
 
 def is_list(path: StrPath) -> bool:
     """Whether `read_rows` takes the file as a list, and not as a table or JSON Lines."""
-    return Path(path).suffix.lower() not in (*_SEPARATORS, *_JSON_LINES)
+    return Path(path).suffix.lower() not in (*_SEPARATORS, *_JSON_LINES, ".wrd") and not os.path.isdir(path)  # noqa: PTH112
 
 
 def _json_rows(file: str) -> Iterator[Row]:

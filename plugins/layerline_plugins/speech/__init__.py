@@ -8,8 +8,10 @@ if TYPE_CHECKING:
     from .beam_settings import Beam
     from .decoder import Decoder, Search, decoders
     from .features import Features
+    from .forced_path import ForcedPath, States
     from .front_end import FrontEnd, front_ends
     from .losses import Loss
+    from .losses.attention import DecoderLoss
     from .settings import (
         FeatureSettings,
         SpecAugmentSettings,
@@ -19,15 +21,16 @@ if TYPE_CHECKING:
         speech_settings,
     )
     from .task import SpeechTaskBuilder
-    from .tokens import Tokens, read_tokens
-    from .transcriber import Transcriber, transcribe
+    from .tokens import Tokens, read_tokens, without_bare_replabels
+    from .transcriber import Transcriber, decode, transcribe
     from .transcript import Transcript, Word
     from .words import Segment
 
 __all__ = [
-    "Beam", "Decoder", "FeatureSettings", "Features", "FrontEnd", "Loss", "Search", "Segment", "SpecAugmentSettings",
-    "SpeechSettings", "SpeechTaskBuilder", "TargetSettings", "Tokens", "Transcriber", "Transcript", "Word", "decoders",
-    "find_speech_settings", "front_ends", "read_tokens", "speech_settings", "transcribe",
+    "Beam", "Decoder", "DecoderLoss", "FeatureSettings", "Features", "ForcedPath", "FrontEnd", "Loss", "Search",
+    "Segment", "SpecAugmentSettings", "SpeechSettings", "SpeechTaskBuilder", "States", "TargetSettings", "Tokens",
+    "Transcriber", "Transcript", "Word", "decode", "decoders", "find_speech_settings", "front_ends", "read_tokens",
+    "speech_settings", "transcribe", "without_bare_replabels",
 ]  # fmt: skip
 
 _MODULES = {
@@ -35,12 +38,14 @@ _MODULES = {
     "decoder": "Decoder Search decoders",
     "features": "Features",
     "front_end": "FrontEnd front_ends",
+    "forced_path": "ForcedPath States",
     "losses": "Loss",
+    "losses.attention": "DecoderLoss",
     "settings": "FeatureSettings SpecAugmentSettings SpeechSettings TargetSettings "
     "find_speech_settings speech_settings",
     "task": "SpeechTaskBuilder",
-    "tokens": "Tokens read_tokens",
-    "transcriber": "Transcriber transcribe",
+    "tokens": "Tokens read_tokens without_bare_replabels",
+    "transcriber": "Transcriber decode transcribe",
     "transcript": "Transcript Word",
     "words": "Segment",
 }

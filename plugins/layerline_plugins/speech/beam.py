@@ -1,37 +1,24 @@
 """Beam search, by flashlight-text."""
 
-import sys
-import warnings
-from collections.abc import Callable
+import itertools
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 
-import layerline
-from layerline import Error, import_extra
-from layerline.text import shortened
+from layerline import Error
 
 from .beam_settings import Beam
-from .decoder import Decoder, DecoderSetup, Search
+from .decoder import Decoder, DecoderSetup, Search, TokenSearch
+from .decoder_beam import DecoderBeam
 from .lexicon import UNKNOWN_WORD
+from .losses.attention import DecoderLoss
+from .search_space import SearchSpace
 from .tokens import composed
 from .words import PathReader, Segment
 
 _LOOK_BACK_SECONDS = 2
-_LAST_PYTHON_WITH_WHEELS = (3, 12)
-
-
-def _decoder_library() -> Any:
-    try:
-        return import_extra("flashlight.lib.text.decoder", "beam")
-    except Error as error:
-        if sys.version_info[:2] <= _LAST_PYTHON_WITH_WHEELS:
-            raise
-        raise Error(
-            error.diagnostic.message,
-            notes=["flashlight-text has no wheel for Python 3.13 or later, so pip must compile it and KenLM there"],
-            help="use an environment with Python 3.11 or 3.12, or leave out --lexicon and --lm to decode greedily",
-        ) from None
+_NEVER = -1e30
 
 
 class BeamDecoder(Decoder):
@@ -40,98 +27,65 @@ class BeamDecoder(Decoder):
     def __init__(self, setup: DecoderSetup) -> None:
         super().__init__(setup)
         beam, targets, transitions = setup.beam or Beam(), setup.targets, setup.loss.transition_scores()
+        self._beam, self.targets = beam, targets
+        self.sentences: DecoderBeam | None = None
+        if isinstance(self.loss, DecoderLoss):
+            is_free = not (beam.needs_lexicon and (targets.lexicon or beam.lm))
+            self.sentences = DecoderBeam(self.loss, SearchSpace(beam, targets, is_free=is_free), beam)
+            return
         if not targets.merges_repeats or (self.blank is None and transitions is None):
             raise Error("the beam search takes models that were trained with ctc or asg; leave out --lexicon and --lm")
-        self._library = _decoder_library()
-        self._beam, self.targets = beam, targets
+        self.space = SearchSpace(beam, targets, is_free=not beam.needs_lexicon)
         silence = targets.tokens.blank if targets.separator is None else targets.separator
-        if silence is None:
-            raise Error(f"the beam search needs the word separator {targets.settings.separator!r} among the tokens")
-        self.silence = silence
-        self.blank_index = -1 if self.blank is None else self.blank
-        self.words = list(dict.fromkeys([*targets.lexicon, UNKNOWN_WORD])) if beam.needs_lexicon else None
-        self._transitions = [] if transitions is None else transitions.flatten().tolist()
-        self._lm = self._language_model()
-        self._new_decoder = self._lexicon_factory(self.words) if self.words else self._lexicon_free_factory()
-
-    def start(self) -> "BeamSearch":
-        look_back = max(1, round(_LOOK_BACK_SECONDS * self.frames_per_second))
-        return BeamSearch(self, self._new_decoder(), look_back)
-
-    def _language_model(self) -> Any:
-        beam = self._beam
-        if not beam.lm:
-            return self._library.ZeroLM()
-        names = self.words if self.words and beam.decodertype == "wrd" else self.targets.tokens.names
-        dictionary = import_extra("flashlight.lib.text.dictionary", "beam").Dictionary()
-        for index, name in enumerate(names):
-            # The blank's name may be a token's too, and no language model knows a name with a space.
-            dictionary.add_entry(f"{name} {index}" if dictionary.contains(name) else name, index)
-        try:
-            lm = import_extra("flashlight.lib.text.decoder.kenlm", "beam").KenLM(str(beam.lm), dictionary)
-        except (RuntimeError, ValueError) as error:
-            cause = shortened(" ".join(str(error).split("\n")[-1].split()), 200)
-            raise Error(f"KenLM cannot read it: {cause}", place=beam.lm) from None
-        if not beam.lmweight:
-            warnings.warn("the language model has no effect while --lmweight is 0, its default", stacklevel=2)
-        return lm
-
-    def _options(self) -> dict[str, Any]:
-        beam, kinds = self._beam, self._library.CriterionType
-        return {
-            "beam_size": beam.beamsize,
-            "beam_size_token": beam.beamsizetoken,
-            "beam_threshold": beam.beamthreshold,
-            "lm_weight": beam.lmweight,
-            "sil_score": beam.silscore,
-            "log_add": beam.logadd,
-            "criterion_type": kinds.ASG if self._transitions else kinds.CTC,
-        }
-
-    def _lexicon_free_factory(self) -> Callable[[], Any]:
-        options = self._library.LexiconFreeDecoderOptions(**self._options())
-        return lambda: self._library.LexiconFreeDecoder(
-            options, self._lm, self.silence, self.blank_index, self._transitions
+        # The library needs a class for silence, so a model without one gets a class that never scores.
+        self.lacks_silence = silence is None
+        self.silence = len(targets.tokens) if silence is None else silence
+        padding = (0, int(self.lacks_silence)) * 2
+        self._transitions = [] if transitions is None else F.pad(transitions, padding).flatten().tolist()
+        self._trie = (
+            self.space.trie(self.silence, lets_last_token_last=self.lacks_silence) if self.space.words else None
         )
 
-    def _lexicon_factory(self, words: list[str]) -> Callable[[], Any]:
-        beam, by_words, unknown = self._beam, self._beam.decodertype == "wrd", words.index(UNKNOWN_WORD)
-        start = self._lm.start(False)
-        scores = [self._lm.score(start, index)[1] if by_words else -1 for index in range(len(words))]
-        if by_words and beam.lm and 2 * (unknown_words := scores.count(scores[unknown]) - 1) > len(words):
-            layerline.warn(
-                f"it lacks {unknown_words:,} of the lexicon's {len(words) - 1:,} words; "
-                "are the two in the same letter case?",
-                place=beam.lm,
-            )
-        trie = self._library.Trie(len(self.targets.tokens), self.silence)
-        for index, word in enumerate(words):
-            for spelling in self.targets.lexicon.get(word, ()):
-                trie.insert(self.targets.tokens.packed(spelling), index, scores[index])
-        trie.smear(getattr(self._library.SmearingMode, beam.smearing.upper()))
-        options = self._library.LexiconDecoderOptions(
-            **self._options(), word_score=beam.wordscore, unk_score=beam.unkscore
-        )
-        return lambda: self._library.LexiconDecoder(
-            options, trie, self._lm, self.silence, self.blank_index, unknown, self._transitions, not by_words
+    def start(self) -> Search:
+        if self.sentences:
+            return TokenSearch(self.targets, self.sentences.best)
+        return BeamSearch(self, max(1, round(_LOOK_BACK_SECONDS * self.frames_per_second)))
+
+    def new_decoder(self, lm: Any) -> Any:
+        beam, space, library = self._beam, self.space, self.space.library
+        kind = library.CriterionType.ASG if self._transitions else library.CriterionType.CTC
+        options = {**space.options(), "sil_score": beam.silscore, "criterion_type": kind}
+        blank = -1 if self.blank is None else self.blank
+        if not space.words:
+            own = library.LexiconFreeDecoderOptions(**options)
+            return library.LexiconFreeDecoder(own, lm, self.silence, blank, self._transitions)
+        own = library.LexiconDecoderOptions(**options, word_score=beam.wordscore, unk_score=beam.unkscore)
+        unknown = space.words.index(UNKNOWN_WORD)
+        return library.LexiconDecoder(
+            own, self._trie, lm, self.silence, blank, unknown, self._transitions, not space.by_words
         )
 
 
 class BeamSearch(Search):
     """One utterance. Until its end, the words more than `look_back` frames ago are given out and forgotten."""
 
-    def __init__(self, shared: BeamDecoder, decoder: Any, look_back: int) -> None:
-        self._shared, self._decoder, self._look_back = shared, decoder, look_back
-        self._reader = PathReader(shared.targets)
+    def __init__(self, shared: BeamDecoder, look_back: int) -> None:
+        self._shared, self._lm, self._look_back = shared, shared.space.lm.new(), look_back
+        self._decoder, self._reader = shared.new_decoder(self._lm), PathReader(shared.targets)
         self._decoded = self._settled = 0
         self._span: tuple[int, int] | None = None
-        decoder.decode_begin()
+        self._history: list[int] = []
+        self._decoder.decode_begin()
 
     def push(self, emissions: torch.Tensor, *, last: bool = False) -> list[Segment]:
-        scores = emissions.detach().to("cpu", torch.float32).contiguous()
-        if len(scores):
-            self._decoder.decode_step(scores.data_ptr(), *scores.shape)
-            self._decoded += len(scores)
+        space, scores = self._shared.space, emissions.detach().to("cpu", torch.float32)
+        scores = F.pad(scores, (0, int(self._shared.lacks_silence)), value=_NEVER).contiguous()
+        for frames in (scores.split(1) if space.lm.is_batched else [scores]) if len(scores) else ():
+            self._decoder.decode_step(frames.data_ptr(), *frames.shape)
+            if space.lm.is_batched:
+                beam = self._decoder.get_all_final_hypothesis()
+                space.lm.prefetch([*self._history, *self._scored_by_lm(own.tokens, own.words)] for own in beam)
+        self._decoded += len(scores)
         if last:
             self._decoder.decode_end()
         elif self._decoded - self._settled <= self._look_back:
@@ -140,19 +94,28 @@ class BeamSearch(Search):
         if not last:
             self._decoder.prune(self._look_back)
         # A hypothesis starts with the state before its first frame, and the end adds a state after its last.
-        frames = slice(1, 1 + self._decoded - self._settled)
-        tokens, words = best.tokens[frames], best.words[frames]
+        kept = slice(1, 1 + self._decoded - self._settled)
+        tokens, words = best.tokens[kept], best.words[kept]
         first, self._settled = self._settled, self._settled + len(tokens)
-        if self._shared.words is None:
+        if space.lm.is_batched:
+            self._history += self._scored_by_lm(best.tokens, best.words)
+        if space.words is None:
             return self._reader.words(tokens, last=last)
-        return self._timed_words(self._shared.words, first, tokens, words)
+        return self._timed_words(space.words, first, tokens, words)
+
+    def _scored_by_lm(self, tokens: list[int], words: list[int]) -> list[int]:
+        """What the language model has seen of a hypothesis. A mistake here only costs a call that is not batched."""
+        if self._shared.space.by_words:
+            return [word for word in words[1:] if word >= 0]
+        ignored = (self._shared.blank, len(self._shared.tokens))
+        return [token for token, _ in itertools.groupby(tokens) if token not in ignored][tokens[0] not in ignored :]
 
     def _timed_words(self, names: list[str], first: int, tokens: list[int], words: list[int]) -> list[Segment]:
         found = []
         for frame, (token, word) in enumerate(zip(tokens, words, strict=True), first):
             if token not in (self._shared.silence, self._shared.blank):
                 self._span = (self._span[0] if self._span else frame, frame + 1)
-            if word >= 0:
+            if word >= 0 and names[word] != UNKNOWN_WORD:
                 found.append(Segment(composed(names[word]), *(self._span or (frame, frame + 1))))
-                self._span = None
+            self._span = None if word >= 0 else self._span
         return found

@@ -23,8 +23,10 @@ class Beam:
     """How flashlight-text searches. Each field is a flag of Flashlight's decoder, with its default."""
 
     lexicon: StrPath | None = _setting(None, "The words that may be found, spelled. By default, those of --lm.")
-    lm: StrPath | None = _setting(None, "A KenLM language model, as ARPA text or binary.")
-    lmtype: str = _setting("kenlm", "The kind of language model.", "kenlm")
+    lm: StrPath | None = _setting(None, "A language model: ARPA text, KenLM's binary form, or a ConvLM.")
+    lmtype: str = _setting("kenlm", "The kind of language model.", "kenlm", "convlm")
+    lm_vocab: StrPath | None = _setting(None, "The vocabulary of a ConvLM.")
+    lm_memory: int = _setting(5000, "The most tokens in a batch of a ConvLM.")
     lmweight: float = _setting(0.0, "The weight of the language model.")
     wordscore: float = _setting(0.0, "Added for each word.")
     silscore: float = _setting(0.0, "Added for each frame of the word separator.")
@@ -37,6 +39,12 @@ class Beam:
     decodertype: str = _setting("wrd", "Whether the language model is over words or tokens.", "wrd", "tkn")
     uselexicon: bool = _setting(True, "With false and decodertype tkn, any spelling may be found.")
     maxword: int = _setting(-1, "Read only so many words of the lexicon.")
+    eosscore: float = _setting(0.0, "For a model with a decoder: added for the end of the sentence.")
+    smoothingtemperature: float = _setting(1.0, "Divides the decoder's output before its softmax.")
+    maxdecoderoutputlen: int = _setting(0, "The most tokens of a sentence; 0 is the model's own limit.")
+    attentionthreshold: int = _setting(_LARGEST_INT, "Drop a hypothesis whose attention jumps by more frames.")
+    hardselection: float = _setting(math.inf, "As in 2019: the end needs this multiple of the best score.")
+    softselection: float = _setting(math.inf, "As in 2019: other tokens must be this near the best score.")
 
     def __attrs_post_init__(self) -> None:
         for field in attrs.fields(Beam):
@@ -45,13 +53,18 @@ class Beam:
                 raise Error(f"--{field.name} must be {listed(choices, 'or')}, not {value}")
             if field.type is float and not (math.isfinite(value) or value == field.default):
                 raise Error(f"--{field.name} must be a finite number, not {value}")
-        for name in ("beamsize", "beamsizetoken"):
+        for name in ("beamsize", "beamsizetoken", "lm_memory"):
             if not (isinstance(value := getattr(self, name), int) and 1 <= value <= _LARGEST_INT):
                 raise Error(f"--{name} must be a whole number from 1 to {_LARGEST_INT:,}, not {value}")
         if self.beamthreshold < 0:
             raise Error(f"--beamthreshold cannot be negative, and is {self.beamthreshold}")
-        if self.needs_lexicon and not self.lexicon and not (self.lm and self.decodertype == "wrd"):
-            raise Error("the beam search needs --lexicon or --lm, or --decodertype=tkn with --uselexicon=false")
+        if self.smoothingtemperature <= 0 or not 0 <= self.maxdecoderoutputlen <= 100_000:
+            raise Error("--smoothingtemperature must be above 0, and --maxdecoderoutputlen from 0 to 100,000")
+
+    @property
+    def is_greedy(self) -> bool:
+        """Whether it only turns the lexicon off, as a file for Flashlight's `Test` does."""
+        return attrs.evolve(self, lexicon=None, maxword=-1) == Beam(uselexicon=False)
 
     @property
     def needs_lexicon(self) -> bool:

@@ -10,7 +10,7 @@ import click
 
 import layerline
 from layerline import Error
-from layerline.text import counted
+from layerline.text import counted, printable
 
 from .options import FlagsCommand, files_read, model_options, options_from
 from .output import (
@@ -59,16 +59,19 @@ def transcribe(
     MODEL is a model folder, a checkpoint or hf:OWNER/NAME. The rest are sound files, folders, lists or tables of them,
     or - for standard input. Decoding is greedy unless --lexicon or --lm asks for the beam search.
     """
+    has_file = bool(rest["flagsfile"])
     options, form = options_from(rest), chosen_format(form, as_json, output, "text")
     if stream and (form != "text" or output or options["segment"] or options["pause"]):
         raise click.UsageError("--stream does not go with --json, --format, --output, --segment or --pause")
 
+    from .assembling import check_streams, pipeline_for
     from .recordings import recordings_in
-    from .transcriber import check_streams, pipeline_for
 
     pipeline = pipeline_for(model, options)
     if stream:
         check_streams(pipeline)
+    if has_file:
+        _say_which_decoder(pipeline)
     recordings = recordings_in(inputs, pipeline.column_names)
     if stream:
         errors = [_print_live(pipeline, recording, timestamps) for recording in recordings]
@@ -93,24 +96,36 @@ def test(model: str, path: str, show: bool, as_json: bool, **rest: Any) -> None:
     """
     options = options_from(rest)
 
+    from .assembling import load_model, pipeline_for
     from .recordings import listed_in
-    from .transcriber import load_model, pipeline_for
 
     loaded = load_model(model, options)
     if "columns" in loaded.settings:
         _test_on_columns(loaded, path, as_json)
         return
 
-    pipeline = pipeline_for(loaded, options, model)
+    pipeline = pipeline_for(loaded, options, model, spells=True)
     recordings = listed_in(path, pipeline.column_names, with_text=True)
     if not any(recording.reference for recording in recordings):
         raise Error("it has no transcripts to compare with; core transcribe needs none", place=path)
+    _say_which_decoder(pipeline)
     rates, wrong = _score(pipeline, recordings)
     failed = len(recordings) - rates.utterances
     if as_json:
         counts = attrs.asdict(rates, recurse=False, filter=lambda field, _: field.type is int)
         figures = {"wer": rates.wer, "ter": rates.ter} if rates.utterances else {"wer": None, "ter": None}
-        click.echo(json.dumps({**figures, **counts, "failed": failed, **({"wrong": wrong} if show else {})}, indent=2))
+        click.echo(
+            json.dumps(
+                {
+                    **figures,
+                    **counts,
+                    "failed": failed,
+                    "decoder": pipeline.decoder_name,
+                    **({"wrong": wrong} if show else {}),
+                },
+                indent=2,
+            )
+        )
     elif rates.utterances:
         for utterance in wrong if show else ():
             click.echo(line_of(*utterance.values()), nl=False)
@@ -119,6 +134,12 @@ def test(model: str, path: str, show: bool, as_json: bool, **rest: Any) -> None:
             f"TER {rates.ter:.2f}%  ({counted(rates.token_errors, 'error')} in {counted(rates.tokens, 'token')})"
         )
     exit_if_failed(failed, len(recordings))
+
+
+def _say_which_decoder(pipeline: "Pipeline") -> None:
+    advice = "; --greedy decodes without it" if pipeline.decoder_name == "beam" else ""
+    name = {"beam": "the beam search", "greedy": "greedy"}.get(pipeline.decoder_name, pipeline.decoder_name)
+    click.echo(printable(f"decoder: {name}{advice}"), err=True)
 
 
 def _score(pipeline: "Pipeline", recordings: "list[Recording]") -> "tuple[ErrorRates, list[dict[str, str]]]":
@@ -130,8 +151,9 @@ def _score(pipeline: "Pipeline", recordings: "list[Recording]") -> "tuple[ErrorR
     with click.progressbar(transcripts, len(recordings), file=sys.stderr, hidden=not sys.stderr.isatty()) as progress:
         for reference, transcript in zip(references, progress, strict=True):
             if not transcript.error:
+                before = rates.word_errors
                 rates.add(reference, [word.text for word in transcript.words], transcript.letters)
-                if transcript.text != reference:
+                if rates.word_errors > before:
                     wrong.append({"id": transcript.id, "reference": reference, "text": transcript.text})
     return rates, wrong
 
@@ -147,7 +169,11 @@ def _references(pipeline: "Pipeline", recordings: "list[Recording]") -> list[str
             targets.encode(references[-1])
         except SpellingError as error:
             faults.append((recording.place, error))
-    # Word pieces and phones spell through a lexicon, which a greedy test goes without.
+    if faults and targets.are_phones and not targets.lexicon:
+        named = pipeline.settings.lexicon_file
+        advice = "give --lexicon with --greedy" + (f"; the model was trained with {named}" if named else "")
+        raise Error("the tokens are phones, so the transcripts need a lexicon to be spelled", help=advice)
+    # Word pieces spell through a lexicon, which a greedy test may go without.
     if faults and (targets.lexicon or targets.settings.tokenizer or not targets.settings.word_pieces):
         place, first = faults[0]
         layerline.warn(f"{first}; such words count as errors, in {counted(len(faults), 'line')}", place=place)

@@ -1,5 +1,6 @@
 """Cutting long audio into pieces that are like the utterances a network was trained on."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -13,6 +14,7 @@ _QUIET_STEPS = 20
 # Silence is both far below the loudest sound and close to the noise, so that a quiet speaker is never dropped.
 _BELOW_LOUDEST, _ABOVE_NOISE, _NOISE_PERCENTILE = 1e-3, 4, 5
 _INAUDIBLE = 2.0**-32
+_STEADY_STEP_SECONDS, _FEWEST_STEADY_STEPS, _STEADY_RANGE = 0.1, 5, 1.5
 
 
 def pieces(
@@ -41,6 +43,38 @@ def pieces(
             held, start = held[used * step :], start + used * step
     if len(held):
         yield from _cut(held, start, step, _sound_spans(_energies(held, step), pause_steps))
+
+
+def windows(blocks: Iterable[Samples], rate: int, longest: int, pause: float) -> Iterator[tuple[int, Samples]]:
+    """As `pieces`, but each is long: it ends at the longest pause in its later half, if there is one."""
+    step = max(1, min(round(_STEP_SECONDS * rate), longest // 10))
+    pause_steps = max(2 * _MARGIN_STEPS + 1, round(pause * rate / step))
+    held, start = np.zeros(0, np.float32), 0
+    for block in itertools.chain(blocks, [None]):
+        held = held if block is None else np.concatenate([held, block])
+        while len(held) > (0 if block is None else longest):
+            energies = _energies(held[: longest - longest % step] if len(held) > longest else held, step)
+            spans, count = _sound_spans(energies, pause_steps), len(energies)
+            gaps = [(b[0] - a[1], a[1]) for a, b in itertools.pairwise([*spans, (count, count)]) if a[1] < count]
+            if not spans or spans[0][0] > pause_steps:
+                used = spans[0][0] - pause_steps if spans else count
+            else:
+                late = [gap for gap in gaps if 2 * sum(gap) > count]
+                end = spans[-1][1] if len(held) <= longest else max(late)[1] if late else _quietest_step(energies)
+                used = min(count, end + pause_steps // 3)
+                yield start, held[: used * step]
+            held, start = held[used * step :], start + used * step
+
+
+def is_steady(samples: Samples, rate: int) -> bool:
+    """Whether the sound keeps one level, as silence, hiss and hum do and speech never does."""
+    step = max(1, round(_STEADY_STEP_SECONDS * rate))
+    # The differences leave out rumble, whose level wanders.
+    energies = _energies(np.diff(samples)[: (len(samples) - 1) // step * step], step) if len(samples) > step else []
+    audible = [energy for energy in energies if energy > _INAUDIBLE]
+    if len(audible) < _FEWEST_STEADY_STEPS:
+        return len(energies) > len(audible) == 0 or not samples.any()
+    return bool(max(audible) <= _STEADY_RANGE * np.percentile(audible, 2 * _NOISE_PERCENTILE))
 
 
 def _cut(samples: Samples, start: int, step: int, spans: list[tuple[int, int]]) -> Iterator[tuple[int, Samples]]:

@@ -11,7 +11,7 @@ import torch
 import layerline
 from layerline import Error, Place
 
-from .cutting import Samples, pieces
+from .cutting import Samples, is_steady, pieces, windows
 from .front_end import FrontEnd
 from .network import Network
 from .recordings import Recording
@@ -77,7 +77,8 @@ class Emitter:
     def prepare_for(self, recordings: Iterable[Recording]) -> None:
         """Compile the network if that pays off for these recordings."""
         seconds, streams = [recording.seconds() for recording in recordings], self._streams_long_audio
-        whole = sum(own for own in seconds if not (streams and own > _WHOLE_SECONDS))
+        padded = (self.front_end.padded_to or 0) / self.front_end.rate
+        whole = sum(max(own, padded) for own in seconds if not (streams and own > _WHOLE_SECONDS))
         self.network.compile_if_worthwhile(whole * self.front_end.rate / self.front_end.hop)
 
     def read(self, recording: Recording) -> Samples | Iterator[Block]:
@@ -91,7 +92,8 @@ class Emitter:
                     return self.streamed(itertools.chain(head, chunks), recording.place, recording.start)
                 return _joined(self._of_pieces(recording, itertools.chain(head, chunks)))
         samples = np.concatenate(head)
-        return iter(()) if self._warn_if_too_short(recording.place, len(samples)) else samples
+        is_usable = not self._warn_if_too_short(recording.place, len(samples)) and self._may_hold_speech(samples)
+        return samples if is_usable else iter(())
 
     def blocks(self, recording: Recording) -> Iterator[Block]:
         found = self.read(recording)
@@ -122,23 +124,37 @@ class Emitter:
 
     def _of_pieces(self, recording: Recording, chunks: Iterable[Samples]) -> Iterator[Block]:
         rate = self.front_end.rate
-        cut = pieces(chunks, rate, self._most_samples(_PIECE_SECONDS), self.pause or _PAUSE_SECONDS, overlap=True)
-        usable = ((recording.start + first / rate, own) for first, own in cut if len(own) >= self._fewest_samples)
+        if self.front_end.padded_to and not self.pause:
+            cut = windows(chunks, rate, self._most_samples(_WHOLE_SECONDS), _PAUSE_SECONDS)
+        else:
+            longest, pause = self._most_samples(_PIECE_SECONDS), self.pause or _PAUSE_SECONDS
+            cut = pieces(chunks, rate, longest, pause, overlap=self.network.model.decoder is None)
+        timed = ((recording.start + first / rate, own) for first, own in cut if len(own) >= self._fewest_samples)
+        usable = (piece for piece in timed if self._may_hold_speech(piece[1]))
         while pool := list(itertools.islice(usable, _POOL_PIECES)):
             yield from self.utterances(pool)
+
+    def _may_hold_speech(self, samples: Samples) -> bool:
+        # A model that pads its audio, as Whisper does, writes text even where there is none.
+        return not (self.front_end.padded_to and is_steady(samples, self.front_end.rate))
 
     @property
     def _streams_long_audio(self) -> bool:
         timing = self.network.model.report.timing
         can_stream = self.front_end.stream() is not None and timing.streamable and not timing.longest
-        return can_stream and self.network.runs_module and not (self.segment or self.pause)
+        return (
+            can_stream
+            and self.network.model.decoder is None
+            and self.network.runs_module
+            and not (self.segment or self.pause)
+        )
 
     def _step(self, observed_stride: float) -> float:
         return float(self.network.model.report.stride or observed_stride) * self.front_end.hop / self.front_end.rate
 
     def _most_samples(self, usual_seconds: float) -> int:
         wanted = round((self.segment or usual_seconds) * self.front_end.rate)
-        frames = self.network.model.report.timing.longest
+        frames, wanted = self.network.model.report.timing.longest, min(wanted, self.front_end.padded_to or wanted)
         return min(wanted, self.front_end.samples(frames)) if frames else wanted
 
     @property

@@ -97,7 +97,7 @@ class Transcripts(Labels):
         return {"prediction": " ".join(word.text for word in reader.joined(reader.letters(loss.best_path(emissions))))}
 
     def misfit(self, target: Sequence[int], frames: int, loss: Loss) -> str | None:
-        if not target and not loss.has_blank:
+        if not target and not (loss.has_blank or loss.has_decoder):
             remedy = f"unless {self._names['surround']} is set"
             return f"the transcript is empty, which a criterion without a blank cannot learn {remedy}"
         return super().misfit(target, frames, loss)

@@ -24,7 +24,9 @@ def metadata_of(model: Model, tokens_file: str | None) -> dict[str, object]:
         return facts
     source = tokens_file or "the model's tokens"
     targets = Targets(lines, settings, source=source)
-    tokens, classes = targets.tokens, model.report.output[0]
+    tokens, classes = targets.tokens, (model.decoder or model).report.output[0]
+    if settings.criterion.loss_class.has_decoder:
+        return facts | {"tokens": tokens.names, "decoder": model.decoder and model.decoder.settings}
     if isinstance(classes, int) and classes != len(tokens):
         raise Error(f"the tokens make {len(tokens):,} classes, and the network has {classes:,} outputs", place=source)
     settings.criterion.learned_loss(model, len(tokens))  # This refuses transitions that are missing or damaged.

@@ -23,6 +23,8 @@ class FrontEnd(torch.nn.Module):
     nfeat: int
     framewise: ClassVar[bool] = False
     """Whether each frame depends on its own window alone, so that the front end can stream."""
+    padded_to: int | None = None
+    """The number of samples to which each utterance is padded, if it is. Long audio is then cut into such pieces."""
 
     def __init__(self, settings: FeatureSettings) -> None:
         super().__init__()

@@ -6,8 +6,7 @@ from layerline import Error, Place
 from layerline.files import StrPath, read_text
 from layerline.text import shortened
 
-from .settings import TargetSettings
-from .tokens import Tokens
+from .tokens import Tokens, fields_of
 
 Lexicon = dict[str, list[tuple[int, ...]]]
 """Each word's spellings as classes, in the file's order. Words stay as written, as a language model has them."""
@@ -15,12 +14,11 @@ Lexicon = dict[str, list[tuple[int, ...]]]
 UNKNOWN_WORD = "<unk>"
 
 
-def read_lexicon(path: StrPath, tokens: Tokens, settings: TargetSettings, most_words: int | None = None) -> Lexicon:
-    """The lexicon in a file. A spelling in letters gets the word separator at its end if it has none."""
-    separator = None if settings.word_pieces else tokens.index(settings.separator)
+def read_lexicon(path: StrPath, tokens: Tokens, most_words: int | None = None) -> Lexicon:
+    """The lexicon in a file, with each spelling as it is written."""
     lexicon: Lexicon = {}
     for number, line in enumerate(read_text(path).split("\n"), 1):
-        word, *written = line.removeprefix("\ufeff").split() or [""]
+        word, *written = fields_of(line) or [""]
         if not written and word in ("", UNKNOWN_WORD):
             continue
         if len(lexicon) == most_words and word not in lexicon:
@@ -28,8 +26,6 @@ def read_lexicon(path: StrPath, tokens: Tokens, settings: TargetSettings, most_w
         spelling = [index for token in written if (index := tokens.index(token)) is not None]
         if not written or len(spelling) < len(written):
             raise Error(_why_unreadable(word, written, tokens), place=Place(path, number))
-        if separator is not None and separator not in (spelling[0], spelling[-1]):
-            spelling.append(separator)
         spellings = lexicon.setdefault(word, [])
         if tuple(spelling) not in spellings:
             spellings.append(tuple(spelling))

@@ -2,6 +2,7 @@
 
 import itertools
 import mmap
+import re
 import struct
 from pathlib import Path
 from typing import BinaryIO
@@ -49,3 +50,15 @@ def _binary_words(file: BinaryIO, path: StrPath) -> list[bytes]:
             if len(words := data[start:-1].split(b"\0")) >= count:
                 return words
     raise Error("it was built without its words, or is cut short", place=path, help="name them with --lexicon")
+
+
+def order_of(path: StrPath) -> int:
+    """The length of the longest n-grams, or 0 if the start of the file does not tell."""
+    try:
+        with Path(path).open("rb") as file:
+            head = file.read(_LONGEST_LINE)
+    except OSError as error:
+        raise Error(f"cannot read it: {error.strerror}", place=path) from None
+    if head.startswith(_BINARY) and len(head) >= _HEADER.size:
+        return int(_HEADER.unpack_from(head)[0])
+    return max(map(int, re.findall(rb"(?m)^ngram +(\d{1,3}) *=", head)), default=0)

@@ -14,7 +14,7 @@ from layerline.files import StrPath
 from .beam_settings import Beam
 
 if TYPE_CHECKING:
-    from .transcriber import Options
+    from .assembling import Options
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -34,7 +34,7 @@ def network_options(command: F) -> F:
     decorators = [
         click.option("--tokens", metavar="FILE", help="The tokens file, which a bare checkpoint needs."),
         click.option("--dialect", metavar="NAME", help="A checkpoint's dialect, such as cpc or rasr."),
-        click.option("--language", metavar="CODE", help="The language, for a model that has several."),
+        click.option("--language", metavar="CODE", help="The language, for a model that has several, such as Whisper."),
         click.option("--json", "as_json", is_flag=True, help="Print JSON."),
         click.option("--backend", metavar="NAME", default="auto", show_default=True, help="See core list-backends."),
         click.option("--precision", metavar="NAME", default="fp32", show_default=True, help="fp32, bf16 or int8."),
@@ -52,6 +52,10 @@ def model_options(command: F) -> F:
     """Those, and the options of decoding."""
     decorators = [
         click.option("--decoder", metavar="NAME", help="greedy, beam or a plugin's.  [default: the model's own]"),
+        click.option("--greedy", is_flag=True, help="Decode greedily, whatever options of the beam search there are."),
+        click.option(
+            "--task", type=click.Choice(["transcribe", "translate"]), help="For Whisper: into English or not."
+        ),
         click.option("--flagsfile", metavar="FILE", help="A flags file for Flashlight's decoder."),
         *map(_beam_option, _BEAM_FIELDS.values()),
     ]
@@ -77,6 +81,12 @@ def options_from(values: dict[str, Any]) -> "Options":
         if not answers:
             raise Error("no installed plugin reads such a file of options", place=path)
         values |= {name: value for name, value in answers[0].items() if values[name] is None}
+        if faults := [fault for value in values.values() if isinstance(value, Error) for fault in value.diagnostics]:
+            raise Error(*faults)
+    if values.pop("greedy"):
+        if values["decoder"] not in (None, "greedy"):
+            raise click.UsageError(f"--greedy does not go with --decoder {values['decoder']}")
+        values["decoder"] = "greedy"
     given = {name: value for name in _BEAM_FIELDS if (value := values.pop(name)) not in (None, "")}
     try:
         values["beam"] = Beam(**given) if given else None

@@ -130,13 +130,14 @@ def line_of(*fields: str) -> str:
 
 def printable_field(text: str) -> str:
     # Some scripts are spelled with the zero-width joiners, which `printable` would write out.
-    return "".join(c if c in "\u200c\u200d" else printable(c) for c in text.replace("\n", " "))
+    return "".join(c if c in "\u200c\u200d\u3000" else printable(c) for c in text.replace("\n", " "))
 
 
 def _as_json(transcript: Transcript) -> dict[str, object]:
     words = [attrs.asdict(word, filter=lambda _, value: value is not None) for word in transcript.words]
     error = transcript.error and str(transcript.error)
-    return {"id": transcript.id, "text": transcript.text, "words": words, "error": error}
+    language = {"language": transcript.language} if transcript.language else {}
+    return {"id": transcript.id, "text": transcript.text, "words": words, "error": error, **language}
 
 
 def printing_errors(transcripts: Iterable[Transcript], failed: list[Transcript]) -> Iterator[Transcript]:

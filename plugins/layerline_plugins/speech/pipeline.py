@@ -1,5 +1,6 @@
 """Recordings to words. Short ones are gathered into batches."""
 
+import statistics
 from collections.abc import Iterable, Iterator, Sequence
 
 import attrs
@@ -26,6 +27,7 @@ class Pipeline:
     emitter: Emitter
     targets: Targets
     decoder: Decoder
+    decoder_name: str
 
     @property
     def rate(self) -> int:
@@ -55,7 +57,7 @@ class Pipeline:
 
     def streamed(self, chunks: Iterable[Samples], place: Place, start: float = 0) -> Iterator[Word]:
         """The words of audio that begins `start` seconds into its file."""
-        return self._words(self.emitter.streamed(chunks, place, start), place)
+        return self._words(self.emitter.streamed(chunks, place, start), place, [])
 
     def _read_or_transcribe(self, recording: Recording) -> Samples | Transcript:
         """The samples of a short recording, to be batched. For a long one, or one that fails, its transcript."""
@@ -63,7 +65,9 @@ class Pipeline:
             found = self.emitter.read(recording)
             if isinstance(found, np.ndarray):
                 return found
-            return Transcript(recording.id, tuple(self._words(found, recording.place)))
+            languages: list[str] = []
+            words = tuple(self._words(found, recording.place, languages))
+            return Transcript(recording.id, words, language=statistics.mode(languages) if languages else None)
         except Error as error:
             return Transcript(recording.id, error=error)
 
@@ -80,20 +84,22 @@ class Pipeline:
             try:
                 search = self.decoder.start()
                 words = tuple(_pushed(search, Timeline(), block, recording.place))
-                yield Transcript(recording.id, words, letters=search.letters)
+                yield Transcript(recording.id, words, letters=search.letters, language=search.language)
             except Error as error:
                 yield Transcript(recording.id, error=error)
 
-    def _words(self, blocks: Iterable[Block], place: Place) -> Iterator[Word]:
+    def _words(self, blocks: Iterable[Block], place: Place, languages: list[str]) -> Iterator[Word]:
         utterance = None
         for block in blocks:
             utterance = utterance or (self.decoder.start(), Timeline())
             yield from _pushed(*utterance, block, place)
+            languages += filter(None, [utterance[0].language])
             utterance = None if block.last else utterance
 
 
 def _pushed(search: Search, timeline: Timeline, block: Block, place: Place) -> list[Word]:
     timeline.add(block)
+    search.heard = block.frame_at(block.end)
     segments = search.push(checked_finite(place, block.emissions), last=block.last)
     return [Word(own.text, *timeline.span(own.start, own.end)) for own in segments]
 

@@ -35,7 +35,10 @@ class Hooks:
 
     @hookspec
     def layerline_decoding_options(self, path: str) -> dict[str, Any] | None:
-        """Return the fields of `Beam`, and `tokens`, that the file of `--flagsfile` sets, or None."""
+        """Return the fields of `Beam`, and `tokens`, that the file of `--flagsfile` sets, or None.
+
+        A value may be an `Error`, which is raised unless the command line replaces it.
+        """
 
 
 @hookimpl

@@ -51,10 +51,10 @@ def predict(model: str, table: str, output: str | None, overwrite: bool, as_json
 def _predictions(model: Model, name: str, table: str) -> Iterator[Predicted]:
     from ..readers import read_rows
     from ..training import predictions
+    from .assembling import pipeline_for
     from .recordings import AUDIO_COLUMNS, TEXT_COLUMNS, listed_in
     from .settings import find_speech_settings
     from .task import SpeechTaskBuilder
-    from .transcriber import pipeline_for
 
     if (settings := find_speech_settings(model)) is None:
         raise Error("the model does not say how to read a table; those of core train do", place=name)

@@ -139,7 +139,10 @@ def _expanded(given: Input) -> list[Input | Recording]:
     errors = [Error(f"cannot read it: {error.strerror}", place=error.filename) for error in failures]
     if not sounds and not errors:
         errors = [Error("the folder holds no file with the suffix of a sound file, such as .wav", place=given)]
-    elif others := sorted({path.suffix.lower() or "none" for path in files} - {*SOUND_SUFFIXES, *_LIST_SUFFIXES}):
+    elif others := sorted(
+        {path.suffix.lower() or "none" for path in files}
+        - {*SOUND_SUFFIXES, *_LIST_SUFFIXES, ".wrd", ".tkn", ".ltr", ".id"}
+    ):
         layerline.warn(f"files with other suffixes are left out: {shortened(listed(others), 80)}", place=given)
     return [*sounds, *(Recording(str(given), error) for error in errors)]
 

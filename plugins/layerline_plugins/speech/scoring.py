@@ -1,5 +1,6 @@
 """Word and token error rates."""
 
+import unicodedata
 from collections.abc import Sequence
 
 import attrs
@@ -7,7 +8,13 @@ from rapidfuzz.distance import Levenshtein
 
 from .targets import SpellingError, Targets
 from .tokens import composed
-from .words import PathReader, letters_of_class, separator_name
+from .words import PathReader, Segment, letters_of_class, separator_name
+
+
+def plain_words(text: str) -> list[str]:
+    """The words in lower case and without punctuation, but for an apostrophe inside one."""
+    kept = (c if c == "'" or unicodedata.category(c)[0] != "P" else " " for c in composed(text).replace("\u2019", "'"))
+    return list(filter(None, (word.strip("'") for word in "".join(kept).casefold().split())))
 
 
 @attrs.define
@@ -30,8 +37,12 @@ class ErrorRates:
     def add(self, reference: str, words: Sequence[str], letters: Sequence[str] | None = None) -> None:
         """Count one utterance from its words. Their `letters` are by default those that spell them."""
         expected = composed(reference).split()
+        if self.targets.settings.punctuates:
+            expected, words, letters = plain_words(reference), plain_words(" ".join(words)), None
         expected_letters = self._without_outer_separators(self._letters(expected))
         found_letters = self._without_outer_separators(self._letters(words) if letters is None else letters)
+        if self.targets.are_phones and letters is not None:
+            expected = self._as_phones(expected)
         self.utterances += 1
         self.word_errors += Levenshtein.distance(expected, list(words))
         self.words += len(expected)
@@ -46,9 +57,18 @@ class ErrorRates:
     def ter(self) -> float:
         return 100 * self.token_errors / max(1, self.tokens)
 
+    def _as_phones(self, words: Sequence[str]) -> list[str]:
+        """The words as greedy decoding would give them, which knows no lexicon."""
+        letters = [Segment(letter, 0, 0) for letter in self._letters(words)]
+        return [word.text for word in PathReader(self.targets).joined(letters)]
+
     def _letters(self, words: Sequence[str]) -> list[str]:
         letters: list[str] = []
-        separator = [separator_name(self.targets)] if self.targets.settings.separator else []
+        separator = (
+            [separator_name(self.targets)]
+            if self.targets.separator is not None or (self.targets.settings.separator and not self.targets.are_phones)
+            else []
+        )
         for word in words:
             try:
                 letters += [

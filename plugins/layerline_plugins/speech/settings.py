@@ -48,7 +48,9 @@ class FeatureSettings:
 class TargetSettings:
     """How words become classes. `blank` names the token that is the blank; without it, a last class is added.
 
-    `tokenizer` is the text of a `tokenizer.json`, which splits each word that the lexicon lacks into pieces.
+    `tokenizer` is the text of a `tokenizer.json`, which splits each word that the lexicon lacks into pieces. With
+    `adds_separator`, each spelling of the lexicon that lacks the separator gets it at its end. A model that
+    `punctuates` is scored without regard to punctuation and letter case.
     """
 
     replabel: int = 0
@@ -58,6 +60,8 @@ class TargetSettings:
     word_pieces: bool = False
     sample_chance: float = 0
     tokenizer: str = attrs.field(default="", repr=False)
+    adds_separator: bool = True
+    punctuates: bool = False
 
 
 @attrs.frozen(kw_only=True)
@@ -75,7 +79,8 @@ class SpecAugmentSettings:
 class SpeechSettings:
     """All that speech needs to know of a model beside its network and tokens. `features` is None if it takes no audio.
 
-    `columns` are those of the table that it learned from, and `tokens_file` is the name that its tokens had then.
+    `columns` are those of the table that it learned from, and `tokens_file` and `lexicon_file` are the names that
+    those files had then.
     """
 
     features: FeatureSettings | None
@@ -84,6 +89,7 @@ class SpeechSettings:
     decoder: str = "greedy"
     columns: Sequence[Column] = ()
     tokens_file: str = ""
+    lexicon_file: str = ""
     names: SettingNames = attrs.Factory(SettingNames)
 
     def as_model_settings(self) -> dict[str, Any]:

@@ -17,6 +17,8 @@ from .lexicon import Lexicon, read_lexicon
 from .settings import SpeechSettings, TargetSettings
 from .tokens import Tokens, composed
 
+_MOST_PHONES, _LONGEST_PHONE = 400, 4
+
 
 class SpellingError(Error):
     """A word is not in the lexicon, and the tokens lack the characters in `missing`."""
@@ -28,6 +30,13 @@ class SpellingError(Error):
 
     def __str__(self) -> str:
         return f"the tokens lack {listed(map(repr, self.missing))}, which {shortened(self.word)!r} needs"
+
+
+def _look_like_phones(lines: Sequence[str], separator: int | None) -> bool:
+    """Many of the tokens are names of several letters: short ones such as `IH0`, or any if nothing parts words."""
+    names = [name for line in lines if len(name := composed(line).partition(" ")[0]) > 1 and name.isalnum()]
+    are_short = len(lines) <= _MOST_PHONES and all(len(name) <= _LONGEST_PHONE for name in names)
+    return 3 * len(names) >= len(lines) and (are_short or separator is None)
 
 
 class Targets:
@@ -50,16 +59,20 @@ class Targets:
             blank=loss.has_blank,
             blank_token=own.blank,
             labels=not loss.spells,
+            ends=loss.end_tokens,
             source=source,
         )
         if own.blank and not loss.has_blank:
             raise names.error("blank", f"cannot be used, since the criterion {speech.criterion.name} has no blank")
         if own.blank and self.tokens.blank is None:
             raise names.error("blank", f"names a token that {source} lacks")
-        self._set_lexicon(read_lexicon(lexicon, self.tokens, self.settings, most_words) if lexicon else {})
         self.separator = self.tokens.index(self.settings.separator)
+        written = read_lexicon(lexicon, self.tokens, most_words) if lexicon else {}
+        self._set_lexicon({word: list(dict.fromkeys(map(self._completed, own))) for word, own in written.items()})
         self.surround = self.tokens.index(self.settings.surround)
         self.merges_repeats = loss.merges_repeats
+        self.are_phones = loss.spells and not own.word_pieces and _look_like_phones(self.tokens.lines, self.separator)
+        """Whether the tokens are to be printed apart, since together they spell no word."""
         if self.settings.surround and self.surround is None:
             raise names.error("surround", f"names a token that {source} lacks")
 
@@ -91,6 +104,11 @@ class Targets:
         if len(classes) < len(letters):
             raise SpellingError(word, [letter for letter in letters if self.tokens.index(letter) is None])
         return classes
+
+    def _completed(self, spelling: tuple[int, ...]) -> tuple[int, ...]:
+        own, separator = self.settings, self.separator
+        is_whole = not own.adds_separator or own.word_pieces or separator in (spelling[0], spelling[-1])
+        return spelling if is_whole or separator is None else (*spelling, separator)
 
     def _pieces(self, word: str) -> list[int] | None:
         """The classes of the tokenizer's pieces, if those spell the whole word and are all among the tokens."""

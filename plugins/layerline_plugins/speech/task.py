@@ -29,6 +29,7 @@ class SpeechTaskBuilder(TaskBuilder):
 
     speech: SpeechSettings
     lexicon: Path | None = None
+    most_words: int | None = None
     default_tokens: Path | None = None
     masks: SpecAugmentSettings = attrs.Factory(SpecAugmentSettings)
 
@@ -78,7 +79,19 @@ class SpeechTaskBuilder(TaskBuilder):
             advice = f"to classify, add {self.names['criterion']}=ce, and for numbers =mse"
             raise self.names.error("columns", f"must end with a plain text column for {self.criterion.name}; {advice}")
         source = self.speech.tokens_file or "the model's token set"
-        targets = Targets(lines or self._find_tokens(column, rows), self.speech, lexicon=self.lexicon, source=source)
+        targets = Targets(
+            lines or self._find_tokens(column, rows),
+            self.speech,
+            lexicon=self.lexicon,
+            most_words=self.most_words,
+            source=source,
+        )
+        spellings = (own for spellings in targets.lexicon.values() for own in spellings)
+        is_used = targets.separator is None or self.speech.targets.adds_separator or self.speech.targets.word_pieces
+        if targets.lexicon and not is_used and not any(targets.separator in own for own in spellings):
+            advice = f"to end each word with it, add {self.names['adds_separator']}"
+            message = "no spelling has the word separator, so greedy decoding will run words together"
+            layerline.warn(message, place=self.lexicon, help=advice)
         return Transcripts(column, targets, self.names)
 
     def check(self, examples: Sequence[Example], errors: DataErrors) -> None:

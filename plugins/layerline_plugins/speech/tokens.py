@@ -1,5 +1,6 @@
 """The tokens file, and the classes that a network tells apart."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 
@@ -8,11 +9,25 @@ from layerline.files import StrPath, read_text
 from layerline.text import shortened
 
 BLANK = "#"
+_IDEOGRAPHIC_SPACE = "\u3000"
+_SPACES = re.compile(r"[^\S\u3000]+")
 
 
 def composed(text: str) -> str:
     """`text` with its accents in the one form in which tokens and words are compared."""
     return unicodedata.normalize("NFC", text)
+
+
+def fields_of(line: str) -> list[str]:
+    """The parts of a line between white space. An ideographic space that stands alone is one of them."""
+    parts = _SPACES.split(line.removeprefix("\ufeff"))
+    return [own for part in parts for own in ([part] if part == _IDEOGRAPHIC_SPACE else part.split())]
+
+
+def without_bare_replabels(lines: list[str], replabel: int, classes: int, added: int) -> list[str]:
+    """The lines without the `1`, `2` and blank that wav2letter 0.2 listed last, if that makes `classes` of them."""
+    own, bare = lines[:-1] if lines[-1:] == [BLANK] else lines, [str(count + 1) for count in range(replabel)]
+    return own[:-replabel] if bare and own[-replabel:] == bare and len(own) + added == classes else lines
 
 
 def read_tokens(path: StrPath) -> list[str]:
@@ -24,7 +39,7 @@ def read_tokens(path: StrPath) -> list[str]:
 
 
 class Tokens:
-    """The classes: the file's lines, then `<1>` to `<replabel>`, then the blank if the loss has one.
+    """The classes: the file's lines, then `<1>` to `<replabel>`, then the blank or the `ends` that the loss has.
 
     With `blank_token`, that token of the file is the blank, and none is added. With `labels`, a line is one name.
     """
@@ -37,20 +52,23 @@ class Tokens:
         blank: bool = False,
         blank_token: str = "",
         labels: bool = False,
+        ends: Sequence[str] = (),
         source: str = "tokens",
     ) -> None:
         own = list(lines) if labels else _class_lines(lines, source)
         added = [f"<{count}>" for count in range(1, replabel + 1)] + ([BLANK] if blank and not blank_token else [])
+        added += ends
         # A file may have been saved with the added classes at its end.
         for name in reversed(added):
             own = own[:-1] if len(own) > 1 and own[-1] == name else own
-        classes = [[line] if labels else line.split() for line in own] + [[name] for name in added]
+        classes = [[line] if labels else fields_of(line) for line in own] + [[name] for name in added]
         self.source = source
         self.lines = own
         self.names = [names[0] for names in classes]
         self.repeats = {len(own) + count: count + 1 for count in range(replabel)}
         """The class of each replabel, and how many repeats it stands for."""
         self.blank = len(classes) - 1 if blank else None
+        self.ends = range(len(classes) - len(ends), len(classes))
         exact = {name: index for index, names in enumerate(classes[: len(own)]) for name in names}
         self._indices = {composed(name): index for name, index in reversed(exact.items())} | exact
         if blank and blank_token:
@@ -84,7 +102,7 @@ def _class_lines(lines: Sequence[str], source: str) -> list[str]:
     seen: dict[str, int] = {}
     kept = []
     for number, line in enumerate(lines, 1):
-        names = list(dict.fromkeys(line.removeprefix("\ufeff").split()))
+        names = list(dict.fromkeys(fields_of(line)))
         for name in names:
             if (first := seen.setdefault(name, number)) != number:
                 hint = "; a tokens file has one class a line, and no other columns" if len(names) > 1 else ""

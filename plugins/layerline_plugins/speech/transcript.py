@@ -27,6 +27,8 @@ class Transcript:
     error: Error | None = None
     letters: tuple[str, ...] | None = attrs.field(default=None, repr=False, eq=False)
     """The tokens as the best path had them, where they may differ from the words' spellings."""
+    language: str | None = None
+    """The code of the language that was asked for or found, where the model knows several."""
 
     @property
     def text(self) -> str:

@@ -41,7 +41,7 @@ class PathReader:
                 if self._repeatable is not None:
                     held += [(self._repeatable, frame, frame + 1)] * tokens.repeats[index]
                 self._repeatable = None
-            elif index != tokens.blank:
+            elif index != tokens.blank and index not in tokens.ends:
                 if self._started or index != surround:
                     held.append((index, frame, frame + 1))
                 self._repeatable, self._started = index, True
@@ -61,11 +61,14 @@ class PathReader:
         """The words that these letters complete."""
         words = []
         separator = separator_name(self._targets)
+        if self._targets.are_phones and self._targets.separator is None:
+            return list(letters)
+        between = " " if self._targets.are_phones else ""
         for letter in [*letters, Segment(separator, 0, 0)] if last else letters:
             if letter.text != separator:
                 self._word.append(letter)
             elif self._word:
-                text = composed("".join(own.text for own in self._word))
+                text = composed(between.join(own.text for own in self._word))
                 words.append(Segment(text, self._word[0].start, self._word[-1].end))
                 self._word = []
         return words

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import zlib
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -36,22 +37,47 @@ class Batch:
 
 
 class Batches:
-    """`size` examples for each process. All processes cut the same large batches, and each takes its share."""
+    """`size` examples for each process. All processes cut the same large batches, and each takes its share.
+
+    With `seconds`, a share is instead as many examples as last that long with their padding, and at least one.
+    """
 
     def __init__(
-        self, examples: Sequence[Example], task: Task, size: int, processes: Processes, *, ids: bool, threads: int = 1
+        self,
+        examples: Sequence[Example],
+        task: Task,
+        size: int,
+        processes: Processes,
+        *,
+        ids: bool,
+        threads: int = 1,
+        seconds: float | None = None,
     ) -> None:
         self.examples = examples
         self.size = size * processes.count
         self._task, self._processes, self._threads = task, processes, threads
         self._dtype = torch.int64 if ids else torch.float32
         self._frames = np.array([example.frames for example in examples])
+        self._cuts = self._cuts_within(seconds) if seconds else None
         self.in_memory = all(example.x is not None for example in examples)
         self.unreadable: set[int] = set()
         """The indices of the examples that this process could not read when it last tried."""
 
     def __len__(self) -> int:
-        return -(-len(self.examples) // self.size)
+        return len(self._cuts) - 1 if self._cuts else -(-len(self.examples) // self.size)
+
+    @property
+    def rule(self) -> str:
+        """Changes whenever the same examples would be cut into other batches."""
+        return f"{zlib.crc32(repr(self._cuts).encode())}" if self._cuts else f"{self.size}"
+
+    def _cuts_within(self, seconds: float) -> list[int]:
+        """Where the batches begin among the examples in order of length, and their end."""
+        cuts = [0]
+        for index, length in enumerate(sorted(example.seconds or 0 for example in self.examples)):
+            if index > cuts[-1] and ((index - cuts[-1]) // self._processes.count + 1) * length > seconds:
+                cuts.append(index)
+        return [*cuts, len(self.examples)]
 
     def in_order(self) -> Iterator[Batch]:
         return self._load_ahead((group, None) for group in self._group_by_length(np.arange(len(self.examples))))
@@ -64,6 +90,8 @@ class Batches:
 
     def _group_by_length(self, order: np.ndarray) -> list[list[int]]:
         by_length: list[int] = order[np.argsort(self._frames[order], kind="stable")].tolist()
+        if self._cuts:
+            return [by_length[start:end] for start, end in itertools.pairwise(self._cuts)]
         groups = [by_length[start : start + self.size] for start in range(0, len(by_length), self.size)]
         # Batch norm cannot learn from one frame, which is all that a batch of one row may have.
         if len(groups) > 1 and len(groups[-1]) == 1 and self.size > 2:

@@ -101,6 +101,7 @@ class Learner:
     def _backward(self, batch: Batch, number: int) -> list[float]:
         device, settings = self._processes.device, self._settings
         x = batch.x.to(device)
+        self.loss.set_early(number <= settings.early_updates)
         if self._augmentation and number >= (settings.augment_from or 0):
             x = self._augmentation.encode(x, batch.lengths)[0]
         with torch.autocast(device.type, torch.bfloat16, enabled=settings.mixed_precision):

@@ -37,6 +37,10 @@ class Loss(torch.nn.Module):
     """Whether a target is one label for the row or one for each frame, and not a sequence to be aligned."""
     regresses: ClassVar[bool] = False
     """Whether a target is numbers, `(frames, NLABEL)`. `forward` then gets `(B, L, NLABEL)`, padded with NaN."""
+    has_decoder: ClassVar[bool] = False
+    """Whether the network is an encoder, whose output goes to `model.decoder`. That learns with the loss."""
+    end_tokens: ClassVar[tuple[str, ...]] = ()
+    """The names of classes that follow all others, such as the end of a sentence."""
     most_classes: ClassVar[int | None] = None
     """A new run with more classes is refused, where the cost grows so fast with them that it would seem to hang."""
 
@@ -68,6 +72,18 @@ class Loss(torch.nn.Module):
 
     def adapt_to(self, model: Model) -> None:
         """Called with the model whose output this loss is about to score."""
+
+    def start_on(self, model: Model, earlier: Model | None, shared: Mapping[int, int]) -> None:
+        """Called with a new run's model. `shared` maps the classes that `earlier` has too from new places to old."""
+
+    def set_early(self, is_early: bool) -> None:
+        """Called before each update, with whether it is one of the run's early ones."""
+
+    def extras(self) -> dict[str, torch.Tensor]:
+        """The weights that the model keeps for this loss."""
+        return {
+            key: own for key, own in self.state_dict().items() if not (self.has_decoder and key.startswith("decoder."))
+        }
 
     def frames_needed(self, target: Sequence[int]) -> int:
         """The fewest output frames with which the loss of `target` is finite."""
@@ -143,4 +159,6 @@ class Criterion:
                 raise Error(f'the model\'s "{key}" are not all finite numbers')
         loss = self.new_loss(classes, blank)
         loss.load_state_dict({key: model.extras[key] for key in needed})
+        if loss.has_decoder:
+            loss.adapt_to(model)
         return loss

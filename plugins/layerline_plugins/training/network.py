@@ -16,7 +16,7 @@ Sizes = Mapping[str, int]
 """NFEAT, NLABEL and, for a network that starts from ids, NTOKEN."""
 
 
-def architecture_for(settings: Settings, sizes: Sizes, earlier: Model | None) -> Architecture:
+def architecture_for(settings: Settings, sizes: Sizes, earlier: Model | None, gives_classes: bool) -> Architecture:
     """The architecture that the settings name, or else that of `earlier`, checked against the data."""
     network, names, before = settings.network, settings.names, earlier.architecture if earlier else None
     options: dict[str, Any] = {
@@ -39,7 +39,7 @@ def architecture_for(settings: Settings, sizes: Sizes, earlier: Model | None) ->
         raise Error(message, place=report.architecture.name, help="train it from Python, with model.encode")
     if report.input.batch is None:
         raise names.error("input", f"must leave B free for training, and the input is {report.input}")
-    if report.output.frame_size != sizes["NLABEL"]:
+    if gives_classes and report.output.frame_size != sizes["NLABEL"]:
         remedy = f"; write that in a copy of the model's architecture, and pass it as {names['architecture']}"
         raise Error(
             f"the network ends with the shape {report.output}, which is {counted(report.output.frame_size, 'value')} "

@@ -59,11 +59,13 @@ def prepare(job: Job, folder: RunFolder, processes: Processes) -> Trainer:
     curves = can_draw(settings.curves)
     data = _checked_data(job, processes, display)
 
-    def batches(examples: Sequence[Example], size: int) -> Batches:
+    def batches(examples: Sequence[Example], size: int, seconds: float | None) -> Batches:
         ids = data.model.report.input.values == "integers"
-        return Batches(examples, data.task, size, processes, ids=ids, threads=settings.threads)
+        return Batches(examples, data.task, size, processes, ids=ids, threads=settings.threads, seconds=seconds)
 
-    training = batches(data.training, settings.batch_size)
+    if settings.batch_seconds and not all(example.seconds for example in data.training):
+        raise settings.names.error("batch_seconds", "needs audio as the only input")
+    training = batches(data.training, settings.batch_size, settings.batch_seconds)
     settings = job.final_settings(len(training))
     data.model.settings = {**settings.saved, **job.tasks.model_settings(data.task)}
     augmentation = None if settings.augment_from is None else job.tasks.augmentation(data.model)
@@ -73,7 +75,8 @@ def prepare(job: Job, folder: RunFolder, processes: Processes) -> Trainer:
         learner.restore(state)
     _end_epoch_if_batches_changed(progress, training, settings.seed)
     validation_size = settings.validation_batch_size or settings.batch_size
-    sets = {name: batches(examples, validation_size) for name, examples in data.validation.items()}
+    seconds = None if settings.validation_batch_size else settings.batch_seconds
+    sets = {name: batches(examples, validation_size, seconds) for name, examples in data.validation.items()}
     faults = RowFaults(processes, settings.names, skip=settings.skip_bad_rows)
     trainer = Trainer(
         learner=learner,
@@ -154,7 +157,7 @@ def _refuse_too_many_classes(job: Job, classes: int) -> None:
 
 def _end_epoch_if_batches_changed(progress: Progress, training: Batches, seed: int) -> None:
     sizes = np.array([(example.frames, len(example.target)) for example in training.examples])
-    batches = f"{seed} {training.size} {zlib.crc32(sizes.tobytes())}"
+    batches = f"{seed} {training.rule} {zlib.crc32(sizes.tobytes())}"
     if progress.update and progress.batches != batches:
         warnings.warn("the data or its batches have changed since the save, so a new epoch starts", stacklevel=1)
         progress.position = len(training)

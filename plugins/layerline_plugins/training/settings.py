@@ -103,6 +103,8 @@ class Settings:
     threads: int = 1
     network: NetworkSettings = NetworkSettings()
     batch_size: int = 1
+    batch_seconds: float | None = None
+    """In place of `batch_size`: a batch takes rows until they would last longer than this, with their padding."""
     validation_batch_size: int | None = None
     optimiser: OptimiserSettings
     loss_optimiser: OptimiserSettings = OptimiserSettings(rate=0)
@@ -113,7 +115,7 @@ class Settings:
     """The weight with which the loss of each further output, by its path, is added to that of the main one."""
     seed: int = 0
     early_updates: int = 0
-    """How many first updates use `Loss.early_targets`."""
+    """How many first updates use `Loss.early_targets`, and are early for `Loss.set_early`."""
     augment_from: int | None = None
     """The first update whose input goes through `TaskBuilder.augmentation`."""
     report_every: int | None = None

@@ -27,7 +27,13 @@ class FromScratch:
         return tasks.read_classes(self.classes_file) if self.classes_file and not tasks.regresses else None
 
     def network(self, settings: Settings, tasks: TaskBuilder, task: Task, sizes: Sizes) -> tuple[Model, Loss]:
-        model = layerline.build(architecture_for(settings, sizes, self.model))
+        model, loss = self._fresh(settings, tasks, task, sizes)
+        loss.start_on(model, None, {})
+        return model, loss
+
+    def _fresh(self, settings: Settings, tasks: TaskBuilder, task: Task, sizes: Sizes) -> tuple[Model, Loss]:
+        gives_classes = not tasks.criterion.loss_class.has_decoder
+        model = layerline.build(architecture_for(settings, sizes, self.model, gives_classes))
         model.settings, model.tokens = tasks.model_settings(task), task.labels.lines
         return model, tasks.criterion.new_loss(sizes["NLABEL"], task.labels.blank)
 
@@ -51,14 +57,17 @@ class FineTuning(FromScratch):
         if task.inputs.vocabulary is None:
             # Arrays of ids keep their meaning, whichever of them the new data uses.
             sizes = {name: size for name, size in sizes.items() if name != "NTOKEN"}
-        model, loss = super().network(settings, tasks, task, sizes)
+        model, loss = self._fresh(settings, tasks, task, sizes)
         shared = self._shared_classes(task.labels.classes, settings)
-        copy_weights(model, self.model, shared, settings.names)
+        # The features of an encoder are no classes, even where there are as many.
+        is_like = loss.has_decoder == self.earlier_tasks.criterion.loss_class.has_decoder
+        copy_weights(model, self.model, shared if is_like else {}, settings.names)
         with torch.device("meta"):
             larger = tasks.criterion.new_loss(loss.classes + 1).state_dict()
         for name, tensor in loss.state_dict().items():
             if name in self.model.extras:
                 copy_shared(tensor, self.model.extras[name], larger[name].shape, shared)
+        loss.start_on(model, self.model, shared)
         return model, loss
 
     @property
@@ -72,8 +81,12 @@ class FineTuning(FromScratch):
 
     def _shared_classes(self, classes: list[str], settings: Settings) -> dict[int, int]:
         """For each new class that the earlier model has too, its index there."""
-        names, lines, count = settings.names, self._earlier_lines(), self.model.report.output.frame_size
-        if self._has_no_head:
+        names, lines, count = (
+            settings.names,
+            self._earlier_lines(),
+            (self.model.decoder or self.model).report.output.frame_size,
+        )
+        if self._has_no_head or (self.earlier_tasks.criterion.loss_class.has_decoder and not self.model.decoder):
             return {}
         if lines is None:
             same = count == len(classes)

@@ -200,7 +200,7 @@ class Trainer:
         learner = self.learner
         self._add_elapsed_time()
         progress.seconds = self.progress.seconds
-        learner.model.extras = dict(learner.loss.state_dict())
+        learner.model.extras = learner.loss.extras()
         # A run that is killed between the two repeats these updates, and saves `best` again. But `best` never stands
         # alone, since that is how a run looks whose `last` was deleted.
         best_first = is_best and self.folder.has_save()

@@ -81,12 +81,12 @@ def test_the_host_and_the_user_are_not_kept(tmp_path):
     assert "jdoe" not in json.dumps(settings) and "gpu-17" not in json.dumps(settings)
 
 
-def test_a_decoder_is_left_out_with_a_note(tmp_path):
-    decoder = criterion("w2l::Seq2SeqCriterion", b"\xff" * 99)
+def test_an_unknown_criterion_is_left_out_with_a_note(tmp_path):
+    decoder = criterion("lab::Transducer", b"\xff" * 99)
     path = run(tmp_path, acoustic_model(), decoder, criterion="seq2seq", mfsc="true", filterbanks=8)
-    with pytest.warns(layerline.ImportNote, match="the decoder, w2l::Seq2SeqCriterion, was left out"):
+    with pytest.warns(layerline.ImportNote, match="left out, since the class lab::Transducer is not supported"):
         model = layerline.load(path)
-    assert model.settings["criterion"] == {"name": "seq2seq"}
+    assert model.settings["criterion"]["name"] == "seq2seq"
     assert model.architecture.nlabel is None
 
 
@@ -107,7 +107,7 @@ def test_what_follows_a_language_model_is_left_out_with_a_note(tmp_path):
     ],
 )
 def test_the_date_decides_the_form_of_a_conformer(tmp_path, timestamp, chosen, dialect, note):
-    decoder = pack("I", 0x80000063) + string("w2l::Seq2SeqCriterion")
+    decoder = pack("I", 0x80000063) + string("lab::Transducer")
     path = save(tmp_path / "run.bin", record=run_record(timestamp))
     path.write_bytes(path.read_bytes() + (DATA / "cases" / "rasr_cfr.bin").read_bytes() + decoder)
     with warnings.catch_warnings(record=True) as notes:
@@ -116,18 +116,3 @@ def test_the_date_decides_the_form_of_a_conformer(tmp_path, timestamp, chosen, d
     about_conformers = [str(own.message) for own in notes if "Conformers" in str(own.message)]
     assert len(about_conformers) == bool(note)
     assert all(re.search(note, text) for text in about_conformers)
-
-
-@pytest.mark.parametrize("record", [None, run_record()])
-def test_flashlight_0_4_is_refused_as_such(tmp_path, record):
-    path = save(tmp_path / "new.bin", sequential(linear(3, 2)), record=record, sizes_as_list=True)
-    with pytest.raises(layerline.Error, match=r"stopped at byte \d+.* seems to be a checkpoint of Flashlight 0\.4"):
-        layerline.load(path)
-
-
-@pytest.mark.parametrize("start", [b"", pack("IIQ", 0x40000000, 0x80000001, 1)])
-def test_the_streaming_runtime_is_refused_as_such(tmp_path, start):
-    data = start + pack("I", 0x80000001) + string("w2l::streaming::Sequential") + pack("IQ", 0x80000002, 0)
-    (tmp_path / "acoustic_model.bin").write_bytes(data)
-    with pytest.raises(layerline.Error, match="streaming runtime"):
-        layerline.load(tmp_path / "acoustic_model.bin")

@@ -1,3 +1,5 @@
+import importlib.util
+
 import numpy as np
 import pytest
 
@@ -83,11 +85,10 @@ def test_a_stream_gives_the_words_of_the_whole_long_before_its_end(with_lexicon,
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (["--beamsize=10"], "needs --lexicon"),
         (["--lexicon=x", "--beamsize=0"], "--beamsize must be"),
         (["--lexicon=x", "--smearing=mean"], "none, max or logadd"),
         (["--lexicon=x", "--lmweight=nan"], "finite"),
-        (["--lexicon=x", "--lmtype=convlm"], "must be kenlm"),
+        (["--lexicon=x", "--lmtype=rnn"], "must be kenlm or convlm"),
     ],
 )
 def test_a_wrong_flag_is_a_wrong_call(flags, message, tone_folder):
@@ -116,7 +117,77 @@ def test_without_a_lexicon_the_words_are_those_of_the_language_model(tones, name
 
 def test_a_language_model_that_gives_no_words(tones, tone_folder, lm, tmp_path):
     call = ["transcribe", tone_folder, tones.write(tmp_path / "x.wav", "a"), "--lmweight=1", "--lm"]
+    assert "needs --lexicon or --lm" in core_here(*call[:3], "--beamsize=10", status=1).stderr
     assert "spell none of its words" in core_here(*call, lm, status=1).stderr
     assert "neither ARPA text nor" in core_here(*call, tmp_path / "x.wav", status=1).stderr
     lm.write_bytes((DATA / "lm" / "words.trie").read_bytes()[:-9])
     assert "built without its words, or is cut short" in core_here(*call, lm, status=1).stderr
+
+
+def test_spellings_are_taken_as_written(tones, lexicon):
+    audio, beam = (tones.say("cbacb_"), 8000), Beam(lexicon=lexicon, wordscore=-15, silscore=-1000, beamthreshold=100)
+    as_written, completed = (transcribe(tones.model(addseparator=own), audio, beam=beam)[0] for own in (False, True))
+    assert (as_written.text, completed.text) == ("sea i sea", "")
+
+
+def test_an_unknown_word_is_dropped(tones, lexicon):
+    lexicon.write_text("i a |\nsea c b a c a |\n")
+    (transcript,) = transcribe(tones.model(), (tones.say("a cb a"), 8000), beam=Beam(lexicon=lexicon, unkscore=-3))
+    assert transcript.text == "i i"
+
+
+def test_a_seventh_word_with_one_spelling_is_named(tones, lexicon, capfd):
+    lexicon.write_text("".join(f"w{number} a |\n" for number in range(1, 8)))
+    with pytest.warns(UserWarning, match="can never find 'w7' by"):
+        Transcriber(tones.model(), beam=Beam(lexicon=lexicon))
+    assert capfd.readouterr().err == ""
+
+
+def test_a_file_for_flashlights_test_and_one_with_placeholders(tones, tone_folder, lexicon, tmp_path):
+    tones.write(tmp_path / "x.wav", "a")
+    (tmp_path / "x.lst").write_text("x x.wav 200 a\n")
+    (flags := tmp_path / "test.cfg").write_text("--lexicon=[DATA]/lexicon.txt\n--maxword=3\n--eostoken\n--wnorm=1\n")
+    call = ["test", tone_folder, tmp_path / "x.lst", "--flagsfile", flags]
+    assert "test.cfg:1: error: --lexicon still holds [DATA]" in core_here(*call, status=1).stderr
+    result = core_here(*call, "--lexicon", lexicon)
+    assert "decoder: the beam search" in result.stderr and "WER 100" in result.stdout
+    for option in "--greedy", "--uselexicon=false":
+        result = core_here(*call, "--lexicon", lexicon, option)
+        assert "decoder: greedy" in result.stderr and "WER 0" in result.stdout
+
+
+def test_replabels_without_brackets_in_a_language_model(tones, tmp_path):
+    model = tones.model("asg", replabel=1)
+    model.tokens = model.tokens[:-1]
+
+    def text(name):
+        (tmp_path / "lm.arpa").write_text(
+            ARPA.replace("sea", name)
+            .replace("\tsee\t", "\t|\t")
+            .replace("i see", "a |")
+            .replace("\ti\t", "\ta\t")
+            .replace("-9\t", "-90\t")
+        )
+        beam = Beam(lm=tmp_path / "lm.arpa", lmweight=1, decodertype="tkn", uselexicon=False)
+        return transcribe(model, (tones.say("aé"), 8000), beam=beam)[0].text
+
+    assert text("1") == text("<1>") != text("z")
+
+
+def test_an_order_beyond_the_wheels(tones, tone_folder, tmp_path):
+    counts = "".join(f"ngram {order}=1\n" for order in range(2, 8))
+    grams = "".join(f"\\{n}-grams:\n-1\t{' '.join('a' * n)}{chr(9) + '0' if n < 7 else ''}\n\n" for n in range(2, 8))
+    unigrams = "\\1-grams:\n-1\t<s>\t0\n-1\t</s>\n-1\t<unk>\n-1\ta\t0\n\n"
+    (tmp_path / "lm.arpa").write_text(f"\\data\\\nngram 1=4\n{counts}\n{unigrams}{grams}\\end\\\n")
+    call = [
+        "transcribe",
+        tone_folder,
+        tones.write(tmp_path / "x.wav", "a a"),
+        "--lm",
+        tmp_path / "lm.arpa",
+        "--lmweight=1",
+    ]
+    if importlib.util.find_spec("kenlm"):
+        assert core_here(*call).stdout == "x\ta a\n"
+    else:
+        assert "has order 7" in (stderr := core_here(*call, status=1).stderr) and "MAX_ORDER=20 pip install" in stderr

@@ -161,7 +161,7 @@ def test_tokens_of_another_model_are_refused(tone_folder, listed, tmp_path):
         ({"flags": {"filterbanks": "x"}}, "--filterbanks=x must be a number"),
         ({"flags": {"filterbanks": "40"}, "criterion": {"name": "ctc"}}, "40 features"),
         ({"flags": {}, "criterion": 3}, '"criterion" must have'),
-        ({"flags": {}, "criterion": {"name": "seq2seq"}}, "not supported"),
+        ({"flags": {}, "criterion": {"name": "seq2seq"}}, "its encoder alone"),
         ({"flags": {"filterbanks": "24", "replabel": "1"}, "criterion": {"name": "asg"}}, 'lacks the "transitions"'),
         ({"flags": {"surround": "@"}, "criterion": {"name": "ctc"}}, "--surround=@ names a token"),
     ],
@@ -283,3 +283,16 @@ def test_the_hint_for_the_beam_search_knows_where_it_has_no_wheel(tones, tone_fo
     monkeypatch.setitem(sys.modules, "flashlight.lib.text.decoder", None)
     monkeypatch.setattr(sys, "version_info", (3, 13, 0))
     assert "Python 3.11 or 3.12" in core_here(*arguments, status=1).stderr
+
+
+def test_an_ideographic_space_can_be_a_token(tones, tmp_path):
+    (tmp_path / "tokens.txt").write_text("|\na\n\u3000\nc\u3000\né\n", encoding="utf-8")
+    tones.model().save(tmp_path / "model")
+    call = [
+        "transcribe",
+        tmp_path / "model",
+        tones.write(tmp_path / "x.wav", "abc"),
+        "--tokens",
+        tmp_path / "tokens.txt",
+    ]
+    assert core_here(*call).stdout == "x\ta\u3000c\n"

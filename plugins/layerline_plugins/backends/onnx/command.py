@@ -26,6 +26,7 @@ from layerline.text import counted, printable
 @click.option(
     "--input", metavar="SIZES", help="The input's shape in axis order; T and B are free.  [default: T,NFEAT,1,B]"
 )
+@click.option("--decoder", "of_decoder", is_flag=True, help="Export the model's decoder, and not its encoder.")
 @click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")
 def export(
     model: str,
@@ -35,6 +36,7 @@ def export(
     tokens: str | None,
     dialect: str | None,
     input: str | None,
+    of_decoder: bool,
     overwrite: bool,
 ) -> None:
     """Write a model folder or a checkpoint as an ONNX file, with time and the batch free.
@@ -49,6 +51,11 @@ def export(
     from .exporting import export_model
 
     loaded = layerline.load(model, dialect, input=input)
+    if of_decoder and not loaded.decoder:
+        raise layerline.Error("the model has no decoder", place=model)
+    if loaded.decoder and not of_decoder:
+        layerline.warn("this is the model's encoder alone", place=output, help="--decoder exports the other half")
+    loaded = loaded.decoder if loaded.decoder and of_decoder else loaded
     if not loaded.report.input.known:
         raise layerline.Error("it does not state its input; pass --input, such as T,80,1,B", place=model)
     written = export_model(loaded, output, precision=precision, features=features, tokens=tokens, overwrite=overwrite)

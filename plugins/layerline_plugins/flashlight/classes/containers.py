@@ -48,7 +48,9 @@ def residual(archive: Archive) -> Line:
 
 def weights_of(lines: Iterable[Line], prefix: str = "") -> dict[str, Array]:
     """The weights of layers that follow each other."""
-    named = (line.weights_under(prefix + part_name(line.token, index)) for index, line in enumerate(lines))
+    named = (
+        line.weights_under(prefix + part_name(line.token.rpartition(":")[2], index)) for index, line in enumerate(lines)
+    )
     return {name: array for weights in named for name, array in weights.items()}
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from ..archive import Archive
-from ..arrays import TYPES
 from ..lines import Line, Setting
 
 
@@ -36,10 +35,21 @@ swish = _plain("Swish", "SH", beta=Archive.f64)
 dropout = _plain("Dropout", "DO", p=Archive.f64)
 gated_linear_unit = _plain("GatedLinearUnit", "GLU", axis=Archive.i32)
 log_softmax = _plain("LogSoftmax", "LSM", axis=Archive.i32)
-view = _plain("View", "V", **dict.fromkeys(("d0", "d1", "d2", "d3"), Archive.i64))
-reorder = _plain("Reorder", "RO", **dict.fromkeys(("a0", "a1", "a2", "a3"), Archive.i32))
 padding = _plain("Padding", "PD", pads=_pairs, value=Archive.f64)
 _pool_windows = _plain("Pool2D", "M", **dict.fromkeys(("wx", "wy", "sx", "sy", "px", "py"), Archive.i32))
+
+
+def view(archive: Archive) -> Line:
+    archive.version("View")
+    archive.exactly(0, archive.unary_base())
+    return Line("V", {f"d{axis}": size for axis, size in enumerate(archive.sizes())})
+
+
+def reorder(archive: Archive) -> Line:
+    archive.version("Reorder")
+    archive.exactly(0, archive.unary_base())
+    order = archive.sizes((0, 1, 2, 3)) if archive.has_shapes else [archive.i32() for _ in range(4)]
+    return Line("RO", {f"a{axis}": source for axis, source in enumerate(order)})
 
 
 def pool(archive: Archive) -> Line:
@@ -55,4 +65,4 @@ def pool(archive: Archive) -> Line:
 def precision_cast(archive: Archive) -> Line:
     archive.version("PrecisionCast")
     archive.exactly(0, archive.module_base())
-    return Line("PC", {"type": archive.choice("type", TYPES)})
+    return Line("PC", {"type": archive.element_type()})

@@ -17,7 +17,9 @@ _FLAGS = """\b
 Data:        --train=A,B --valid=NAME:C --tokens=FILE --lexicon=FILE
              --columns=COLUMN:READER,...  for a table; the last is the target
              --skipbad  leave out the rows that cannot be read
-Network:     --arch=FILE --criterion=asg|ctc|ce|mse|l1 --dialect=NAME
+             --strict  refuse an unknown flag in a file
+Network:     --arch=FILE --dialect=NAME
+             --criterion=asg|ctc|s2srnn|s2stransformer|ce|mse|l1
              --set=NAME=VALUE --auxloss=OUTPUT:WEIGHT
 Features:    --features_type=mfsc|mfcc|pow|raw --filterbanks=N --samplerate=HZ
 Run:         --rundir=FOLDER --iter=UPDATES or --epochs=N --batchsize=N

@@ -14,11 +14,11 @@ from layerline.text import listed
 
 from ...speech import SpeechSettings, SpeechTaskBuilder
 from ...training import FineTuning, FromScratch, Job, Resuming, Settings
-from .known_flags import FIXED, INHERITED, OLD_SWITCHES, SUPPORTED
+from .known_flags import FIXED, INHERITED, OLD_STYLE, OLD_SWITCHES, SUPPORTED
 from .paths import file_of, run_folder
 from .pretrained import brought_settings, default_flags, for_new_tokens, with_brought
 from .reading import Flags
-from .speech_settings import speech_settings
+from .speech_settings import flags_in_force, speech_settings
 from .training_settings import task_builder, training_settings, with_old_units
 
 
@@ -32,8 +32,9 @@ class _FlagsJob(Job):
 
 def job_from(given: Flags, last_save: Path | None) -> Job:
     """The job for the user's flags. `last_save` is the model folder to resume from, if there is one."""
-    if last_save:
-        model = layerline.load(last_save)
+    model = layerline.load(last_save) if last_save else None
+    given = _as_flashlight_reads(given, _saved_flags(model) if model else None)
+    if last_save and model:
         _compare_with_saved(given, model)
         flags = given.over(_saved_flags(model), last_save)
         tasks = task_builder(flags, base := SpeechSettings.stored_in(model))
@@ -50,6 +51,17 @@ def job_from(given: Flags, last_save: Path | None) -> Job:
     return _job(given, task_builder(given), FromScratch(classes_file=file_of(given, "tokens")), file_of(given, "arch"))
 
 
+def _as_flashlight_reads(given: Flags, saved: Mapping[str, object] | None) -> Flags:
+    """A file for 0.3 or later has no `melfloor`, and spells as its lexicon does. A resumed run stays as it was."""
+    is_new_style = given.in_new_file("melfloor") or "lowfreqfilterbank" in given
+    if is_new_style and given.number("melfloor", 1) != 1 and "melfloor" not in (saved or {}):
+        warnings.warn("--melfloor has no effect with these flags, as in Flashlight 0.3 and later", stacklevel=1)
+        given = given.without("melfloor")
+    if saved is None and given.text("lexicon") and not (OLD_STYLE & given.given.keys() or given.text("init")):
+        given = given.over({"addseparator": "false"}, "the defaults")
+    return given
+
+
 def _job(
     flags: Flags,
     tasks: SpeechTaskBuilder,
@@ -57,7 +69,11 @@ def _job(
     architecture: Path | None,
     base: SpeechSettings | None = None,
 ) -> Job:
-    smoothing = flags.given.get("labelsmooth")
+    smoothing, has_decoder = flags.given.get("labelsmooth"), tasks.criterion.loss_class.has_decoder
+    if flags.boolean("eostoken") and not has_decoder:
+        raise flags.error("eostoken", "would change the result, and is supported only for criteria with a decoder")
+    if has_decoder and not flags.number("lrcrit", 0):
+        warnings.warn("the decoder learns at --lrcrit, which is 0, so it stays as it is", stacklevel=1)
     if tasks.classifies and smoothing and smoothing.value.strip("0."):
         raise Error("--labelsmooth would change the result, and is not supported", place=smoothing.place)
     if flags.ignored:
@@ -76,7 +92,13 @@ def _fine_tuning_job(given: Flags, path: Path) -> Job:
     dropped = {"features_type", *OLD_SWITCHES} if OLD_SWITCHES & given.values.keys() else set()
     # A plain speech model goes on with lists as well as tables, whichever it was trained on.
     dropped |= {"columns"} - model.settings.keys()
-    inherited = {name: value for name, value in saved.items() if name in INHERITED - dropped}
+    if isinstance(criterion := model.settings.get("criterion"), dict) and model.decoder:
+        saved = {**saved, "criterion": criterion.get("name")}
+    inherited = {
+        name: value
+        for name, value in saved.items()
+        if name in INHERITED - dropped - ({"eostoken"} if given.text("criterion") else set())
+    }
     flags, base = (
         given.over(default_flags(model, given, brought) | inherited, path),
         brought and for_new_tokens(brought, given),
@@ -100,14 +122,15 @@ def _fine_tuning_job(given: Flags, path: Path) -> Job:
 
 def _saved_flags(model: Model) -> Mapping[str, object]:
     saved = model.settings.get("flags")
-    return {name: value for name, value in saved.items() if name in SUPPORTED} if isinstance(saved, dict) else {}
+    flags = flags_in_force(saved) if isinstance(saved, dict) else {}
+    return {name: value for name, value in flags.items() if name in SUPPORTED}
 
 
 def _compare_with_saved(given: Flags, model: Model) -> None:
     """Refuse flags that would make the resumed run another one, and note the other changes."""
     saved = _saved_flags(model)
     for name, value in given.values.items():
-        if name == "resume" or (value.lower() if name == "criterion" else value) == saved.get(name):
+        if name in ("resume", "strict") or (value.lower() if name == "criterion" else value) == saved.get(name):
             continue
         before = f"--{name}={saved[name]}" if name in saved else f"no --{name}"
         if name in FIXED:

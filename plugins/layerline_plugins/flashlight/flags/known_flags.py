@@ -12,34 +12,37 @@ FEATURES = OLD_SWITCHES | _names(
     """features_type filterbanks samplerate channels framesizems framestridems devwin mfcccoeffs lowfreqfilterbank
     highfreqfilterbank melfloor localnrmlleftctx localnrmlrightctx"""
 )
-TARGETS = _names("criterion blank replabel surround wordseparator usewordpiece columns")
+TARGETS = _names("criterion blank replabel surround wordseparator usewordpiece columns eostoken addseparator")
+DECODER = _names(
+    """encoderdim attention numattnhead inputfeeding decoderrnnlayer decoderattnround decoderdropout
+    am_decoder_tr_layers am_decoder_tr_dropout am_decoder_tr_layerdrop maxdecoderoutputlen attnwindow trainwithwindow
+    softwstd softwrate softwoffset minsil maxsil minrate maxrate"""
+)
+"""What a new decoder is built from."""
 OPTIMISATION = _names(
     """onorm sqnorm batchsize netoptim critoptim lr lrcrit momentum weightdecay maxgradnorm adambeta1 adambeta2
-    optimrho optimepsilon"""
+    optimrho optimepsilon labelsmooth pctteacherforcing samplingstrategy
+    batching_strategy batching_max_duration"""
 )
 INHERITED = FEATURES | TARGETS | OPTIMISATION
 """What a fine-tuned model takes from the one that it starts from."""
-FIXED = FEATURES | TARGETS | _names("netoptim critoptim freeze dialect language input set")
+FIXED = FEATURES | TARGETS | DECODER | _names("netoptim critoptim freeze dialect language input set")
 """What cannot change when a run is resumed."""
 
 SUPPORTED = (PATHS | INHERITED | FIXED) | _names(
     """iter epochs seed nthread reportiters validbatchsize sampletarget linseg transdiag warmup lrcosine gamma stepsize
     lr_decay lr_decay_step minisz maxisz mintsz maxtsz saug_start_update saug_fmaskf saug_fmaskn saug_tmaskt saug_tmaskp
-    saug_tmaskn fl_amp_use_mixed_precision device cachemb resume skipbad plot auxloss"""
+    saug_tmaskn fl_amp_use_mixed_precision device cachemb resume skipbad plot auxloss pretrainwindow maxword strict"""
 )
 
 UNSUPPORTED = {
-    "batching_strategy": ("none", "batches hold --batchsize utterances of like length"),
     "sfx_config": ("", "there are no sound effects; SpecAugment is --saug_start_update"),
     "use_saug": ("false", "write --saug_start_update=0"),
     "linlr": ("-1", "the first updates use --lr"),
     "linlrcrit": ("-1", "the first updates use --lrcrit"),
-    "maxword": ("-1", "shorten the lexicon instead"),
     "noresample": ("false", "batches are shuffled in each epoch"),
-    "eostoken": ("false", "an end token belongs to the seq2seq criteria"),
     "garbage": ("false", "there is no garbage class"),
     "skipoov": ("false", "--skipbad leaves out the rows that cannot be spelled"),
-    "pretrainwindow": ("0", "it belongs to the seq2seq criteria"),
     "unsup_train": ("", "there is no pseudo-labelling"),
     "blobdata": ("false", "data comes from lists and tables"),
     "everstoredb": ("false", "data comes from lists and tables"),
@@ -64,12 +67,9 @@ _DECODING = """am test show showletters logadd uselexicon isbeamdump smearing lm
     emission_queue_size sclite decodertype lmweight lmweight_low lmweight_high lmweight_step wordscore silscore
     silweight unkscore unkweight eosscore beamthreshold beamscore beamsize beamsizetoken maxload nthread_decoder
     nthread_decoder_am_forward hardselection softselection"""
-_SEQ2SEQ = """encoderdim am_decoder_tr_layers am_decoder_tr_dropout am_decoder_tr_layerdrop smoothingtemperature
-    attentionthreshold maxdecoderoutputlen pctteacherforcing samplingstrategy labelsmooth inputfeeding attention
-    attnwindow attndim attnconvchannel attnconvkernel numattnhead leftwindowsize rightwindowsize maxsil minsil maxrate
-    minrate softwoffset softwrate softwstd trainwithwindow gumbeltemperature decoderrnnlayer decoderattnround
-    decoderdropout"""
-_FOR_THE_UNSUPPORTED = """batching_max_duration sfx_start_update unsup_datadir ipl_maxisz ipl_maxtsz ipl_minisz
+_SEQ2SEQ = """smoothingtemperature attentionthreshold attndim attnconvchannel attnconvkernel leftwindowsize
+    rightwindowsize gumbeltemperature"""
+_FOR_THE_UNSUPPORTED = """sfx_start_update unsup_datadir ipl_maxisz ipl_maxtsz ipl_minisz
     ipl_mintsz ipl_relabel_epoch ipl_relabel_ratio ipl_seed_model_wer ipl_use_existing_pl"""
 IRRELEVANT = _names(" ".join([_LOGGING, _MACHINE, _OLD_DATA, _DECODING, _SEQ2SEQ, _FOR_THE_UNSUPPORTED]))
 
@@ -79,6 +79,6 @@ SWITCHES = OLD_SWITCHES | _names(
     """usewordpiece sqnorm lrcosine fl_amp_use_mixed_precision resume skipbad plot use_saug noresample eostoken garbage
     skipoov blobdata everstoredb alsologtostderr colorlogtostderr logtostderr itersave enable_distributed use_memcache
     fl_benchmark_mode listdata show showletters logadd uselexicon isbeamdump inputfeeding trainwithwindow
-    ipl_use_existing_pl"""
+    ipl_use_existing_pl addseparator strict"""
 )
 """The flags that are true or false, and so may stand alone."""

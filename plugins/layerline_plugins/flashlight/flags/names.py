@@ -7,9 +7,11 @@ from .values import FlagValues
 
 # A setting that is not listed has a flag of the same name.
 _FLAG_OF = {
+    "adds_separator": "addseparator",
     "architecture": "arch",
     "augment_from": "saug_start_update",
     "auxiliary_losses": "auxloss",
+    "batch_seconds": "batching_max_duration",
     "batch_size": "batchsize",
     "classes_file": "tokens",
     "earlier_classes_file": "inittokens",

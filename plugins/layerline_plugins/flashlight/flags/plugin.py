@@ -12,17 +12,25 @@ if TYPE_CHECKING:
 
     from ...speech import SpeechSettings
 
+_CRITERIA = {
+    "s2srnn": ("RNNCriterion", "A recurrent decoder with attention."),
+    "s2stransformer": ("TransformerCriterion", "A transformer decoder with attention."),
+    "seq2seq": ("OldRNNCriterion", "s2srnn as in wav2letter 0.2, without a padding class."),
+    "transformer": ("OldTransformerCriterion", "s2stransformer as in wav2letter 0.2, without a padding class."),
+}
+
 
 @hookimpl
 def layerline_commands() -> list[Entry]:
     return [Entry("train", f"{__package__}.command:train", "Train or fine-tune a model from Flashlight's flags.")]
 
 
-@hookimpl
-def layerline_install_hint(registry: str, name: str) -> str | None:
-    if registry == "losses" and name in ("seq2seq", "transformer"):
-        return f"the model was trained with the criterion {name}, whose attention decoder is not supported"
-    return None
+@hookimpl(optionalhook=True)
+def layerline_losses() -> list[Entry]:
+    return [
+        Entry(name, f"{__package__}.criteria:{target}", summary, gives_way=True)
+        for name, (target, summary) in _CRITERIA.items()
+    ]
 
 
 @hookimpl(optionalhook=True)

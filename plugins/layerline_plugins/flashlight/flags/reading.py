@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import attrs
 import click
 
+import layerline
 from layerline import Diagnostic, Error, Place
 from layerline.files import StrPath, read_text
 from layerline.text import closest, listed, printable, shortened
@@ -53,6 +54,17 @@ class Flags(FlagValues):
             [*(Flag(name, str(value), Place(source)) for name, value in earlier.items()), *self.given.values()]
         )
 
+    def without(self, name: str) -> "Flags":
+        return Flags(flag for flag in self.given.values() if flag.name != name)
+
+    def in_file_of_2019(self, name: str) -> bool:
+        """Whether the flag stands in a file that has `listdata`, which was gone by March 2020."""
+        return self._file(name) is not None and self._file(name) == self._file("listdata")
+
+    def in_new_file(self, name: str) -> bool:
+        """Whether the flag stands in a file that is for Flashlight 0.3 or later."""
+        return self._file(name) is not None and not self.in_old_file(name)
+
     def in_old_file(self, name: str) -> bool:
         """Whether the flag stands in a file that has flags of Flashlight before 2021."""
         file = self._file(name)
@@ -74,11 +86,13 @@ def read_flags(arguments: Sequence[str]) -> Flags:
         if values := [flag.value for flag in own if flag.name == name]:
             own.append(Flag(name, ",".join(values)))
     files = [flag.value for flag in own if flag.name in ("flagsfile", "flagfile") and flag.value]
-    written = [flag for file in files for flag in _file_flags(file)]
+    written = [flag for file in files for flag in file_flags(file)]
     flags = Flags([*written, *(flag for flag in own if flag.name not in ("flagsfile", "flagfile"))])
     faults = []
     for flag in flags.given.values():
-        if message := _why_unusable(flag):
+        if flag.place and flag.name not in KNOWN and not flags.boolean("strict"):
+            skip_unknown(flag)
+        elif message := _why_unusable(flag):
             if flag.place is None and flag.name not in KNOWN:
                 raise click.UsageError(printable(message))
             faults.append(Diagnostic("error", flag.place, message))
@@ -86,7 +100,12 @@ def read_flags(arguments: Sequence[str]) -> Flags:
             break
     if faults:
         raise Error(*faults)
-    return flags
+    return Flags(flag for flag in flags.given.values() if flag.name in KNOWN)
+
+
+def skip_unknown(flag: Flag) -> None:
+    """Flashlight passes over an unknown name in a file, and its own recipes rely on that."""
+    layerline.warn(f"{_why_unusable(flag)}", place=flag.place, help="it is skipped, as in Flashlight")
 
 
 def _command_line(arguments: Sequence[str]) -> Iterator[Flag]:
@@ -109,7 +128,7 @@ def _command_line(arguments: Sequence[str]) -> Iterator[Flag]:
         yield _flag(name, value, None)
 
 
-def _file_flags(path: str) -> Iterator[Flag]:
+def file_flags(path: str) -> Iterator[Flag]:
     for number, line in enumerate(read_text(path, max_bytes=_MOST_BYTES).split("\n"), 1):
         place = Place(path, number)
         text = _COMMENT.sub(lambda match: match[1] or "", line.removeprefix("\ufeff")).strip().removesuffix("\\")
@@ -149,8 +168,14 @@ def _why_unusable(flag: Flag) -> str | None:
     if flag.name in UNSUPPORTED and not _has_value(flag, UNSUPPORTED[flag.name][0]):
         advice = UNSUPPORTED[flag.name][1]
         return f"{shown}={shortened(flag.value)} would change the result, and is not supported; {advice}"
-    if flag.name not in IRRELEVANT and (placeholder := _placeholder_in(flag)):
-        return f"{shown} still holds {shortened(placeholder)}; fill it in, or give {shown} on the command line"
+    return None if flag.name in IRRELEVANT else why_unfilled(flag)
+
+
+def why_unfilled(flag: Flag) -> str | None:
+    if placeholder := _placeholder_in(flag):
+        return (
+            f"--{flag.name} still holds {shortened(placeholder)}; fill it in, or give --{flag.name} on the command line"
+        )
     return None
 
 
@@ -168,6 +193,6 @@ def _placeholder_in(flag: Flag) -> str | None:
     """The placeholder, such as [DATA_DST], that a recipe left in the value for its user to replace."""
     if "[...]" in flag.value:
         return "[...]"
-    match = _PLACEHOLDER.search(flag.value) if flag.name in PATHS else None
+    match = _PLACEHOLDER.search(flag.value) if flag.name in PATHS | {"lm", "lm_vocab"} else None
     is_real = match and os.path.exists(re.split("[,:]", flag.value[: match.end()])[-1])  # noqa: PTH110
     return match[1] if match and not is_real else None

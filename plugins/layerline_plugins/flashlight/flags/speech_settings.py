@@ -12,6 +12,7 @@ from layerline.text import shortened
 
 from ...speech import FeatureSettings, SpeechSettings, TargetSettings
 from ...training import Column, Criterion
+from .known_flags import SUPPORTED
 from .names import FlagNames
 from .values import FlagValues
 
@@ -28,7 +29,17 @@ def model_speech_settings(model: Model) -> SpeechSettings:
         raise Error('the setting "flags" must map the names of flags to their values')
     if criterion and not (isinstance(criterion, Mapping) and isinstance(criterion.get("name"), str)):
         raise Error('the setting "criterion" must have a "name"')
-    return speech_settings(FlagValues(flags), criterion["name"] if criterion else None, SpeechSettings.stored_in(model))
+    return speech_settings(
+        FlagValues(flags_in_force(flags)), criterion["name"] if criterion else None, SpeechSettings.stored_in(model)
+    )
+
+
+def flags_in_force(saved: Mapping[str, object]) -> dict[str, object]:
+    """A model's flags as they acted. Flashlight saves all of its flags, and Layerline only those that it supports."""
+    flags = {name.lower(): value for name, value in saved.items()}
+    if "lowfreqfilterbank" in flags and not flags.keys() <= SUPPORTED:
+        return {"addseparator": "false", **{name: value for name, value in flags.items() if name != "melfloor"}}
+    return flags
 
 
 def speech_settings(
@@ -54,10 +65,12 @@ def speech_settings(
             word_pieces=flags.boolean("usewordpiece", own.word_pieces),
             sample_chance=flags.number("sampletarget", 0, 0, 1),
             tokenizer=own.tokenizer,
+            adds_separator=flags.boolean("addseparator", True),
         ),
         decoder=base.decoder if base else "greedy",
         columns=columns,
         tokens_file=flags.text("tokens"),
+        lexicon_file=flags.text("lexicon"),
         names=FlagNames(flags),
     )
 

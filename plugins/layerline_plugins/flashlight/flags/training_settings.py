@@ -6,18 +6,19 @@ from pathlib import Path
 
 import attrs
 
-from layerline.text import counted
+from layerline.text import counted, listed
 
 from ...speech import SpecAugmentSettings, SpeechSettings, SpeechTaskBuilder
 from ...training import NetworkSettings, OptimiserSettings, RowLimits, Schedule, Settings, losses
 from .names import FlagNames, flag_of
 from .paths import file_of, training_files, validation_files
-from .reading import Flags
+from .reading import Flag, Flags
 from .speech_settings import speech_settings
 
 # Flashlight writes the largest 64-bit integer for "no end", and a float rounds it to this.
 _NEVER = 2**63
 _OPTIMISERS = ("sgd", "adam", "adagrad", "adadelta", "rmsprop")
+_COUNTED_EPOCHS = ("iter", "stepsize", "pretrainwindow", "linseg")
 _BELOW_ONE = 1 - 1e-12
 
 
@@ -36,7 +37,10 @@ def task_builder(flags: Flags, base: SpeechSettings | None = None) -> SpeechTask
     kind = speech.criterion.loss_class
     lexicon = None if kind.classifies or kind.regresses else file_of(flags, "lexicon")
     default_tokens = Path(flags.text("tokensdir"), "tokens.txt")
-    return SpeechTaskBuilder.of(speech, lexicon=lexicon, default_tokens=default_tokens, masks=masks)
+    most_words = max(0, flags.integer("maxword", -1, -1, _NEVER)) or None
+    return SpeechTaskBuilder.of(
+        speech, lexicon=lexicon, most_words=most_words, default_tokens=default_tokens, masks=masks
+    )
 
 
 def training_settings(flags: Flags, criterion: str, architecture: Path | None) -> Settings:
@@ -46,7 +50,9 @@ def training_settings(flags: Flags, criterion: str, architecture: Path | None) -
         momentum=flags.number("momentum", 0, 0, 1),
         weight_decay=flags.number("weightdecay", 0, 0, 1e30),
     )
-    saved = {name: value for name, value in flags.values.items() if name != "resume"} | {"criterion": criterion}
+    saved = {name: value for name, value in flags.values.items() if name not in ("resume", "strict")} | {
+        "criterion": criterion
+    }
     return Settings(
         training_files=training_files(flags),
         validation_files=validation_files(flags),
@@ -56,6 +62,7 @@ def training_settings(flags: Flags, criterion: str, architecture: Path | None) -
         threads=flags.integer("nthread", 1, 0, 1024),
         network=_network(flags, architecture),
         batch_size=flags.integer("batchsize", 1, 1, 2**31),
+        batch_seconds=_batch_seconds(flags),
         validation_batch_size=max(0, flags.integer("validbatchsize", -1, -1, 2**31)) or None,
         optimiser=network_optimiser,
         loss_optimiser=_optimiser(flags, "critoptim", flags.number("lrcrit", 0, 0, 1e30)),
@@ -64,7 +71,7 @@ def training_settings(flags: Flags, criterion: str, architecture: Path | None) -
         mixed_precision=flags.boolean("fl_amp_use_mixed_precision"),
         auxiliary_losses=_auxiliary_losses(flags),
         seed=flags.integer("seed", 0, -_NEVER, _NEVER) % 2**32,
-        early_updates=flags.integer("linseg", 0, 0, _NEVER),
+        early_updates=flags.integer(_early_flag(criterion), 0, 0, _NEVER),
         augment_from=_augment_from(flags),
         report_every=flags.integer("reportiters", 0, 0, _NEVER) or None,
         curves=flags.boolean("plot") if flags.text("plot") else None,
@@ -75,6 +82,8 @@ def training_settings(flags: Flags, criterion: str, architecture: Path | None) -
 
 def with_old_units(settings: Settings, flags: Flags, per_epoch: int) -> Settings:
     """`iter` and `stepsize` counted epochs until March 2020. In an old file, less than one epoch is not taken as is."""
+    if any(map(flags.in_file_of_2019, _COUNTED_EPOCHS)):
+        return _in_epochs(settings, flags, per_epoch)
     schedule, updates, size = settings.schedule, settings.schedule.updates, settings.schedule.step_size
     if flags.in_old_file("iter") and updates and updates < per_epoch:
         raise flags.error(
@@ -94,6 +103,34 @@ def with_old_units(settings: Settings, flags: Flags, per_epoch: int) -> Settings
     # A resumed run no longer knows the file, so it must find the answer among the saved flags.
     saved = {**settings.saved, "flags": settings.saved["flags"] | {"stepsize": str(size * per_epoch)}}
     return attrs.evolve(settings, schedule=attrs.evolve(schedule, step_size=size * per_epoch), saved=saved)
+
+
+def _in_epochs(settings: Settings, flags: Flags, per_epoch: int) -> Settings:
+    counts = {name: flags.integer(name, 0, 0, _NEVER) for name in _COUNTED_EPOCHS if flags.in_file_of_2019(name)}
+    updates = {name: str(min(count * per_epoch, _NEVER)) for name, count in counts.items()}
+    shown = listed(f"--{name}={count}" for name, count in counts.items())
+    warnings.warn(
+        f"the file is from 2019, as --listdata shows, so {shown} count epochs of {per_epoch:,} updates", stacklevel=1
+    )
+    # A resumed run no longer knows the file, so it must find the updates among the saved flags.
+    converted = Flags([*flags.given.values(), *(Flag(name, value) for name, value in updates.items())])
+    saved = settings.saved["flags"] | updates
+    early = converted.integer(_early_flag(saved["criterion"]), 0, 0, _NEVER)
+    return attrs.evolve(
+        settings, schedule=_schedule(converted), early_updates=early, saved={**settings.saved, "flags": saved}
+    )
+
+
+def _early_flag(criterion: str) -> str:
+    return "pretrainwindow" if losses[criterion].has_decoder else "linseg"
+
+
+def _batch_seconds(flags: Flags) -> float | None:
+    if flags.choice("batching_strategy", ("none", "dynamic"), "none") == "none":
+        return None
+    if not (milliseconds := flags.number("batching_max_duration", 0, 0)):
+        raise flags.error("batching_max_duration", "must give the milliseconds of a dynamic batch")
+    return milliseconds / 1000
 
 
 def _augment_from(flags: Flags) -> int | None:

@@ -76,7 +76,7 @@ def read(repository: Repository) -> Saved:
         dialect="flashlight",
         weights=renamed(weights, _NAMES, repository.name),
         tokens=tokens,
-        settings={**speech.as_model_settings(), "pretrained": {"frozen": ["features"]}},
+        settings={**speech.as_model_settings(), "pretrained": {"frozen": ["features"]}, "language": language},
         notes=() if extractor else ("it has no feature extractor, so audio is taken to be normalised, at 16 kHz",),
     )
 

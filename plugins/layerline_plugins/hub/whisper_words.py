@@ -1,0 +1,120 @@
+"""From Whisper's tokens to words, timed by its attention."""
+
+import bisect
+import itertools
+import re
+from typing import Any
+
+import attrs
+import numpy as np
+import torch
+
+from layerline import Error, Hypotheses
+
+from ..speech import Beam, Decoder, ForcedPath, Search, Segment, States
+from .whisper_search import Sentence, WhisperLoss
+
+_USUAL_WIDTH, _WIDEST = 5, 100
+# The chance of no speech above which a text is dropped: any text, one that scores low, and one that never ends.
+_SILENT, _SILENT_IF_UNSURE, _SILENT_IF_ENDLESS, _UNSURE_SCORE = 0.85, 0.5, 0.25, -0.8
+_LONGEST_TOKEN_SECONDS = 0.7
+# Tokens are written with a visible character for each byte. Those that have none follow U+00FF in their order.
+_VISIBLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
+_BYTES = {chr(own): own for own in _VISIBLE} | {
+    chr(0x100 + place): own for place, own in enumerate(sorted(set(range(256)) - set(_VISIBLE)))
+}
+
+
+class WhisperDecoder(Decoder):
+    has_own_beam = has_languages = True
+    loss: WhisperLoss
+
+    def __init__(self, setup: Any) -> None:
+        super().__init__(setup)
+        if not isinstance(self.loss, WhisperLoss):
+            raise Error("the decoder whisper is for Whisper's models")
+        self.language, self.width = self.loss.checked_language(self.language), 1
+        if self.task not in (None, "transcribe") and (self.task != "translate" or not self.loss.languages):
+            raise Error(f"the model cannot {self.task}")
+        if self.beam:
+            usual = attrs.asdict(Beam(beamsize=self.beam.beamsize))
+            if others := [name for name, value in attrs.asdict(self.beam).items() if value != usual[name]]:
+                raise Error(f"Whisper's search takes --beamsize alone, and not --{others[0]}")
+            self.width = _USUAL_WIDTH if self.beam == Beam() else self.beam.beamsize
+            if self.width > _WIDEST:
+                raise Error(f"Whisper's search takes a --beamsize of at most {_WIDEST}")
+
+    def start(self) -> Search:
+        return _Piece(self)
+
+    def words(self, sentence: Sentence, memory: torch.Tensor, heard: int) -> list[Segment]:
+        pieces = [bytes(_BYTES.get(c, 0x3F) for c in self.tokens[token]) for token in sentence.tokens]
+        owners = [index for index, piece in enumerate(pieces) for _ in piece]
+        edges, longest = self._edges(sentence, memory, heard), round(_LONGEST_TOKEN_SECONDS * self.frames_per_second)
+        words = []
+        for match in re.finditer(rb"\S+", b"".join(pieces)):
+            first, last = owners[match.start()], owners[match.end() - 1]
+            start = max(edges[first], edges[first + 1] - longest)
+            end = min(edges[last + 1], max(start, edges[last]) + longest)
+            words.append(Segment(match[0].decode(errors="replace"), start, end))
+        return words
+
+    @torch.no_grad()
+    def _edges(self, sentence: Sentence, memory: torch.Tensor, heard: int) -> list[int]:
+        """The frame at which each token starts, and the end of the last: the best path through the attention."""
+        decoder, count = self.loss.decoder, len(sentence.tokens) + 1
+        heads = self._alignment_heads()
+        if heard < count or not heads:
+            return [index * heard // (count - 1) for index in range(count)]
+        paths = {layer: f"block[{layer}].cross_norm" for layer, _ in heads}
+        ids = torch.tensor([sentence.prompt + sentence.tokens])
+        found = Hypotheses(decoder, {"memory": memory}).push(ids, taps=list(paths.values()))
+        weights = []
+        for layer, own in itertools.groupby(sorted(heads), lambda pair: pair[0]):
+            attention: Any = decoder[f"block[{layer}].cross"]
+            queries = attention.query(found[paths[layer]][0, -count:]).unflatten(1, (attention.heads, -1))
+            keys = attention.key(memory[:heard].to(queries.device)).unflatten(1, (attention.heads, -1))
+            scores = torch.einsum("qhd,khd->hkq", queries, keys)[[head % attention.heads for _, head in own]]
+            weights.append((scores / queries.shape[2] ** 0.5).softmax(dim=1))
+        each = torch.cat(weights)
+        fit = ((each - each.mean(2, keepdim=True)) / (each.std(2, keepdim=True) + 1e-9)).mean(0).cpu().numpy()
+        moves = np.zeros((3, count), np.float32)
+        moves[2] = -np.inf
+        search = ForcedPath(States(np.arange(count), moves, 0, count - 1))
+        states = [state for state, _ in [*search.push(fit), *(search.finish() or ())]]
+        return [bisect.bisect_left(states, state) for state in range(count)]
+
+    def _alignment_heads(self) -> list[tuple[int, int]]:
+        """The heads that the model names or, if it names none that it has, those of its later half."""
+        decoder, named = self.loss.decoder, self.loss.decoder.settings.get("alignment_heads")
+        layers = list(
+            itertools.takewhile(
+                lambda n: f"block[{n}].cross" in decoder and f"block[{n}].cross_norm" in decoder, itertools.count()
+            )
+        )
+        pairs = (
+            [own for own in named if isinstance(own, list) and list(map(type, own)) == [int, int]]
+            if isinstance(named, list)
+            else []
+        )
+        if heads := [(layer, head) for layer, head in pairs if layer in layers]:
+            return heads
+        later = layers[len(layers) // 2 :]
+        return [
+            (layer, head) for layer in later for head in range(getattr(decoder[f"block[{layer}].cross"], "heads", 0))
+        ]
+
+
+class _Piece(Search):
+    def __init__(self, decoder: WhisperDecoder) -> None:
+        self._decoder = decoder
+
+    def push(self, emissions: torch.Tensor, *, last: bool = False) -> list[Segment]:
+        own = self._decoder
+        sentence = own.loss.sentence(emissions, own.language, own.task or "transcribe", own.width)
+        is_endless = len(sentence.prompt + sentence.tokens) >= own.loss.settings.longest
+        most = _SILENT_IF_ENDLESS if is_endless else _SILENT_IF_UNSURE if sentence.score < _UNSURE_SCORE else _SILENT
+        if not sentence.tokens or sentence.silence > most:
+            return []
+        self.language = sentence.language
+        return own.words(sentence, emissions, len(emissions) if self.heard is None else self.heard)

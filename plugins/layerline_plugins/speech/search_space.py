@@ -1,0 +1,85 @@
+"""What a beam search may find, and how its language model scores that. All utterances share it."""
+
+from collections import defaultdict
+from typing import Any
+
+import layerline
+from layerline import Error
+from layerline.text import counted, listed, shortened
+
+from .beam_settings import Beam
+from .language_model import LanguageModel, decoder_library
+from .lexicon import UNKNOWN_WORD
+from .targets import Targets
+
+_MOST_HOMOPHONES = 6
+
+
+class SearchSpace:
+    """`words` is None where any spelling may be found. `by_words` says whether the language model is over them."""
+
+    def __init__(self, beam: Beam, targets: Targets, *, is_free: bool) -> None:
+        self.library, self.lm = decoder_library(), LanguageModel(beam)
+        self._beam, self._targets = beam, targets
+        if not is_free and not targets.lexicon:
+            self._take_words_of_lm()
+        self.words = None if is_free else list(dict.fromkeys([*targets.lexicon, UNKNOWN_WORD]))
+        self.by_words = not is_free and beam.decodertype == "wrd"
+        self.lm.use(self.words if self.words and self.by_words else self._token_names())
+
+    def _take_words_of_lm(self) -> None:
+        beam, targets = self._beam, self._targets
+        if not beam.lm or beam.decodertype != "wrd":
+            raise Error("the beam search needs --lexicon or --lm, or --decodertype=tkn with --uselexicon=false")
+        targets.use_words(words := self.lm.words[: beam.maxword if beam.maxword > 0 else None])
+        if not targets.lexicon:
+            raise Error("the model's tokens spell none of its words", place=beam.lm, help="spell them with --lexicon")
+        if left := len(words) - len(targets.lexicon):
+            layerline.warn(f"the tokens cannot spell {left:,} of its {len(words):,} words", place=beam.lm)
+
+    def _token_names(self) -> list[str]:
+        """The language models of wav2letter 0.2 have the replabels without their brackets."""
+        tokens = self._targets.tokens
+        is_bare = tokens.repeats and "<1>" not in self.lm.words
+        return [
+            str(tokens.repeats[i]) if is_bare and i in tokens.repeats else own for i, own in enumerate(tokens.names)
+        ]
+
+    def trie(self, silence: int, *, lets_last_token_last: bool = False) -> Any:
+        """The tree of spellings. The search leaves a word at its last token's first frame, unless that may last."""
+        assert self.words is not None
+        beam, targets, lm = self._beam, self._targets, self.lm.new()
+        start = lm.start(False)
+        scores = [lm.score(start, index)[1] if self.by_words else -1 for index in range(len(self.words))]
+        lacking = scores.count(scores[self.words.index(UNKNOWN_WORD)]) - 1
+        if self.by_words and beam.lm and 2 * lacking > len(self.words):
+            message = f"it lacks {lacking:,} of the lexicon's {len(self.words) - 1:,} words"
+            layerline.warn(f"{message}; are the two in the same letter case?", place=beam.lm)
+        sharing = defaultdict[tuple[int, ...], list[int]](list)
+        for index, word in enumerate(self.words):
+            for spelling in targets.lexicon.get(word, ()):
+                sharing[tuple(targets.tokens.packed(spelling))].append(index)
+        if lost := [repr(shortened(self.words[i])) for own in sharing.values() for i in own[_MOST_HOMOPHONES:]]:
+            shown = listed(lost if len(lost) <= 8 else [*lost[:6], counted(len(lost) - 6, "other")])
+            message = (
+                f"the search takes {_MOST_HOMOPHONES} words for a spelling, so it can never find {shown} by theirs"
+            )
+            layerline.warn(message, place=beam.lexicon or beam.lm, help="put the words that matter first")
+        trie = self.library.Trie(len(targets.tokens), silence)
+        for spelling, indices in sharing.items():
+            for index in indices[:_MOST_HOMOPHONES]:
+                for form in (spelling, spelling + spelling[-1:])[: 1 + lets_last_token_last]:
+                    trie.insert(list(form), index, scores[index])
+        trie.smear(getattr(self.library.SmearingMode, beam.smearing.upper()))
+        return trie
+
+    def options(self) -> dict[str, Any]:
+        """Those that every kind of search has."""
+        beam = self._beam
+        return {
+            "beam_size": beam.beamsize,
+            "beam_size_token": beam.beamsizetoken,
+            "beam_threshold": beam.beamthreshold,
+            "lm_weight": beam.lmweight,
+            "log_add": beam.logadd,
+        }
