@@ -70,7 +70,8 @@ def is_steady(samples: Samples, rate: int) -> bool:
     """Whether the sound keeps one level, as silence, hiss and hum do and speech never does."""
     step = max(1, round(_STEADY_STEP_SECONDS * rate))
     # The differences leave out rumble, whose level wanders.
-    energies = _energies(np.diff(samples)[: (len(samples) - 1) // step * step], step) if len(samples) > step else []
+    whole = np.diff(samples)[: (len(samples) - 1) // step * step]
+    energies: list[float] = _energies(whole, step).tolist() if len(whole) else []
     audible = [energy for energy in energies if energy > _INAUDIBLE]
     if len(audible) < _FEWEST_STEADY_STEPS:
         return len(energies) > len(audible) == 0 or not samples.any()

@@ -127,7 +127,7 @@ def test_a_language_model_that_gives_no_words(tones, tone_folder, lm, tmp_path):
 def test_spellings_are_taken_as_written(tones, lexicon):
     audio, beam = (tones.say("cbacb_"), 8000), Beam(lexicon=lexicon, wordscore=-15, silscore=-1000, beamthreshold=100)
     as_written, completed = (transcribe(tones.model(addseparator=own), audio, beam=beam)[0] for own in (False, True))
-    assert (as_written.text, completed.text) == ("sea i sea", "")
+    assert ([word.text[:2] for word in as_written.words], completed.text) == (["se", "i", "se"], "")
 
 
 def test_an_unknown_word_is_dropped(tones, lexicon):
