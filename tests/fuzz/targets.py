@@ -1,10 +1,12 @@
 """Each target writes one damaged input into a folder, and then does with it what a user would."""
 
 import contextlib
+import gzip
 import io
 import json
 import math
 import re
+import shutil
 import struct
 import tempfile
 from functools import cache
@@ -184,6 +186,48 @@ def checkpoint(rng, folder):
 
 
 @cache
+def other_checkpoints():
+    paths = [*(DATA / "generations").rglob("*.bin"), *(DATA / "seq2seq").glob("*.bin")]
+    return [path.read_bytes() for path in sorted(paths)]
+
+
+def generations(rng, folder):
+    """Checkpoints of the other releases, and those with a decoder or a ConvLM. What loads must save and load again."""
+    (folder / "model.bin").write_bytes(damaged_bytes(rng, rng.choice(other_checkpoints()), other_checkpoints()))
+    layerline.load(folder / "model.bin").save(folder / "saved")
+    layerline.load(folder / "saved")
+
+
+def runtime(rng, folder):
+    source = DATA / "generations" / "0.2" / "runtime"
+    files = {name: (source / name).read_bytes() for name in ("feature_extractor.bin", "tokens.txt")}
+    files["acoustic_model.bin"] = gzip.decompress((source / "acoustic_model.bin.gz").read_bytes())
+    victim = rng.choice(sorted(files))
+    files[victim] = damaged_bytes(rng, files[victim])
+    for name, data in files.items():
+        (folder / name).write_bytes(data)
+    layerline.load(folder / "acoustic_model.bin").save(folder / "saved")
+    layerline.load(folder / "saved")
+
+
+def decoder_folder(rng, folder):
+    shutil.copytree(DATA / "format_2" / "model", folder / "model")
+    victim = rng.choice(sorted(path for path in (folder / "model").rglob("*") if path.is_file()))
+    data = victim.read_bytes()
+    if rng.random() < 0.1:
+        victim.unlink()
+    elif victim.suffix == ".json":
+        victim.write_text(json.dumps(damaged_json(rng, json.loads(data))))
+    elif victim.suffix == ".arch":
+        victim.write_bytes(damaged_text(rng, data.decode(), *vocabulary()))
+    else:
+        victim.write_bytes(damaged_header(rng, data) if victim.suffix == ".safetensors" else damaged_bytes(rng, data))
+    layerline.load(folder / "model").save(folder / "saved")
+    write_corpus(folder)
+    run_command("transcribe", folder / "saved", folder / "ab.wav", "--backend=torch")
+
+
+@cache
 def folder_files(name):
     entry = CASES[name]
     model = layerline.build(DATA / "cases" / f"{name}.arch", **options_of(entry))
@@ -260,6 +304,9 @@ TARGETS = {
     "architecture": architecture,
     "composition": composition,
     "checkpoint": checkpoint,
+    "generations": generations,
     "folder": model_folder,
+    "decoder": decoder_folder,
+    "runtime": runtime,
     "flags": flags,
 }

@@ -15,7 +15,16 @@ pytestmark = pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory is Linux's")
 @pytest.mark.parametrize(
     ("target", "inputs"),
-    [("architecture", 300), ("composition", 400), ("checkpoint", 300), ("folder", 150), ("flags", 60)],
+    [
+        ("architecture", 300),
+        ("composition", 400),
+        ("checkpoint", 300),
+        ("generations", 100),
+        ("folder", 150),
+        ("decoder", 100),
+        ("runtime", 60),
+        ("flags", 60),
+    ],
 )
 def test_damaged_input_works_or_is_refused(target, inputs, tmp_path):
     command = [sys.executable, run.__file__, target, f"--inputs={inputs}", f"--keep={tmp_path}"]
