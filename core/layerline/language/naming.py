@@ -15,10 +15,12 @@ from .syntax import Body, For, Input, Line, statements_in
 _PART = re.compile(r"([A-Za-z]\w*)((?:\[[^\[\]]+\])*)", re.ASCII)
 _PATH = re.compile(rf"@{_PART.pattern}(?:\.{_PART.pattern})*", re.ASCII)
 # A child of a PyTorch module cannot have the name of one of that module's attributes.
+# transformers adds smart_apply to every module.
 _ATTRIBUTES = """add_module apply bfloat16 buffers call_super_init children compile cpu cuda double dump_patches eval
     extra_repr float forward get_buffer get_extra_state get_parameter get_submodule half ipu load_state_dict modules
     mtia named_buffers named_children named_modules named_parameters parameters reads replaced requires_grad_
-    set_extra_state set_submodule share_memory state_dict to to_empty train training type wiring xpu zero_grad"""
+    set_extra_state set_submodule share_memory smart_apply state_dict to to_empty train training type wiring xpu
+    zero_grad"""
 _RESERVED = frozenset(_ATTRIBUTES.split())
 
 
