@@ -96,7 +96,7 @@ def test_a_failed_save_leaves_the_old_model_whole(folder, fault):
 @pytest.mark.parametrize(
     ("damage", "says"),
     [
-        (lambda folder: edit(folder, format=2), "format version 2, which is newer"),
+        (lambda folder: edit(folder, format=3), "format version 3, which is newer"),
         (lambda folder: edit(folder, variables=[]), '"variables" is missing'),
         (lambda folder: (folder / "model.json").write_text("{"), "not JSON"),
         (lambda folder: (folder / "model.json").unlink(), "not a model folder"),

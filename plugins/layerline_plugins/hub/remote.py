@@ -29,8 +29,12 @@ class RemoteRepository(Repository):
             try:
                 return self._download(name)
             except self._hub.errors.LocalEntryNotFoundError as error:
-                self._unreachable = self._unreachable or error
-                unknown.append(name)
+                # A mirror's 404 lacks the header by which the client tells a missing file from a lost connection.
+                if _status_of(error) != 404:
+                    self._unreachable = self._unreachable or error
+                    unknown.append(name)
+                elif not self._is_pinned:
+                    raise Error("the Hub has no model of this name", place=self.name, help=_CHECK_NAME) from None
             except self._hub.errors.EntryNotFoundError:
                 pass
             except Exception as error:
@@ -52,7 +56,7 @@ class RemoteRepository(Repository):
 
     def _unreachable_error(self, name: str, error: Exception) -> Error:
         cause = error.__cause__
-        if getattr(getattr(cause, "response", None), "status_code", None) == 403:
+        if _status_of(error) == 403:
             return Error("the Hub refuses access to it (HTTP 403)", place=self.name, help=_CHECK_NAME)
         if self._hub.constants.HF_HUB_OFFLINE:
             return Error(f"{name} is not in the cache, and HF_HUB_OFFLINE forbids fetching it", place=self.name)
@@ -78,6 +82,11 @@ class RemoteRepository(Repository):
             advice = f"make room in {self._hub.constants.HF_HUB_CACHE}, or set HF_HOME to a folder on another disk"
             return Error(f"the disk is full, so {name} could not be fetched", place=self.name, help=advice)
         return Error(f"{name} could not be fetched: {_brief(error)}", place=self.name)
+
+
+def _status_of(error: Exception) -> int | None:
+    """The HTTP status of the answer that caused the error, if there was an answer."""
+    return getattr(getattr(error.__cause__, "response", None), "status_code", None)
 
 
 def _brief(error: BaseException) -> str:

@@ -34,7 +34,9 @@ class Hub(http.server.BaseHTTPRequestHandler):
         self.server.requests.append((self.command, file))
         if name == "gated" and self.headers.get("Authorization") != "Bearer secret":
             return self.answer(401, {"X-Error-Code": "GatedRepo"})
-        if owner != "lab":
+        if owner == "mirror" and (name != "model" or not path.is_file()):
+            return self.answer(404, {})
+        if owner not in ("lab", "mirror"):
             return self.answer(404, {"X-Error-Code": "RepoNotFound"})
         if revision not in ("main", "v1", COMMIT):
             return self.answer(404, {"X-Error-Code": "RevisionNotFound"})
@@ -122,3 +124,9 @@ def test_a_full_disk_leaves_nothing(hub, tmp_path):
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 1 and "the disk is full" in result.stderr and "HF_HOME" in result.stderr
     assert not [path for path in tmp_path.rglob("*") if path.is_file() and path.read_bytes() == b"half"]
+
+
+def test_a_mirror_that_answers_a_plain_404_for_missing_files(hub):
+    core("import", "hf:mirror/model", "-o", "model")
+    assert ("GET", "model.safetensors") in hub.requests
+    assert "no model of this name" in core("import", "hf:mirror/other", "-o", "other", status=1).stderr
