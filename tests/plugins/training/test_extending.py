@@ -86,7 +86,7 @@ def test_a_front_end_a_decoder_and_a_join(work):
     for options, text in (([], "cab"), (["--decoder=shout"], "CAB"), (["--decoder=shout", "--stream"], "CAB")):
         assert environment.core("transcribe", "run/last", "dev2.wav", *options).stdout == f"dev2\t{text}\n"
     refusal = environment.core("test", "run/last", "dev.lst", "--decoder=xyz", status=1).stderr
-    assert "there are beam, greedy and shout" in refusal
+    assert "there are beam, greedy, shout and whisper" in refusal
 
     onnxruntime = pytest.importorskip("onnxruntime", reason="needs the extra onnx")
     environment.core("export", "run/last", "-o", "lab.onnx", "--features")
