@@ -11,7 +11,17 @@ from layerline import Frames
 from .weighted import Linear, like
 
 
-class SelfAttention(torch.nn.Module):
+class Headed(torch.nn.Module):
+    """The base of attention with several heads."""
+
+    heads: int
+
+    def _split(self, x: torch.Tensor) -> torch.Tensor:
+        """From `(batch, time, size)` to `(batch, heads, time, head size)`."""
+        return torch.unflatten(x, 2, (self.heads, x.shape[2] // self.heads)).transpose(1, 2)
+
+
+class SelfAttention(Headed):
     """Multi-head attention on `(1, batch, time, size)`. With `context` 0 it has no relative positions.
 
     Queries are divided by the root of the head's size, or multiplied by `scale`. A subclass may override `placed`.
@@ -72,9 +82,6 @@ class SelfAttention(torch.nn.Module):
     def select_rows(self, carry: dict[str, Any], rows: torch.Tensor) -> None:
         carry.update(keys=carry["keys"][rows], values=carry["values"][rows])
 
-    def _split(self, x: torch.Tensor) -> torch.Tensor:
-        return torch.unflatten(x, 2, (self.heads, self.head_size)).transpose(1, 2)
-
     def _relative_scores(self, queries: torch.Tensor, positions: torch.Tensor, keys: int) -> torch.Tensor:
         """Score each query against every distance, then shift row `i` left by `i` through a reshape."""
         count = queries.shape[2]
@@ -89,7 +96,7 @@ class SelfAttention(torch.nn.Module):
         return f"heads={self.heads}, context={self.context}, causal={self.causal}"
 
 
-class MultiHeadAttention(torch.nn.Module):
+class MultiHeadAttention(Headed):
     """Attention on `(1, batch, time, size)`, to itself or to a memory of that layout."""
 
     def __init__(self, size: int, heads: int, dropout: float, causal: bool) -> None:
@@ -139,14 +146,11 @@ class MultiHeadAttention(torch.nn.Module):
             carry.update(source=source, keys=keys, values=values)
         return keys, values
 
-    def _split(self, x: torch.Tensor) -> torch.Tensor:
-        return torch.unflatten(x, 2, (self.heads, -1)).transpose(1, 2)
-
     def extra_repr(self) -> str:
         return f"heads={self.heads}, causal={self.causal}"
 
 
-class Attention(torch.nn.Module):
+class Attention(Headed):
     """Attention with no weights of its own. In a stream, `carry["peaks"]` has the frame that each step weighs most."""
 
     def __init__(self, heads: int, scale: float | None) -> None:
@@ -186,9 +190,6 @@ class Attention(torch.nn.Module):
 
     def select_rows(self, carry: dict[str, Any], rows: torch.Tensor) -> None:
         carry["peaks"] = carry["peaks"][rows]
-
-    def _split(self, x: torch.Tensor) -> torch.Tensor:
-        return torch.unflatten(x, 2, (self.heads, -1)).transpose(1, 2)
 
 
 class LayerDrop(torch.nn.Module):

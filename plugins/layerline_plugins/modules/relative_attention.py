@@ -5,10 +5,11 @@ from torch.nn import functional
 
 from layerline import Frames
 
+from .attention import Headed
 from .weighted import Linear, like
 
 
-class RelativeAttention(torch.nn.Module):
+class RelativeAttention(Headed):
     """Attention on `(1, batch, time, size)`."""
 
     def __init__(self, size: int, heads: int, bias: bool, dropout: float) -> None:
@@ -40,9 +41,6 @@ class RelativeAttention(torch.nn.Module):
         scores = queries @ self._split(self.distance(sinusoids[None])).transpose(2, 3)
         shifted = scores.flatten(2).narrow(2, count - 1, count * (2 * count - 1))
         return torch.unflatten(shifted, 2, (count, 2 * count - 1)).narrow(3, 0, count)
-
-    def _split(self, x: torch.Tensor) -> torch.Tensor:
-        return torch.unflatten(x, 2, (self.heads, -1)).transpose(1, 2)
 
     def extra_repr(self) -> str:
         return f"heads={self.heads}"

@@ -16,6 +16,8 @@ from layerline import Error, Model
 from layerline.files import refuse_input_as_output, writing_file
 from layerline.text import counted, printable
 
+from .output import print_error
+
 _FORMULA = re.compile(r"\s*[-=+@]|[\t\r]")
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]+([eE][-+]?\d+)?\s*")
 
@@ -51,7 +53,7 @@ def predict(model: str, table: str, output: str | None, overwrite: bool, as_json
 def _predictions(model: Model, name: str, table: str) -> Iterator[Predicted]:
     from ..readers import read_rows
     from ..training import predictions
-    from .assembling import pipeline_for
+    from .assembling import open_model, pipeline_for
     from .recordings import AUDIO_COLUMNS, TEXT_COLUMNS, listed_in
     from .settings import find_speech_settings
     from .task import SpeechTaskBuilder
@@ -60,7 +62,9 @@ def _predictions(model: Model, name: str, table: str) -> Iterator[Predicted]:
         raise Error("the model does not say how to read a table; those of core train do", place=name)
     if "columns" in model.settings:
         return predictions(model, SpeechTaskBuilder.of(settings), table)
-    pipeline = pipeline_for(model, {}, name)
+    opened = open_model(model, {})
+    opened.name = name
+    pipeline = pipeline_for(opened, {})
     transcripts = pipeline.transcripts(listed_in(table, pipeline.column_names))
     rows = read_rows(table, (*pipeline.column_names, *AUDIO_COLUMNS, *TEXT_COLUMNS))
     return ((row, own.error or {"prediction": own.text}) for row, own in zip(rows, transcripts, strict=True))
@@ -73,7 +77,7 @@ def _joined(predicted: Iterable[Predicted]) -> tuple[list[dict[str, Any]], int]:
         joined = dict(row)
         if isinstance(cells, Error):
             failed += 1
-            click.echo("\n".join(map(str, cells.diagnostics)), err=True)
+            print_error(cells)
         for name, value in ({"prediction": None} if isinstance(cells, Error) else cells).items():
             while name in row:
                 name = f"new_{name}"

@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
 import layerline
-from layerline import Error, Model
+from layerline import Error
 from layerline.text import shortened
 
 from ...speech import FeatureSettings, SpeechSettings, TargetSettings
@@ -16,13 +16,16 @@ from .known_flags import SUPPORTED
 from .names import FlagNames
 from .values import FlagValues
 
+if TYPE_CHECKING:
+    from layerline import Model
+
 # Old releases had a switch for each kind, and tried them in this order.
 _OLD_SWITCHES = ("pow", "mfsc", "mfcc")
 _LONGEST_FRAME = 4096
 _WIDEST_CONTEXT = 1_000_000
 
 
-def model_speech_settings(model: Model) -> SpeechSettings:
+def model_speech_settings(model: "Model") -> SpeechSettings:
     """The settings of a model that keeps flags. A folder is data, so all of it is checked."""
     flags, criterion = model.settings["flags"], model.settings.get("criterion")
     if not isinstance(flags, Mapping):
@@ -47,25 +50,25 @@ def speech_settings(
 ) -> SpeechSettings:
     """`base` is what a model from elsewhere brought: its features, and the defaults of its criterion and targets."""
     columns, own = _columns(flags), base.targets if base else TargetSettings()
-    features = base.features if base else feature_settings(flags) if _takes_audio(columns) else None
+    features = None if not _takes_audio(columns) else base.features if base else feature_settings(flags)
     # The losses read these three as text. They are checked here, where an error can name their line.
     flags.choice("onorm", ("none", "target", "input"), "none")
     flags.boolean("sqnorm")
     flags.number("transdiag", 0)
     return SpeechSettings(
-        features=features if _takes_audio(columns) else None,
+        features=features,
         criterion=Criterion(
             criterion or flags.text("criterion").lower() or (base.criterion.name if base else "asg"), flags.values
         ),
-        targets=TargetSettings(
+        targets=attrs.evolve(
+            own,
             replabel=flags.integer("replabel", own.replabel, 0, 100),
             surround=flags.text("surround", own.surround),
             separator=flags.text("wordseparator", own.separator),
             blank=flags.text("blank", own.blank),
             word_pieces=flags.boolean("usewordpiece", own.word_pieces),
             sample_chance=flags.number("sampletarget", 0, 0, 1),
-            tokenizer=own.tokenizer,
-            adds_separator=flags.boolean("addseparator", True),
+            adds_separator=flags.boolean("addseparator", own.adds_separator),
         ),
         decoder=base.decoder if base else "greedy",
         columns=columns,
