@@ -24,7 +24,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 import layerline
-from fuzz.targets import TARGETS
+from fuzz.targets import TARGETS, hub_files
 
 MEMORY_CAP = 8 * 2**30
 SECONDS_PER_INPUT = 10
@@ -83,6 +83,8 @@ def main():
     options = parser.parse_args()
 
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
+    if "hub" in options.targets:
+        hub_files("gpt2")  # The import would count against the first input's time.
     signal.signal(signal.SIGPROF, on_alarm)
     warnings.simplefilter("ignore")
     numbers = range(options.first, options.first + options.inputs)

@@ -277,6 +277,33 @@ def model_folder(rng, folder):
         run_command("transcribe", folder, folder / "saved" / "ab.wav")
 
 
+@cache
+def hub_files(family):
+    import hub_models  # transformers takes seconds to import, and no other target needs it
+
+    with tempfile.TemporaryDirectory() as folder:
+        getattr(hub_models, family)(Path(folder))
+        return {path.name: path.read_bytes() for path in sorted(Path(folder).iterdir())}
+
+
+def hub_folder(rng, folder):
+    family = rng.choice(["wav2vec2", "wav2vec2", "parakeet", "whisper", "gpt2", "resnet"])
+    files = dict(hub_files(family))
+    victim = rng.choice([*files, "config.json", "config.json"])
+    if rng.random() < 0.05:
+        del files[victim]
+    elif victim.endswith(".json"):
+        files[victim] = json.dumps(damaged_json(rng, json.loads(files[victim]))).encode()
+    else:
+        files[victim] = damaged_header(rng, files[victim])
+    for name, data in files.items():
+        (folder / name).write_bytes(data)
+    layerline.load(folder).save(folder / "saved")
+    write_corpus(folder)
+    if family not in ("gpt2", "resnet"):
+        run_command("transcribe", folder / "saved", folder / "ab.wav", "--backend=torch")
+
+
 def write_corpus(folder):
     for word in ("ab", "ba"):
         soundfile.write(folder / f"{word}.wav", np.sin(np.arange(2400) * ord(word[0])), 8000)
@@ -307,6 +334,7 @@ TARGETS = {
     "generations": generations,
     "folder": model_folder,
     "decoder": decoder_folder,
+    "hub": hub_folder,
     "runtime": runtime,
     "flags": flags,
 }

@@ -22,6 +22,7 @@ pytestmark = pytest.mark.slow
         ("generations", 100),
         ("folder", 150),
         ("decoder", 100),
+        ("hub", 100),
         ("runtime", 60),
         ("flags", 60),
     ],
