@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -7,6 +9,8 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+# No test reads or fills the user's cache. Those that are about the cache make their own.
+os.environ["LAYERLINE_CACHE_GB"] = "0"
 
 
 @pytest.fixture(autouse=True)

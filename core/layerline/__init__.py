@@ -45,6 +45,8 @@ if TYPE_CHECKING:
 
     from . import checks
     from .arrays.backend import ArrayBackend
+    from .caching.model_cache import ModelCache
+    from .caching.stored import StoredProgram
     from .capturing.capture import capture
     from .capturing.formulas import Formula
     from .capturing.program import Node, Program
@@ -59,15 +61,18 @@ if TYPE_CHECKING:
     from .runner.compiling import Runner, compile
     from .streaming.hypotheses import Hypotheses
     from .streaming.stream import Stream, stream
+    from .streaming.streams import Streams, streams
 
 layers: Registry[type[Layer]] = Registry("layers", default_plugins)
 activations: "Registry[Callable[..., torch.nn.Module]]" = Registry("activations", default_plugins)
 readers: Registry[Any] = Registry("readers", default_plugins)
 backends: Registry[Any] = Registry("backends", default_plugins)
 
-# These names need torch, so they are imported on first use.
+# These names need torch or NumPy, so they are imported on first use.
 _LAZY = {
     "ArrayBackend": ".arrays.backend",
+    "ModelCache": ".caching.model_cache",
+    "StoredProgram": ".caching.stored",
     "Program": ".capturing.program",
     "Node": ".capturing.program",
     "Formula": ".capturing.formulas",
@@ -83,6 +88,8 @@ _LAZY = {
     "Stream": ".streaming.stream",
     "compile": ".runner.compiling",
     "stream": ".streaming.stream",
+    "Streams": ".streaming.streams",
+    "streams": ".streaming.streams",
     "Frames": ".model.frames",
     "Model": ".model.model",
     "Scaling": ".model.scaling",
@@ -121,6 +128,7 @@ __all__ = [
     "Lines",
     "Many",
     "Model",
+    "ModelCache",
     "NameIn",
     "Node",
     "NonNegative",
@@ -145,7 +153,9 @@ __all__ = [
     "Shape",
     "Size",
     "Step",
+    "StoredProgram",
     "Stream",
+    "Streams",
     "Stride",
     "Timing",
     "UnknownNameError",
@@ -180,6 +190,7 @@ __all__ = [
     "register",
     "require_interface",
     "stream",
+    "streams",
     "text",
     "warn",
 ]

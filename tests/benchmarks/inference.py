@@ -27,12 +27,12 @@ def bare_product():
     import numpy as np
 
     from layerline_plugins.backends.onnx.graph import Graph, Port
-    from layerline_plugins.backends.onnx.session import Session
+    from layerline_plugins.backends.onnx.session import GraphSession
 
     a, b = np.random.default_rng(0).standard_normal((2, SIDE, SIDE), dtype=np.float32)
     graph = Graph(Port("a", a.dtype, a.shape))
     graph.finish(graph.add("MatMul", "a", graph.constant(b)), Port("c", a.dtype, a.shape))
-    session = Session(graph)
+    session = GraphSession(graph)
     return lambda: session(a)
 
 
@@ -75,12 +75,12 @@ def profile(folder, precision):
     import layerline
     from layerline_plugins.backends.onnx.lowering import lowered
     from layerline_plugins.backends.onnx.operations import OPERATIONS
-    from layerline_plugins.backends.onnx.session import Session
+    from layerline_plugins.backends.onnx.session import GraphSession
 
     model, x = loaded(folder)
     options = onnxruntime.SessionOptions()
     options.enable_profiling, options.profile_file_prefix = True, str(folder / "profile")
-    run = Session(lowered(layerline.capture(model, keep=OPERATIONS), OPERATIONS, precision), options)
+    run = GraphSession(lowered(layerline.capture(model, keep=OPERATIONS), OPERATIONS, precision), options)
     for _ in range(5):
         run(x.numpy())
     times = collections.defaultdict(list)

@@ -65,11 +65,13 @@ class Worker:
         self.seconds = []
         self.first, self.peak = self._pipe.recv()
 
-    def run(self):
+    def run(self, *arguments):
+        """With arguments, the function's result comes back."""
         time.sleep(0.1)  # the threads of the worker before may still be spinning
-        self._pipe.send(True)
-        seconds, self.peak = self._pipe.recv()
+        self._pipe.send(arguments)
+        seconds, self.peak, result = self._pipe.recv()
         self.seconds.append(seconds)
+        return result
 
     def close(self):
         self._pipe.close()
@@ -85,10 +87,11 @@ def _serve(pipe, prepare, arguments):
     function()
     pipe.send((time.perf_counter() - start, megabytes()))
     with contextlib.suppress(EOFError):
-        while pipe.recv():
+        while True:
+            given = pipe.recv()
             start = time.perf_counter()
-            function()
-            pipe.send((time.perf_counter() - start, megabytes()))
+            result = function(*given)
+            pipe.send((time.perf_counter() - start, megabytes(), result if given else None))
 
 
 def print_table(header, rows):

@@ -28,7 +28,7 @@ def ours(model, x, folder):
 def pytorchs(model, x, folder):
     import torch
 
-    from layerline_plugins.backends.onnx.session import Session
+    from layerline_plugins.backends.session import Session
 
     free = dict.fromkeys((0, 3), torch.export.Dim.AUTO)
     path = folder / "model.onnx"

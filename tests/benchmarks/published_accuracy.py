@@ -17,11 +17,20 @@ from scaling import CORE, DIGITS, cost
 
 MODELS = "hf:facebook/wav2vec2-base-960h", "hf:nvidia/parakeet-ctc-0.6b"
 SENTENCES = SHARED / "sentences"
-TUNING = "--epochs=1", "--batchsize=16", "--skipbad", "--noplot"
+TUNING = (
+    "--epochs=2",
+    "--lr=0.0002",
+    "--batchsize=10",
+    "--freeze=feature_norm,projection,positions,norm,block[0-2]",
+    "--fl_amp_use_mixed_precision",
+    "--skipbad",
+    "--noplot",
+)
 
 
-def word_error(model, path):
-    result = subprocess.run([*CORE, "test", model, path, "--json"], capture_output=True, text=True, check=True)
+def word_error(model, path, *options):
+    command = [*CORE, "test", model, path, "--json", *options]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
     return f"{json.loads(result.stdout)['wer']:.2f}"
 
 
@@ -62,7 +71,10 @@ def tuning(folder):
     run = f"--init={MODELS[0]}", f"--train={DIGITS / 'train.lst'}", f"--rundir={folder / 'run'}", *TUNING
     seconds = cost(*CORE, "train", *run)[2]
     errors = (word_error(model, DIGITS / "test.lst") for model in (MODELS[0], folder / "run" / "last"))
-    print_table(("word error before, %", "after", "seconds"), [(*errors, f"{seconds:.0f}")])
+    (folder / "lexicon.txt").write_text((DIGITS / "lexicon.txt").read_text().upper())
+    searched = word_error(folder / "run" / "last", DIGITS / "test.lst", f"--lexicon={folder / 'lexicon.txt'}")
+    header = "word error before, %", "after", "after, with the lexicon", "seconds"
+    print_table(header, [(*errors, searched, f"{seconds:.0f}")])
 
 
 def main():

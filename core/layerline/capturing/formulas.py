@@ -100,6 +100,26 @@ class Formula:
         return f"{self.function}({', '.join(map(repr, self.operands))})"
 
 
+def flattened(formulas: Sequence[Formula]) -> dict[str, Any]:
+    """The formulas as JSON data: rows of a function and its operands, in which `[n]` stands for row `n`."""
+    numbers: dict[Formula, int] = {}
+    pending = list(formulas)
+    while pending:
+        if unknown := [x for x in pending[-1].operands if isinstance(x, Formula) and x not in numbers]:
+            pending.append(unknown[0])
+        else:
+            numbers.setdefault(pending.pop(), len(numbers))
+    rows = [[own.function, *([numbers[x]] if isinstance(x, Formula) else x for x in own.operands)] for own in numbers]
+    return {"rows": rows, "results": [numbers[own] for own in formulas]}
+
+
+def unflattened(data: Mapping[str, Any]) -> list[Formula]:
+    made: list[Formula] = []
+    for function, *operands in data["rows"]:
+        made.append(Formula(function, *(made[x[0]] if isinstance(x, list) else x for x in operands)))
+    return [made[number] for number in data["results"]]
+
+
 def translated(expression: Any, symbols: Mapping[Any, Formula]) -> Number | Formula:
     """One of PyTorch's SymPy expressions, with `symbols` in place of its own."""
     if expression in symbols:

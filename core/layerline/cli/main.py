@@ -16,6 +16,7 @@ from ..text import closest, printable
 
 _SEVERITY = re.compile(r"^(.*: )?(error|warning): ")
 _COMMANDS = {
+    "cache": "caching:cache",
     "check": "checking:check",
     "draw": "drawing:draw",
     "edit": "editing:edit",
@@ -29,7 +30,7 @@ _COMMANDS = {
     "check-plugin": "authoring:check_plugin",
 }
 # These came after the first release, so a plugin may have had the name before.
-_GIVING_WAY = ("edit",)
+_GIVING_WAY = ("cache", "edit")
 
 
 class _Commands(click.Group):

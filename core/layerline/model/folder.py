@@ -18,13 +18,12 @@ from ..limits import MAX_TEXT_BYTES
 from ..registry.plugins import Plugins
 from ..text import listed, shortened
 from .saved import Saved
+from .sources import DECODER, MANIFEST, NETWORK, TOKENS, WEIGHTS
 from .weights_file import read_weights
 
 FORMAT = 2
 # A model without a decoder is written in the first format, which every release reads.
 _FORMAT_WITHOUT_DECODER = 1
-NETWORK, WEIGHTS, MANIFEST, TOKENS = "network.arch", "weights.safetensors", "model.json", "tokens.txt"
-DECODER = "decoder.arch"
 _EXTRA, _OF_DECODER = "extras.", "decoder."
 # The names that a plugin provides only where the text says so, since the plain name is another's.
 _QUALIFIED = "only_qualified"

@@ -1,6 +1,6 @@
 """Model folders and checkpoints to `Model`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 from ..diagnostics import Diagnostic, Place
@@ -12,11 +12,11 @@ from ..registry.plugins import Plugins
 from ..text import shortened
 from .assembling import assemble
 from .builder import WeightsError
-from .folder import DECODER, MANIFEST, NETWORK, read_folder
+from .folder import read_folder
 from .model import Model
 from .saved import Importer, Saved
+from .sources import DECODER, MANIFEST, NETWORK, head_of, importers
 
-_HEAD_BYTES = 4096
 _SIGNATURES = {
     b"PK\x03\x04": "a zip archive, such as a PyTorch checkpoint or a .npz file",
     b"\x80\x02": "a Python pickle, which Layerline never opens",
@@ -45,25 +45,18 @@ def read_saved(path: Path, dialect: str | None, language: str | None, plugins: P
 
 
 def _read(path: Path, dialect: str | None, language: str | None, plugins: Plugins) -> tuple[Saved, Importer | None]:
-    def importers() -> Iterator[Importer]:
-        for entry in plugins.registry("importers").entries():
-            importer = entry.load()()
-            importer.language = language
-            yield importer
-
     if is_model_name(path):
-        for importer in importers():
+        for importer in importers(plugins, language):
             if saved := importer.fetch(path.as_posix(), plugins):
                 return saved, importer
     recover_folder(path)
     if path.is_dir():
-        for importer in () if (path / MANIFEST).exists() else importers():
+        for importer in () if (path / MANIFEST).exists() else importers(plugins, language):
             if importer.recognises_folder(path):
                 return importer.read(path, dialect, plugins), importer
         return read_folder(path, plugins), None
-    with path.open("rb") as file:
-        head = file.read(_HEAD_BYTES)
-    for importer in importers():
+    head = head_of(path)
+    for importer in importers(plugins, language):
         if importer.recognises(head):
             return importer.read(path, dialect, plugins), importer
     formats = ", ".join(plugins.registry("importers")) or "none is installed"

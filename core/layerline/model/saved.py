@@ -51,6 +51,14 @@ class Importer(ABC):
         """The model that a name such as "lab:small" stands for, or None if the part before the colon is another's."""
         return None
 
+    def files(self, path: Path) -> dict[str, Path] | None:
+        """Every file that `read` may open, each under a name for its role. With None, the model is never cached."""
+        return None
+
+    def fetched_files(self, name: str) -> dict[str, Path] | None:
+        """As `files`, for `fetch`: those that are on this machine so far, of the version that it would fetch now."""
+        return None
+
     @abstractmethod
     def read(self, path: Path, dialect: str | None, plugins: Plugins) -> Saved:
         """The file or folder's contents. `dialect` is the user's choice, if any. Raise `Error` for a bad one."""

@@ -51,6 +51,11 @@ class Hooks:
         raise NotImplementedError
 
     @hookspec
+    def layerline_stored_programs(self) -> list[Entry]:
+        """Return entries, named after backends, whose targets are `StoredProgram` subclasses."""
+        raise NotImplementedError
+
+    @hookspec
     def layerline_commands(self) -> list[Entry]:
         """Return entries whose targets are click commands. Each becomes `core NAME`."""
         raise NotImplementedError

@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 from functools import cache
@@ -31,6 +32,7 @@ class Plugins:
     """
 
     def __init__(self, *, installed: bool = True, disable: Iterable[str] = ()) -> None:
+        self.created = time.time()
         self._manager = pluggy.PluginManager("layerline")
         self._manager.add_hookspecs(Hooks)
         self._disable = [*disable, *os.environ.get(DISABLE_VARIABLE, "").replace(",", " ").split()]

@@ -8,8 +8,10 @@ import torch
 from numpy.typing import NDArray
 
 from ..capturing.program import Program
+from ..errors import Error
 from ..model.model import Model
 from ..registry.plugins import Plugins
+from ..text import listed, shortened
 
 DEFAULT_BACKEND = "torch"
 
@@ -38,6 +40,12 @@ class Backend:
         backend.operations = {**backend.operations, **added}
         return backend
 
+    def require_precision(self, precision: str) -> None:
+        """Raise an `Error` unless it is one of `precisions`."""
+        if precision not in self.precisions:
+            offered = listed(self.precisions)
+            raise Error(f"the backend {self.name} has no precision {shortened(str(precision))}; it has {offered}")
+
     def prepare(self, program: Program, precision: str) -> Function:
         """A function from the program's input to its output, as NumPy arrays, for any free sizes."""
         raise NotImplementedError
@@ -46,6 +54,6 @@ class Backend:
         """A function that runs the PyTorch module as it is, for a backend that needs no program."""
         return None
 
-    def stream_kernels(self, module: torch.nn.Module) -> AbstractContextManager[object]:
+    def stream_kernels(self, module: torch.nn.Module, precision: str = "fp32") -> AbstractContextManager[object]:
         """A reusable context that speeds one layer's module up on a few frames. Streams ask the backend "torch"."""
         return nullcontext()

@@ -18,7 +18,7 @@ from ..model.evaluation import Evaluation
 from ..model.model import Model
 from ..model.rows import from_rows, to_rows
 from ..registry.plugins import Plugins
-from ..text import listed, shortened
+from ..text import listed
 from .backend import DEFAULT_BACKEND, Backend, Function
 from .ids import check_ids
 
@@ -34,9 +34,7 @@ def compile(model: Model, backend: str | type[Backend] = DEFAULT_BACKEND, precis
         raise Error(f"compile takes a model from layerline.build or layerline.load, not a {type(model).__name__}")
     plugins = model.architecture.plugins
     named = backend_from(plugins.registry("backends")[backend], plugins)
-    if precision not in named.precisions:
-        offered = listed(named.precisions)
-        raise Error(f"the backend {named.name} has no precision {shortened(str(precision))}; it has {offered}")
+    named.require_precision(precision)
     if model.architecture.inputs and not named.takes_further_inputs:
         raise Error(
             f"the backend {named.name} runs networks with one input, and this has {listed(model.report.inputs)} too"

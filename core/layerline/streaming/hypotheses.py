@@ -1,5 +1,6 @@
 """A stream of several rows in step, which a search reorders as it goes."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -22,18 +23,21 @@ class Hypotheses:
     `inputs` has the whole of each further input whose length is not T, as `(frames, features)`. All rows share it.
     """
 
-    def __init__(self, model: Model, inputs: Mapping[str, torch.Tensor] | None = None) -> None:
+    def __init__(
+        self, model: Model, inputs: Mapping[str, torch.Tensor] | None = None, *, precision: str = "fp32"
+    ) -> None:
         report = require_streamable(model.report)
         if report.lookahead or report.stride != 1:
             raise Error("the network must give a frame for each that it gets, at once", place=report.architecture.name)
         self._model, self._walk, self._device = model, report.symbolic_walk, device_of(model)
-        given = {name: torch.as_tensor(own, device=self._device)[None] for name, own in (inputs or {}).items()}
-        self._constants = self._laid_out(given, [1])
-        self._evaluation, self._frames = Evaluation(model.layers), 0
-        needed = {step.module for step in self._walk.leaves}
-        layers, kernels = self._evaluation.module, kernels_for(model)
-        self._network = Network(self._walk.wiring, self._walk.steps, layers, kernels, needed, selectable=True)
-        self._stages = list(self._network.stages())
+        self._evaluation, self._kernels = Evaluation(model.layers), kernels_for(model, precision)
+        self._start(inputs)
+
+    def restarted(self, inputs: Mapping[str, torch.Tensor] | None = None) -> "Hypotheses":
+        """New hypotheses for other inputs, which share the weights that these have packed."""
+        other = copy.copy(self)
+        other._start(inputs)
+        return other
 
     def push(
         self, x: torch.Tensor, inputs: Mapping[str, torch.Tensor] | None = None, taps: Sequence[str] = ()
@@ -63,13 +67,24 @@ class Hypotheses:
     def select(self, rows: Sequence[int]) -> None:
         """Go on with these rows, in this order. A row may be named several times, or not at all."""
         indices = torch.tensor(rows, device=self._device)
-        for stage in self._stages:
+        for stage in self._stages.values():
             stage.select(indices)
 
-    def carried(self, key: str) -> Any:
-        """What the last layer that keeps something under `key` in its `carry` has there, or None."""
-        carries = (getattr(stage, "carry", {}) for stage in reversed(self._stages))
+    def carried(self, key: str, path: str | None = None) -> Any:
+        """What the line at `path`, or else the last that has any, keeps under `key` in its `carry`, or None."""
+        named = self._walk.named
+        module = None if path is None else named[known_path(path, named)].module
+        carries = (getattr(own, "carry", {}) for name, own in reversed(self._stages.items()) if module in (None, name))
         return next((carry[key] for carry in carries if key in carry), None)
+
+    def _start(self, inputs: Mapping[str, torch.Tensor] | None) -> None:
+        given = {name: torch.as_tensor(own, device=self._device)[None] for name, own in (inputs or {}).items()}
+        self._constants, self._frames, walk = self._laid_out(given, [1]), 0, self._walk
+        needed = {step.module for step in walk.leaves}
+        self._network = Network(
+            walk.wiring, walk.steps, self._evaluation.module, self._kernels, needed, selectable=True
+        )
+        self._stages = {step.module: stage for step, stage in self._network.stages()}
 
     def _laid_out(self, inputs: Mapping[str, torch.Tensor], lengths: list[int]) -> dict[str, torch.Tensor]:
         shapes = self._walk.inputs

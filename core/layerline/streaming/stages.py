@@ -47,49 +47,70 @@ class Network:
         needed: Collection[str],
         selectable: bool = False,
     ) -> None:
-        self._wiring, self._steps = wiring, steps
-        self._blocks: dict[str, Network] = {}
-        self._stages: dict[str, tuple[Stage, AbstractContextManager[object]]] = {}
+        self.wiring, self.steps = wiring, steps
+        self.blocks: dict[str, Network] = {}
+        self.leaves: dict[str, Stage] = {}
+        self._contexts: dict[str, AbstractContextManager[object]] = {}
         for name, step in steps.items():
             child = module.get_submodule(name)
             if step.wiring:
-                self._blocks[name] = Network(step.wiring, step.children, child, kernels, needed, selectable)
+                self.blocks[name] = Network(step.wiring, step.children, child, kernels, needed, selectable)
             elif step.module in needed:
-                self._stages[name] = _stage(step, child, selectable), kernels(child)
+                self.leaves[name] = _stage(step, child, selectable)
+                self._contexts[name] = _Running(kernels(child), step)
 
-    def stages(self) -> Iterator[Stage]:
+    def stages(self) -> Iterator[tuple[Step, Stage]]:
         """All of them, in the order in which they run."""
-        for name in self._steps:
-            if name in self._blocks:
-                yield from self._blocks[name].stages()
-            elif name in self._stages:
-                yield self._stages[name][0]
+        for name, step in self.steps.items():
+            if name in self.blocks:
+                yield from self.blocks[name].stages()
+            elif name in self.leaves:
+                yield step, self.leaves[name]
+
+    def running(self, name: str) -> AbstractContextManager[object]:
+        """The context in which to run one of the `leaves`."""
+        return self._contexts[name]
 
     def run(self, chunk: Chunk, last: bool, kept: Kept[Chunk]) -> Chunk:
         def apply(part: Part, chunks: list[Chunk]) -> Chunk:
-            if part.name not in self._stages:
-                return self._blocks[part.name].run(chunks[0], last, kept) if part.name in self._blocks else None
-            stage, context = self._stages[part.name]
-            try:
-                with context:
-                    return stage(chunks, last)
-            except LayerError as fault:
-                raise InputError(fault.message, place=self._steps[part.name].place) from None
+            if part.name not in self.leaves:
+                return self.blocks[part.name].run(chunks[0], last, kept) if part.name in self.blocks else None
+            with self._contexts[part.name]:
+                return self.leaves[part.name](chunks, last)
 
-        return self._wiring.run(chunk, apply, kept)
+        return self.wiring.run(chunk, apply, kept)
+
+
+class _Running:
+    """Enters a layer's kernels, and gives its faults their line."""
+
+    def __init__(self, kernels: AbstractContextManager[object], step: Step) -> None:
+        self._kernels, self._place = kernels, step.place
+
+    def __enter__(self) -> None:
+        self._kernels.__enter__()
+
+    def __exit__(self, kind: Any, fault: BaseException | None, traceback: Any) -> None:
+        self._kernels.__exit__(kind, fault, traceback)
+        if isinstance(fault, LayerError):
+            raise InputError(fault.message, place=self._place) from None
 
 
 class Buffer:
     """The frames that each input of a layer has sent. Its length is that of the input that has sent the fewest."""
 
     def __init__(self, step: Step) -> None:
-        self._dims = [_time_dim(shape) for shape in step.inputs]
+        self._dims = [time_dim(shape) for shape in step.inputs]
         self._batch_dims = [3 - (shape.batch or 0) for shape in step.inputs]
         self._held: list[Chunk] = [None] * len(self._dims)
         self._counts = [0] * len(self._dims)
 
     def __len__(self) -> int:
         return min(self._counts)
+
+    @property
+    def holds_frames(self) -> bool:
+        return any(self._counts)
 
     def extend(self, chunks: Sequence[Chunk]) -> None:
         for index, new in enumerate(chunks):
@@ -114,7 +135,7 @@ class Buffer:
 
 class _Buffered:
     def __init__(self, module: Forward, step: Step) -> None:
-        self._module, self._buffer, self._output_dim = module, Buffer(step), _time_dim(step.shape)
+        self.module, self._buffer, self._output_dim = module, Buffer(step), time_dim(step.shape)
 
     def select(self, rows: torch.Tensor) -> None:
         self._buffer.select(rows)
@@ -125,13 +146,21 @@ class Aligned(_Buffered):
 
     def __call__(self, chunks: Sequence[Chunk], last: bool) -> Chunk:
         if len(chunks) == 1:
-            return None if chunks[0] is None else self._module(chunks[0])
+            return None if chunks[0] is None else self.module(chunks[0])
+        return self.module(*inputs) if (inputs := self.ready(chunks)) else None
+
+    @property
+    def holds_frames(self) -> bool:
+        return self._buffer.holds_frames
+
+    def ready(self, chunks: Sequence[Chunk]) -> list[torch.Tensor] | None:
+        """Take the chunks, and give the frames that all inputs now have."""
         self._buffer.extend(chunks)
-        if not (ready := len(self._buffer)):
+        if not (count := len(self._buffer)):
             return None
-        y = self._module(*self._buffer.first(ready))
-        self._buffer.drop(ready)
-        return y
+        inputs = self._buffer.first(count)
+        self._buffer.drop(count)
+        return inputs
 
 
 class Carrying(Aligned):
@@ -160,6 +189,11 @@ class Sliding(_Buffered):
         self._dropped = self._emitted = 0
 
     def __call__(self, chunks: Sequence[Chunk], last: bool) -> Chunk:
+        plan = self.plan(chunks, last)
+        return None if plan is None else self.module(*plan[0]).narrow(self._output_dim, *plan[1:])
+
+    def plan(self, chunks: Sequence[Chunk], last: bool) -> tuple[list[torch.Tensor], int, int] | None:
+        """Take the chunks, and give the module's inputs, and the first and the number of the outputs to keep."""
         self._buffer.extend(chunks)
         if not (stretch := len(self._buffer)):
             return None
@@ -171,13 +205,12 @@ class Sliding(_Buffered):
             return None
         if window.all_pads == {(0, 0)}:
             stretch = (ready - 1) * window.stride + window.span - self._dropped
-        y = self._module(*self._buffer.first(stretch))
-        y = y.narrow(self._output_dim, self._emitted - self._dropped // window.stride, ready - self._emitted)
+        plan = self._buffer.first(stretch), self._emitted - self._dropped // window.stride, ready - self._emitted
         needed = min(ready * window.stride - max(self._before, 0), seen - window.span)
         start = max(self._dropped, needed - needed % window.stride)
         self._buffer.drop(start - self._dropped)
         self._dropped, self._emitted = start, ready
-        return y
+        return plan
 
 
 class Replaying(_Buffered):
@@ -188,7 +221,7 @@ class Replaying(_Buffered):
         self._buffer.extend(chunks)
         if (seen := len(self._buffer)) == emitted:
             return None
-        return self._module(*self._buffer.first(seen)).narrow(self._output_dim, emitted, seen - emitted)
+        return self.module(*self._buffer.first(seen)).narrow(self._output_dim, emitted, seen - emitted)
 
 
 class Once:
@@ -236,5 +269,5 @@ def _moving_stage(step: Step, module: Forward, carrier: torch.nn.Module | None) 
     return Replaying(module, step) if carrier is None else Carrying(module, step, carrier)
 
 
-def _time_dim(shape: Shape) -> int:
+def time_dim(shape: Shape) -> int:
     return 3 - (shape.time or 0)

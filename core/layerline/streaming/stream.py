@@ -1,8 +1,10 @@
 """`layerline.stream`."""
 
+import copy
 import math
 from collections.abc import Mapping
 from contextlib import nullcontext
+from functools import partial
 
 import torch
 
@@ -17,13 +19,15 @@ from ..model.graph import Graph
 from ..model.model import Model, device_of
 from ..model.rows import from_rows, to_rows
 from ..runner.backend import DEFAULT_BACKEND, Backend
-from .stages import Chunk, Kernels, Network
+from .stages import Chunk, Kernels, Network, time_dim
 
 
 class Stream:
     """Takes an utterance in chunks of any size, and gives what the model in evaluation mode gives for the whole."""
 
-    def __init__(self, model: Model, inputs: Mapping[str, torch.Tensor] | None = None) -> None:
+    def __init__(
+        self, model: Model, inputs: Mapping[str, torch.Tensor] | None = None, *, precision: str = "fp32"
+    ) -> None:
         self._model, self._given = model, dict(inputs or {})
         self._constants: dict[str, torch.Tensor] = {}
         self._second: int | None = None
@@ -34,13 +38,39 @@ class Stream:
         self._dtype = torch.float32
         self._device = device_of(model)
         self._empty = torch.empty(0)
-        self._kernels = kernels_for(model)
+        self._kernels = kernels_for(model, precision)
+        # Packed weights belong to the modules of one twin, so that is kept from one utterance to the next.
+        self._lasting = None if precision == "fp32" else Evaluation(model.layers)
 
     def push(self, features: torch.Tensor, inputs: Mapping[str, torch.Tensor] | None = None) -> torch.Tensor:
         """The next frames `(t, NFEAT)`, or token ids `(t,)`, to the outputs `(t', NLABEL)` that are now certain.
 
         `inputs` has the same frames of each further input whose length is T.
         """
+        return self._run(*self._checked(features, inputs), last=False)
+
+    def finish(self) -> torch.Tensor:
+        """The outputs that waited for the end. The stream is then ready for another utterance."""
+        try:
+            if self._report and self._frames:
+                self._validate(self._report.symbolic_walk.input.at(self._frames, 1), self._dtype)
+            return self._run(None, {}, last=True)
+        finally:
+            self._network, self._frames = None, 0
+
+    def _sibling(self) -> "Stream":
+        """Another stream like this unused one, with which it shares its packed weights."""
+        return copy.copy(self)
+
+    @property
+    def _kind(self) -> object:
+        """Equal for the streams whose chunks can be joined."""
+        return self._dtype, self._report and self._report.symbolic_walk.input.frame_size
+
+    def _checked(
+        self, features: torch.Tensor, inputs: Mapping[str, torch.Tensor] | None
+    ) -> tuple[Chunk, dict[str, torch.Tensor]]:
+        """The chunk and the further inputs, laid out for the network."""
         if self._network is None:
             self._device = device_of(self._model)
         features = torch.as_tensor(features, device=self._device)
@@ -61,18 +91,8 @@ class Stream:
             raise InputError(f"the stream began with {self._dtype}, and now gets {features.dtype}")
         if timing.longest and self._frames + len(features) > timing.longest:
             self._validate(walk.input.at(self._frames + len(features), 1), features.dtype)
-        self._frames += len(features)
         # The caller may fill the same tensor again.
-        return self._run(from_rows(features.clone()[None], walk.input) if len(features) else None, further, last=False)
-
-    def finish(self) -> torch.Tensor:
-        """The outputs that waited for the end. The stream is then ready for another utterance."""
-        try:
-            if self._report and self._frames:
-                self._validate(self._report.symbolic_walk.input.at(self._frames, 1), self._dtype)
-            return self._run(None, {}, last=True)
-        finally:
-            self._network, self._frames = None, 0
+        return from_rows(features.clone()[None], walk.input) if len(features) else None, further
 
     def _further(self, inputs: Mapping[str, torch.Tensor] | None, frames: int) -> dict[str, torch.Tensor]:
         """The chunks of the further inputs that move. The constant ones are laid out once for an utterance."""
@@ -99,7 +119,7 @@ class Stream:
         self._validate(walk.input.at(usual, 1), features.dtype)
         self._report, self._dtype = report, features.dtype
         self._empty = features.new_empty(0, dtype=features.dtype if features.is_floating_point() else torch.float32)
-        self._evaluation = Evaluation(self._model.layers)
+        self._evaluation = self._lasting or Evaluation(self._model.layers)
         needed = {step.module for step in walk.needed}
         self._network = Network(walk.wiring, walk.steps, self._evaluation.module, self._kernels, needed)
 
@@ -107,30 +127,41 @@ class Stream:
         if self._report is None:
             return self._empty.view(0, 0)
         walk = self._report.symbolic_walk
-        output, kept = walk.output, Kept[Chunk](walk.reads)
+        kept = Kept[Chunk](walk.reads)
         for name in walk.inputs:
             kept.put(name, self._constants.get(name, further.get(name)))
         with torch.no_grad(), self._evaluation or nullcontext():
-            scaling = self._model.scaling
-            x = x if x is None or scaling is None else scaling.input(x)
-            y = self._network.run(x, last, kept) if self._network else None
-            y = y if y is None or scaling is None else scaling.output(y)
-        return self._empty.view(0, output.frame_size) if y is None else to_rows(y, output)[0]
+            return self._as_rows(self._network.run(self._taken(x), last, kept) if self._network else None)
+
+    def _taken(self, x: Chunk) -> Chunk:
+        """The chunk as the first layer gets it. Its frames now count."""
+        if x is None or self._report is None:
+            return None
+        self._frames += x.shape[time_dim(self._report.symbolic_walk.input)]
+        return x if self._model.scaling is None else self._model.scaling.input(x)
+
+    def _as_rows(self, y: Chunk) -> torch.Tensor:
+        output = self._report.symbolic_walk.output if self._report else None
+        if y is None or output is None:
+            return self._empty.view(0, 0 if output is None else output.frame_size)
+        return to_rows(y if self._model.scaling is None else self._model.scaling.output(y), output)[0]
 
 
-def stream(model: Model, inputs: Mapping[str, torch.Tensor] | None = None) -> Stream:
+def stream(model: Model, inputs: Mapping[str, torch.Tensor] | None = None, *, precision: str = "fp32") -> Stream:
     """A stream through `model`. One that cannot stream is refused, with the lines that prevent it.
 
-    `inputs` has the whole of each further input whose length is not T, as `(frames, features)`.
+    `inputs` has the whole of each further input whose length is not T, as `(frames, features)`. At a lower
+    `precision` the stream keeps copies of the weights, so make a new one after changing them.
     """
-    return Stream(model, inputs)
+    return Stream(model, inputs, precision=precision)
 
 
-def kernels_for(model: Model) -> Kernels:
+def kernels_for(model: Model, precision: str) -> Kernels:
     backends = model.architecture.plugins.registry("backends")
     kind = backends.entry(DEFAULT_BACKEND, prefer="layerline").load() if DEFAULT_BACKEND in backends else Backend
     backend: Backend = kind()
-    return backend.stream_kernels
+    backend.require_precision(precision)
+    return backend.stream_kernels if precision == "fp32" else partial(backend.stream_kernels, precision=precision)
 
 
 def require_streamable(report: Report) -> Report:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 import layerline
 from layerline import Backend, Error, InputError, Model
 
-from .packed import has_bfloat16
+from .processor import has_bfloat16
 
 
 class AutoBackend(Backend):

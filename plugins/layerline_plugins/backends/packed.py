@@ -1,4 +1,4 @@
-"""Faster linear maps for the PyTorch backend: each weight is packed once, at the precision that was asked for."""
+"""Faster products for the PyTorch backend: each weight is packed once, at the precision that was asked for."""
 
 import warnings
 from collections.abc import Callable, Sequence
@@ -8,22 +8,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from .processor import has_avx512, has_bfloat16, has_vnni
+
 Product = Callable[[Tensor], Tensor]
 Packer = Callable[[Tensor, Tensor | None], Product]
 
 _FEWEST_WEIGHTS = 1024
+_FEWEST_CHANNELS = 32
 _USUAL_ROWS = 128
-
-
-def has_avx512() -> bool:
-    return torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.backends.mkldnn.is_available()
-
-
-def has_bfloat16() -> bool:
-    """Whether the processor multiplies bfloat16 itself. Others emulate it at a sixth of float32's speed."""
-    if hasattr(torch.cpu, "get_capabilities"):
-        return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))
-    return bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())
+_TINY = 1e-30
 
 
 def _onednn(weight: Tensor, bias: Tensor | None) -> Product:
@@ -34,21 +27,51 @@ def _onednn(weight: Tensor, bias: Tensor | None) -> Product:
 def _bfloat16(weight: Tensor, bias: Tensor | None) -> Product:
     dtype = torch.bfloat16 if weight.is_cuda or has_bfloat16() else torch.float32
     rounded = weight.bfloat16().to(dtype)
+    packed = _onednn(rounded, None) if weight.is_cpu and has_avx512() else lambda x: functional.linear(x, rounded)
 
     def product(x: Tensor) -> Tensor:
-        y = functional.linear(x.bfloat16().to(dtype), rounded).float()
+        y = packed(x.bfloat16().to(dtype)).float()
         return y if bias is None else y.add_(bias)
 
     return product
 
 
 def _int8(weight: Tensor, bias: Tensor | None) -> Product:
-    steps = (weight.abs().amax(1) / 127).clamp_min(1e-30)
+    """Each output's weights and each row of the input have a scale of their own, so no row depends on another."""
+    steps = (weight.abs().amax(1) / 127).clamp_min(_TINY)
+    of_scaled = (_int8_on_onednn if has_vnni() else _int8_anywhere)(weight, steps)
+
+    def product(x: Tensor) -> Tensor:
+        rows = x.reshape(-1, x.shape[-1])
+        scales = rows.abs().amax(1, keepdim=True).clamp_min_(_TINY)
+        y = of_scaled(rows, scales)
+        return (y.mul_(scales) if bias is None else torch.addcmul(bias, y, scales, out=y)).view(*x.shape[:-1], -1)
+
+    return product
+
+
+def _int8_on_onednn(weight: Tensor, steps: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
+    packed = torch.ops.onednn.qlinear_prepack((weight / steps[:, None]).round_().to(torch.int8).contiguous(), None)
+    zeros, middle = torch.zeros(len(weight), dtype=torch.int32), torch.tensor(128.5)
+
+    def product(rows: Tensor, scales: Tensor) -> Tensor:
+        integers = torch.addcmul(middle, rows, 127 / scales).to(torch.uint8, memory_format=torch.contiguous_format)
+        y: Tensor = torch.ops.onednn.qlinear_pointwise(
+            integers, 1 / 127, 128, packed, steps, zeros, None, 1.0, 0, torch.float32, "none", [], ""
+        )
+        return y
+
+    return product
+
+
+def _int8_anywhere(weight: Tensor, steps: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
     with warnings.catch_warnings(action="ignore"):
         integers = torch.quantize_per_channel(weight, steps, torch.zeros(len(weight), dtype=torch.long), 0, torch.qint8)
-    packed = torch.ops.quantized.linear_prepack(integers, bias)
-    # Activations get seven bits, so that no sum overflows on a processor without VNNI.
-    return lambda x: torch.ops.quantized.linear_dynamic(x, packed, True)
+    packed = torch.ops.quantized.linear_prepack(integers, None)
+    # The kernel takes its scale from the range of all rows, which two more of them fix.
+    ends = torch.tensor([[-1.0], [1.0]]).expand(2, weight.shape[1])
+    # Activations get seven bits, so that no sum overflows.
+    return lambda rows, scales: torch.ops.quantized.linear_dynamic(torch.cat([rows / scales, ends]), packed, True)[:-2]
 
 
 def packer_for(precision: str, device: torch.device) -> Packer | None:
@@ -58,29 +81,45 @@ def packer_for(precision: str, device: torch.device) -> Packer | None:
     return _bfloat16 if precision == "bf16" else _int8 if device.type == "cpu" else None
 
 
+def has_matrices(module: torch.nn.Module) -> bool:
+    """Whether `PackedProducts` has anything to do in the module."""
+    return any(weight.dim() > 1 and weight.numel() > _FEWEST_WEIGHTS for weight in module.parameters())
+
+
 class PackedProducts(torch.overrides.TorchFunctionMode):
-    """While this is entered, `linear` with a parameter for its weight runs on a packed copy of that parameter."""
+    """While this is entered, `linear` with a parameter for its weight runs on a packed copy of that parameter.
+
+    Where the processor multiplies bfloat16 itself, that precision takes wide convolutions too.
+    """
 
     def __init__(self, packer: Packer) -> None:
         super().__init__()
-        self._packer = packer
+        self._packer, self._halves_convolutions = packer, packer is _bfloat16 and has_bfloat16()
         self._products: dict[tuple[Tensor, Tensor | None], Product] = {}
+        self._kernels: dict[Tensor, Tensor] = {}
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
-        if func is functional.linear and not kwargs:
+        if func is functional.linear and not kwargs and _can_pack(*args):
             x, weight, bias = args[0], args[1], args[2] if len(args) > 2 else None
-            are_parameters = all(isinstance(own, torch.nn.Parameter | None) for own in (weight, bias))
-            if (
-                are_parameters
-                and x.dtype == torch.float32
-                and min(x.dim(), weight.dim()) > 1
-                and weight.numel() > _FEWEST_WEIGHTS
-            ):
-                if (weight, bias) not in self._products:
-                    self._products[weight, bias] = self._packer(
-                        weight.detach(), None if bias is None else bias.detach()
-                    )
-                return self._products[weight, bias](x)
+            if (weight, bias) not in self._products:
+                self._products[weight, bias] = self._packer(weight.detach(), None if bias is None else bias.detach())
+            return self._products[weight, bias](x)
+        is_halved = func is functional.conv2d and self._halves_convolutions and not kwargs and len(args) > 2
+        if is_halved and _can_pack(*args[:3]) and args[0].dim() == 4 and args[1].shape[1] >= _FEWEST_CHANNELS:
+            return self._halved_convolution(*args)
         return func(*args, **(kwargs or {}))
+
+    def _halved_convolution(self, x: Tensor, weight: Tensor, bias: Tensor | None, *options: Any) -> Tensor:
+        if weight not in self._kernels:
+            self._kernels[weight] = weight.detach().to(torch.bfloat16, memory_format=torch.channels_last)
+        halved = x.to(torch.bfloat16, memory_format=torch.channels_last)
+        y = functional.conv2d(halved, self._kernels[weight], None, *options).float()
+        return y if bias is None else y.add_(bias[:, None, None])
+
+
+def _can_pack(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> bool:
+    are_parameters = isinstance(weight, torch.nn.Parameter) and isinstance(bias, torch.nn.Parameter | None)
+    is_large = weight.dim() > 1 and weight.numel() > _FEWEST_WEIGHTS
+    return are_parameters and is_large and x.dtype == torch.float32 and x.dim() > 1 and x.numel() > 0

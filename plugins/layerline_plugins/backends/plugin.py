@@ -59,5 +59,11 @@ def layerline_backends() -> list[Entry]:
 
 
 @hookimpl
+def layerline_stored_programs() -> list[Entry]:
+    targets = {"onnxruntime": "StoredGraph", "auto": "StoredForAuto"}
+    return [Entry(name, f"{_HERE}.stored:{own}", requires=("onnx", "onnxruntime")) for name, own in targets.items()]
+
+
+@hookimpl
 def layerline_commands() -> list[Entry]:
     return [Entry("export", f"{_HERE}.onnx.command:export", "Write a model as an ONNX file.")]

@@ -1,7 +1,8 @@
 """PyTorch."""
 
-import contextlib
 from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import cached_property
 from types import MappingProxyType
 from typing import Any
 
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from layerline import ArrayBackend, Evaluation, Model, device_of
 
 from .few_rows import few_row_products
-from .packed import PackedProducts, packer_for
+from .packed import PackedProducts, has_matrices, packer_for
 
 
 class _Namespace:
@@ -68,5 +69,10 @@ class TorchBackend(ArrayBackend):
 
         return function
 
-    def stream_kernels(self, module: torch.nn.Module) -> contextlib.AbstractContextManager[object]:
-        return few_row_products(module)
+    def stream_kernels(self, module: torch.nn.Module, precision: str = "fp32") -> AbstractContextManager[object]:
+        packer = packer_for(precision, device_of(module)) if precision != "fp32" and has_matrices(module) else None
+        return self._packed.setdefault(module, PackedProducts(packer)) if packer else few_row_products(module)
+
+    @cached_property
+    def _packed(self) -> dict[torch.nn.Module, PackedProducts]:
+        return {}

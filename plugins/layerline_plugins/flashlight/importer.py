@@ -41,6 +41,9 @@ class FlashlightImporter(Importer):
     def recognises(self, head: bytes) -> bool:
         return (head.startswith(_POINTERS) or bool(_VERSION.match(head))) and not is_of_runtime(head)
 
+    def files(self, path: Path) -> dict[str, Path]:
+        return {"checkpoint": path}
+
     def read(self, path: Path, dialect: str | None, plugins: Plugins) -> Saved:
         with path.open("rb") as file:
             archive, contents, lines = _read_either_form(file, path, dialect, plugins)

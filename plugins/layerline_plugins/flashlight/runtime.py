@@ -44,6 +44,11 @@ class RuntimeImporter(Importer):
     def recognises_folder(self, folder: Path) -> bool:
         return (folder / MODEL).is_file()
 
+    def files(self, path: Path) -> dict[str, Path]:
+        path = path / MODEL if path.is_dir() else path
+        beside = {name: path.with_name(name) for name in (FEATURES, TOKENS, TRANSITIONS)}
+        return {MODEL: path} | {name: own for name, own in beside.items() if own.is_file()}
+
     def read(self, path: Path, dialect: str | None, plugins: Plugins) -> Saved:
         path = path / MODEL if path.is_dir() else path
         tokens, settings = _tokens_and_flags(path.parent, plugins)

@@ -7,7 +7,6 @@ import attrs
 import layerline
 from layerline import Error, Plugins, Report, Saved
 
-from ..speech import Features
 from .flags.speech_settings import feature_settings, flags_in_force
 from .flags.values import FlagValues
 from .lines import Holder, Line
@@ -51,6 +50,8 @@ def with_speech_shapes(saved: Saved, lines: Sequence[Line], plugins: Plugins) ->
 
 def _feature_count(flags: Mapping[str, str]) -> int:
     """0 where the flags do not tell."""
+    from ..speech import Features
+
     try:
         return Features.nfeat_for(feature_settings(FlagValues(flags_in_force(flags)))) if flags else 0
     except Error:

@@ -9,7 +9,7 @@ from layerline.text import listed, shortened
 
 from .config import CONFIG
 from .remote import PREFIX, RemoteRepository
-from .repository import Repository
+from .repository import Repository, files_in
 
 
 class HubImporter(Importer):
@@ -17,6 +17,13 @@ class HubImporter(Importer):
 
     def recognises_folder(self, folder: Path) -> bool:
         return (folder / CONFIG).is_file()
+
+    def files(self, path: Path) -> dict[str, Path] | None:
+        return files_in(path)
+
+    def fetched_files(self, name: str) -> dict[str, Path] | None:
+        config = RemoteRepository(name, None).find(CONFIG) if name.lower().startswith(PREFIX) else None
+        return files_in(config.parent) if config else None
 
     def read(self, path: Path, dialect: str | None, plugins: Plugins) -> Saved:
         return _read(Repository(path, self.language), plugins)

@@ -1,11 +1,10 @@
 """The files of a model that transformers saved."""
 
 import json
+import os
 from functools import cached_property
 from pathlib import Path
-from typing import Any
-
-import torch
+from typing import TYPE_CHECKING, Any
 
 import layerline
 from layerline import Error, Place
@@ -13,10 +12,25 @@ from layerline.files import read_text
 from layerline.text import listed, shortened
 
 from .config import CONFIG, Config
-from .weights import read_pickled
+
+if TYPE_CHECKING:
+    import torch
 
 _WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json")
 _MOST_JSON_BYTES = 2**27
+_MOST_FILES = 5000
+
+
+def files_in(folder: Path) -> dict[str, Path] | None:
+    """All the files that a family might read, in and below the folder, or None if there are too many to look at."""
+    files: dict[str, Path] = {}
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        paths = (Path(parent, name) for name in names if not name.startswith("."))
+        files |= {path.relative_to(folder).as_posix(): path for path in paths if path.is_file()}
+        if len(files) > _MOST_FILES:
+            return None
+    return files
 
 
 class Repository:
@@ -69,8 +83,10 @@ class Repository:
             return self.settings(path.name) if path else None
         return self.settings(path.name).section("feature_extractor")
 
-    def weights(self, *names: str) -> dict[str, torch.Tensor]:
+    def weights(self, *names: str) -> "dict[str, torch.Tensor]":
         """The tensors of the first of these files, by default the model's own, with floats as float32."""
+        from .weights import read_pickled
+
         if (path := self.find(*(names or _WEIGHTS))) is None:
             raise Error(f"it has no weights: there is no {listed(names or _WEIGHTS, 'or')}", place=self.name)
         weights: dict[str, torch.Tensor] = {}

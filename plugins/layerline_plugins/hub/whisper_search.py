@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import attrs
 import torch
@@ -18,13 +18,26 @@ _NO_SPEECH = ("<|nospeech|>", "<|nocaptions|>")
 
 @attrs.frozen
 class Sentence:
-    """`score` is the mean log-probability of the tokens and the end, and `silence` the chance that nothing is said."""
+    """`score` is the mean log-probability of the tokens and the end, and `silence` the chance that nothing is said.
+
+    `tapped` has the output of each tapped line, at the step that gave each token and at the one after the last.
+    """
 
     prompt: list[int]
     tokens: list[int]
     score: float
     silence: float
     language: str
+    tapped: Mapping[str, torch.Tensor]
+    hypotheses: Hypotheses
+
+
+@attrs.frozen
+class _Hypothesis:
+    """`steps` has, for each step, the tapped outputs of all hypotheses and this one's row among them."""
+
+    tokens: list[int]
+    steps: list[tuple[Mapping[str, torch.Tensor], int]]
 
 
 class WhisperLoss(DecoderLoss):
@@ -57,42 +70,53 @@ class WhisperLoss(DecoderLoss):
     def best_path(self, emissions: torch.Tensor) -> list[int]:
         return self.sentence(emissions, self.checked_language(None), "transcribe", 1).tokens
 
-    def sentence(self, memory: torch.Tensor, language: str | None, task: str, width: int) -> Sentence:
-        hypotheses, prompt = Hypotheses(self.decoder, {"memory": memory}), [self.settings.start]
-        first = hypotheses.push(torch.tensor([prompt]))[""][0, 0].float().softmax(dim=0).cpu()
-        silence = sum(float(first[self._ids[name]]) for name in _NO_SPEECH if name in self._ids)
-        if self.languages:
-            language = language or list(self.languages)[int(first[list(self.languages.values())].argmax())]
+    def sentence(
+        self, memory: torch.Tensor, language: str | None, task: str, width: int, taps: Sequence[str] = ()
+    ) -> Sentence:
+        hypotheses, prompt = self.hypotheses(memory), [self.settings.start]
+        if self.languages and language:
             prompt += [self.languages[language], self._id(f"<|{task}|>")]
-        prompt.append(self._id("<|notimestamps|>"))
-        tokens, score = self._search(hypotheses, torch.tensor([prompt[1:]]), self.settings.longest - len(prompt), width)
-        return Sentence(prompt, tokens, score, silence, language or "en")
+        prompt += [self._id("<|notimestamps|>")] if language or not self.languages else []
+        found = hypotheses.push(torch.tensor([prompt]), taps=taps)
+        first = found[""][0, 0].float().softmax(dim=0).cpu()
+        silence = sum(float(first[self._ids[name]]) for name in _NO_SPEECH if name in self._ids)
+        if len(prompt) == 1:
+            language = list(self.languages)[int(first[list(self.languages.values())].argmax())]
+            prompt += [self.languages[language], self._id(f"<|{task}|>"), self._id("<|notimestamps|>")]
+            found = hypotheses.push(torch.tensor([prompt[1:]]), taps=taps)
+        score, best = self._search(hypotheses, found, self.settings.longest - len(prompt), width)
+        tapped = {path: torch.stack([found[path][row, -1] for found, row in best.steps]) for path in taps}
+        return Sentence(prompt, best.tokens, score, silence, language or "en", tapped, hypotheses)
 
     def _id(self, name: str) -> int:
         if name not in self._ids:
             raise Error(f"the model's tokens lack {name}")
         return self._ids[name]
 
-    def _search(self, hypotheses: Hypotheses, fed: torch.Tensor, longest: int, width: int) -> tuple[list[int], float]:
-        """It ends once `width` sentences are finished, and the one with the best mean score wins."""
-        growing, totals, finished = [list[int]()], torch.zeros(1), list[tuple[float, list[int]]]()
+    def _search(
+        self, hypotheses: Hypotheses, found: dict[str, torch.Tensor], longest: int, width: int
+    ) -> tuple[float, _Hypothesis]:
+        """`found` is the answer to the prompt. Once `width` sentences are finished, the best mean score wins."""
+        growing, totals, finished = [_Hypothesis([], [])], torch.zeros(1), list[tuple[float, _Hypothesis]]()
         for step in range(longest):
-            outputs = hypotheses.push(fed)[""][:, -1].float().cpu()
-            scores = (outputs + self._masks[min(step, 1)]).log_softmax(dim=1) + totals[:, None]
-            best, kept = scores.flatten().topk(2 * width), list[tuple[float, int, int]]()
+            outputs = found.pop("")[:, -1].float().cpu()
+            scores = (outputs + self._masks[min(step, 1)]).log_softmax(dim=1).add_(totals[:, None]).flatten()
+            best = scores.max(dim=0, keepdim=True) if width == 1 else scores.topk(2 * width)
+            kept: list[tuple[float, int, _Hypothesis]] = []
             for total, index in zip(best.values.tolist(), best.indices.tolist(), strict=True):
-                row, token = divmod(index, scores.shape[1])
+                row, token = divmod(index, outputs.shape[1])
+                tokens, steps = growing[row].tokens, [*growing[row].steps, (found, row)]
                 if token == self.settings.end:
-                    finished.append((total / (step + 1), growing[row]))
+                    finished.append((total / (step + 1), _Hypothesis(tokens, steps)))
                 else:
-                    kept.append((total, row, token))
+                    kept.append((total, row, _Hypothesis([*tokens, token], steps)))
                 if len(kept) == width:
                     break
             if len(finished) >= width or not kept:
                 break
             if width > 1:
                 hypotheses.select([row for _, row, _ in kept])
-            growing = [[*growing[row], token] for _, row, token in kept]
-            totals, fed = torch.tensor([own[0] for own in kept]), torch.tensor([[own[2]] for own in kept])
-        score, tokens = max(finished or [(float(totals[0]) / max(1, longest), growing[0])])
-        return tokens, score
+            growing, totals = [own for _, _, own in kept], torch.tensor([total for total, _, _ in kept])
+            found = hypotheses.push(torch.tensor([own.tokens[-1:] for own in growing]), taps=list(found))
+        endless = _Hypothesis(growing[0].tokens, [*growing[0].steps, (found, 0)])
+        return max(finished or [(float(totals[0]) / max(1, longest), endless)], key=lambda pair: pair[0])

@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 import torch
 
-from layerline import Error, Hypotheses
+from layerline import Error
 
 from ..speech import Beam, Decoder, ForcedPath, Search, Segment, States
 from .whisper_search import Sentence, WhisperLoss
@@ -36,6 +36,8 @@ class WhisperDecoder(Decoder):
         self.language, self.width = self.loss.checked_language(self.language), 1
         if self.task not in (None, "transcribe") and (self.task != "translate" or not self.loss.languages):
             raise Error(f"the model cannot {self.task}")
+        self._heads = self._alignment_heads()
+        self.taps = list(dict.fromkeys(f"block[{layer}].cross_norm" for layer, _ in self._heads))
         if self.beam:
             usual = attrs.asdict(Beam(beamsize=self.beam.beamsize))
             if others := [name for name, value in attrs.asdict(self.beam).items() if value != usual[name]]:
@@ -47,10 +49,10 @@ class WhisperDecoder(Decoder):
     def start(self) -> Search:
         return _Piece(self)
 
-    def words(self, sentence: Sentence, memory: torch.Tensor, heard: int) -> list[Segment]:
+    def words(self, sentence: Sentence, heard: int) -> list[Segment]:
         pieces = [bytes(_BYTES.get(c, 0x3F) for c in self.tokens[token]) for token in sentence.tokens]
         owners = [index for index, piece in enumerate(pieces) for _ in piece]
-        edges, longest = self._edges(sentence, memory, heard), round(_LONGEST_TOKEN_SECONDS * self.frames_per_second)
+        edges, longest = self._edges(sentence, heard), round(_LONGEST_TOKEN_SECONDS * self.frames_per_second)
         words = []
         for match in re.finditer(rb"\S+", b"".join(pieces)):
             first, last = owners[match.start()], owners[match.end() - 1]
@@ -60,21 +62,17 @@ class WhisperDecoder(Decoder):
         return words
 
     @torch.no_grad()
-    def _edges(self, sentence: Sentence, memory: torch.Tensor, heard: int) -> list[int]:
+    def _edges(self, sentence: Sentence, heard: int) -> list[int]:
         """The frame at which each token starts, and the end of the last: the best path through the attention."""
         decoder, count = self.loss.decoder, len(sentence.tokens) + 1
-        heads = self._alignment_heads()
-        if heard < count or not heads:
+        if heard < count or not self._heads:
             return [index * heard // (count - 1) for index in range(count)]
-        paths = {layer: f"block[{layer}].cross_norm" for layer, _ in heads}
-        ids = torch.tensor([sentence.prompt + sentence.tokens])
-        found = Hypotheses(decoder, {"memory": memory}).push(ids, taps=list(paths.values()))
         weights = []
-        for layer, own in itertools.groupby(sorted(heads), lambda pair: pair[0]):
+        for layer, own in itertools.groupby(sorted(self._heads), lambda pair: pair[0]):
             attention: Any = decoder[f"block[{layer}].cross"]
-            queries = attention.query(found[paths[layer]][0, -count:]).unflatten(1, (attention.heads, -1))
-            keys = attention.key(memory[:heard].to(queries.device)).unflatten(1, (attention.heads, -1))
-            scores = torch.einsum("qhd,khd->hkq", queries, keys)[[head % attention.heads for _, head in own]]
+            queries = attention.query(sentence.tapped[f"block[{layer}].cross_norm"]).unflatten(1, (attention.heads, -1))
+            keys = sentence.hypotheses.carried("keys", f"block[{layer}].cross")[0, :, :heard]
+            scores = torch.einsum("qhd,hkd->hkq", queries, keys)[[head % attention.heads for _, head in own]]
             weights.append((scores / queries.shape[2] ** 0.5).softmax(dim=1))
         each = torch.cat(weights)
         fit = ((each - each.mean(2, keepdim=True)) / (each.std(2, keepdim=True) + 1e-9)).mean(0).cpu().numpy()
@@ -111,10 +109,10 @@ class _Piece(Search):
 
     def push(self, emissions: torch.Tensor, *, last: bool = False) -> list[Segment]:
         own = self._decoder
-        sentence = own.loss.sentence(emissions, own.language, own.task or "transcribe", own.width)
+        sentence = own.loss.sentence(emissions, own.language, own.task or "transcribe", own.width, own.taps)
         is_endless = len(sentence.prompt + sentence.tokens) >= own.loss.settings.longest
         most = _SILENT_IF_ENDLESS if is_endless else _SILENT_IF_UNSURE if sentence.score < _UNSURE_SCORE else _SILENT
         if not sentence.tokens or sentence.silence > most:
             return []
         self.language = sentence.language
-        return own.words(sentence, emissions, len(emissions) if self.heard is None else self.heard)
+        return own.words(sentence, len(emissions) if self.heard is None else self.heard)

@@ -50,10 +50,10 @@ def align(
     words = None if text is None else _words_in(text)
 
     from .aligning import check_aligns
-    from .assembling import pipeline_for
+    from .assembling import open_model, pipeline_for
     from .recordings import listed_in, recordings_in
 
-    pipeline = pipeline_for(model, options, lexicon=lexicon, spells=True)  # type: ignore[arg-type]
+    pipeline = pipeline_for(open_model(model, options), options, lexicon=lexicon, spells=True)  # type: ignore[arg-type]
     check_aligns(pipeline)
     if words is None:
         recordings = listed_in(audio, pipeline.column_names, with_text=True)

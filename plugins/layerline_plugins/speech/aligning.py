@@ -12,6 +12,7 @@ import layerline
 from layerline import Error, Place
 from layerline.text import counted, listed, shortened
 
+from .arrays import Emissions
 from .emitting import Timeline, checked_finite
 from .forced_path import ForcedPath, Scores, States
 from .pipeline import Pipeline
@@ -30,9 +31,9 @@ _TYPED = str.maketrans("\u2018\u2019\u02bc", "'''")
 
 
 def check_aligns(pipeline: Pipeline) -> None:
-    targets, loss = pipeline.targets, pipeline.decoder.loss
-    if not (loss.spells and targets.merges_repeats) or (
-        targets.tokens.blank is None and loss.transition_scores() is None
+    targets, setup = pipeline.targets, pipeline.setup
+    if not (setup.facts.loss.spells and targets.merges_repeats) or (
+        targets.tokens.blank is None and setup.transitions is None
     ):
         raise Error(f"aligning takes a model that was trained with ctc or asg, not {pipeline.settings.criterion.name}")
 
@@ -61,7 +62,7 @@ def aligned(pipeline: Pipeline, recording: Recording, text: str) -> tuple[Word, 
 
     for block in pipeline.emitter.blocks(recording):
         timeline.add(block)
-        scores = checked_finite(place, block.emissions).float().log_softmax(dim=1).clamp(min=_LEAST_SCORE).cpu().numpy()
+        scores = _log_probabilities(checked_finite(place, block.emissions))
         record(search.push(np.c_[scores[:, used], np.maximum(scores[:, blank or 0], _LEAST_BETWEEN_WORDS)]))
     if (path := search.finish()) is None:
         reached = max(0, owners[: search.best_state + 1].max())
@@ -72,6 +73,11 @@ def aligned(pipeline: Pipeline, recording: Recording, text: str) -> tuple[Word, 
     totals, counts = (np.bincount(owners[is_token], own, len(words)) for own in (chances[is_token], None))
     times = {word: timeline.span(*span) for word, span in spans.items()}
     return _words(words, times, (totals / np.maximum(1, counts)).tolist())
+
+
+def _log_probabilities(emissions: Emissions) -> Scores:
+    shifted = emissions - emissions.max(axis=1, keepdims=True)
+    return np.asarray((shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))).clip(_LEAST_SCORE), np.float32)
 
 
 def _spellings(targets: Targets, words: Sequence[str], place: Place) -> list[Sequence[int]]:
@@ -141,8 +147,7 @@ def _with_optional_states(targets: Targets, classes: list[int], owners: list[int
 def _moves(pipeline: Pipeline, classes: Indices) -> Scores:
     """The score of arriving in each state from itself, from the one before, and over a blank."""
     moves = np.zeros((3, len(classes)), np.float32)
-    if (transitions := pipeline.decoder.loss.transition_scores()) is not None:
-        table = transitions.detach().cpu().numpy()
+    if (table := pipeline.setup.transitions) is not None:
         moves[:] = [table[classes, np.roll(classes, step)] for step in range(3)]
     may_skip = (np.roll(classes, 1) == pipeline.targets.tokens.blank) & (classes != np.roll(classes, 2))
     moves[2, ~may_skip] = -np.inf

@@ -1,21 +1,22 @@
 """Beam search, by flashlight-text."""
 
 import itertools
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import torch
-import torch.nn.functional as F
+import numpy as np
 
 from layerline import Error
 
+from .arrays import Emissions, as_array
 from .beam_settings import Beam
-from .decoder import Decoder, DecoderSetup, Search, TokenSearch
-from .decoder_beam import DecoderBeam
+from .decoder import ArraySearch, Decoder, DecoderSetup, Search, TokenSearch
 from .lexicon import UNKNOWN_WORD
-from .losses.attention import DecoderLoss
 from .search_space import SearchSpace
 from .tokens import composed
 from .words import PathReader, Segment
+
+if TYPE_CHECKING:
+    import torch
 
 _LOOK_BACK_SECONDS = 2
 _NEVER = -1e30
@@ -26,12 +27,14 @@ class BeamDecoder(Decoder):
 
     def __init__(self, setup: DecoderSetup) -> None:
         super().__init__(setup)
-        beam, targets, transitions = setup.beam or Beam(), setup.targets, setup.loss.transition_scores()
+        beam, targets, transitions = setup.beam or Beam(), setup.targets, setup.transitions
         self._beam, self.targets = beam, targets
-        self.sentences: DecoderBeam | None = None
-        if isinstance(self.loss, DecoderLoss):
+        self.sentences = None
+        if loss := setup.decoder_loss:
+            from .decoder_beam import DecoderBeam
+
             is_free = not (beam.needs_lexicon and (targets.lexicon or beam.lm))
-            self.sentences = DecoderBeam(self.loss, SearchSpace(beam, targets, is_free=is_free), beam)
+            self.sentences = DecoderBeam(loss, SearchSpace(beam, targets, is_free=is_free), beam)
             return
         if not targets.merges_repeats or (self.blank is None and transitions is None):
             raise Error("the beam search takes models that were trained with ctc or asg; leave out --lexicon and --lm")
@@ -40,8 +43,8 @@ class BeamDecoder(Decoder):
         # The library needs a class for silence, so a model without one gets a class that never scores.
         self.lacks_silence = silence is None
         self.silence = len(targets.tokens) if silence is None else silence
-        padding = (0, int(self.lacks_silence)) * 2
-        self._transitions = [] if transitions is None else F.pad(transitions, padding).flatten().tolist()
+        padding = (0, int(self.lacks_silence))
+        self._transitions = [] if transitions is None else np.pad(transitions, padding).flatten().tolist()
         self._trie = (
             self.space.trie(self.silence, lets_last_token_last=self.lacks_silence) if self.space.words else None
         )
@@ -66,7 +69,7 @@ class BeamDecoder(Decoder):
         )
 
 
-class BeamSearch(Search):
+class BeamSearch(ArraySearch):
     """One utterance. Until its end, the words more than `look_back` frames ago are given out and forgotten."""
 
     def __init__(self, shared: BeamDecoder, look_back: int) -> None:
@@ -77,11 +80,11 @@ class BeamSearch(Search):
         self._history: list[int] = []
         self._decoder.decode_begin()
 
-    def push(self, emissions: torch.Tensor, *, last: bool = False) -> list[Segment]:
-        space, scores = self._shared.space, emissions.detach().to("cpu", torch.float32)
-        scores = F.pad(scores, (0, int(self._shared.lacks_silence)), value=_NEVER).contiguous()
-        for frames in (scores.split(1) if space.lm.is_batched else [scores]) if len(scores) else ():
-            self._decoder.decode_step(frames.data_ptr(), *frames.shape)
+    def push(self, emissions: "torch.Tensor | Emissions", *, last: bool = False) -> list[Segment]:
+        space, padding = self._shared.space, [(0, 0), (0, int(self._shared.lacks_silence))]
+        scores = np.ascontiguousarray(np.pad(as_array(emissions), padding, constant_values=_NEVER), np.float32)
+        for frames in (scores[:, None] if space.lm.is_batched else scores[None]) if len(scores) else ():
+            self._decoder.decode_step(frames.ctypes.data, *frames.shape)
             if space.lm.is_batched:
                 beam = self._decoder.get_all_final_hypothesis()
                 space.lm.prefetch([*self._history, *self._scored_by_lm(own.tokens, own.words)] for own in beam)

@@ -64,10 +64,10 @@ def transcribe(
     if stream and (form != "text" or output or options["segment"] or options["pause"]):
         raise click.UsageError("--stream does not go with --json, --format, --output, --segment or --pause")
 
-    from .assembling import check_streams, pipeline_for
+    from .assembling import check_streams, open_model, pipeline_for
     from .recordings import recordings_in
 
-    pipeline = pipeline_for(model, options)
+    pipeline = pipeline_for(open_model(model, options), options)
     if stream:
         check_streams(pipeline)
     if has_file:
@@ -96,15 +96,15 @@ def test(model: str, path: str, show: bool, as_json: bool, **rest: Any) -> None:
     """
     options = options_from(rest)
 
-    from .assembling import load_model, pipeline_for
+    from .assembling import open_model, pipeline_for
     from .recordings import listed_in
 
-    loaded = load_model(model, options)
-    if "columns" in loaded.settings:
-        _test_on_columns(loaded, path, as_json)
+    opened = open_model(model, options)
+    if opened.has_columns:
+        _test_on_columns(opened.module, path, as_json)
         return
 
-    pipeline = pipeline_for(loaded, options, model, spells=True)
+    pipeline = pipeline_for(opened, options, spells=True)
     recordings = listed_in(path, pipeline.column_names, with_text=True)
     if not any(recording.reference for recording in recordings):
         raise Error("it has no transcripts to compare with; core transcribe needs none", place=path)

@@ -1,28 +1,59 @@
 """The base class of decoders, which turn emissions into words, their registry, and greedy decoding."""
 
 from collections.abc import Callable, Iterable
-from typing import ClassVar
+from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar
 
 import attrs
-import torch
 
 from layerline import Registry, default_plugins
 
-from ..training import Loss
+from .arrays import Emissions, as_array, as_tensor
 from .beam_settings import Beam
-from .losses.attention import DecoderLoss
+from .facts import Facts
 from .targets import Targets
+from .viterbi import Viterbi
 from .words import PathReader, Segment
+
+if TYPE_CHECKING:
+    import torch
+
+    from ..training import Loss
+    from .losses.attention import DecoderLoss
 
 
 @attrs.frozen
 class DecoderSetup:
+    """CTC and ASG are decoded from the `facts` alone, so the loss is made only when it is asked for."""
+
     targets: Targets
-    loss: Loss
+    facts: Facts
+    make_loss: "Callable[[], Loss]"
     frames_per_second: float
     beam: Beam | None
     language: str | None = None
     task: str | None = None
+
+    @cached_property
+    def loss(self) -> "Loss":
+        return self.make_loss()
+
+    @property
+    def decoder_loss(self) -> "DecoderLoss | None":
+        """The loss, if it holds a decoder."""
+        if self.facts.is_plain:
+            return None
+
+        from .losses.attention import DecoderLoss
+
+        return self.loss if isinstance(self.loss, DecoderLoss) else None
+
+    @property
+    def transitions(self) -> Emissions | None:
+        if self.facts.is_plain:
+            return self.facts.transitions
+        scores = self.loss.transition_scores()
+        return None if scores is None else as_array(scores)
 
 
 class Search:
@@ -35,8 +66,15 @@ class Search:
     heard: int | None = None
     """Set before each push: how many of the block's frames hold audio, where the front end pads it."""
 
-    def push(self, emissions: torch.Tensor, *, last: bool = False) -> list[Segment]:
+    def push(self, emissions: "torch.Tensor", *, last: bool = False) -> list[Segment]:
         """Take the next frames `(t, NLABEL)`, and give the words that are now certain: with `last`, all that remain."""
+        raise NotImplementedError
+
+
+class ArraySearch(Search):
+    """A search that is given NumPy arrays, so that it needs no torch."""
+
+    def push(self, emissions: "torch.Tensor | Emissions", *, last: bool = False) -> list[Segment]:
         raise NotImplementedError
 
 
@@ -52,12 +90,17 @@ class Decoder:
     """Whether it takes the user's `language` and `task`."""
 
     def __init__(self, setup: DecoderSetup) -> None:
-        self._targets = setup.targets
+        self._setup, self._targets = setup, setup.targets
         self.tokens, self.blank = setup.targets.tokens.names, setup.targets.tokens.blank
-        self.loss, self.frames_per_second, self.beam = setup.loss, setup.frames_per_second, setup.beam
+        self.frames_per_second, self.beam = setup.frames_per_second, setup.beam
         self.language, self.task = setup.language, setup.task
 
-    def decode(self, emissions: torch.Tensor) -> list[Segment]:
+    @cached_property
+    def loss(self) -> "Loss":
+        """The model's loss, with its learned parameters."""
+        return self._setup.loss
+
+    def decode(self, emissions: "torch.Tensor") -> list[Segment]:
         """The words of a whole utterance `(T, NLABEL)`."""
         raise NotImplementedError(f"{type(self).__name__} has neither a decode nor a start method")
 
@@ -74,11 +117,13 @@ decoders: Registry[type[Decoder]] = Registry("decoders", default_plugins)
 
 
 class WholeUtterance(Search):
-    def __init__(self, decode: Callable[[torch.Tensor], list[Segment]]) -> None:
+    def __init__(self, decode: "Callable[[torch.Tensor], list[Segment]]") -> None:
         self._decode = decode
         self._blocks: list[torch.Tensor] = []
 
-    def push(self, emissions: torch.Tensor, *, last: bool = False) -> list[Segment]:
+    def push(self, emissions: "torch.Tensor", *, last: bool = False) -> list[Segment]:
+        import torch
+
         self._blocks.append(emissions)
         return self._decode(torch.cat(self._blocks)) if last else []
 
@@ -87,21 +132,21 @@ class GreedyDecoder(Decoder):
     """Reads the single best path, as the model's loss scores paths."""
 
     def start(self) -> Search:
-        if isinstance(loss := self.loss, DecoderLoss):
+        if loss := self._setup.decoder_loss:
             return TokenSearch(self._targets, lambda memory: (*loss.greedy(memory), None))
-        return _GreedySearch(self.loss, self._targets)
+        return _GreedySearch(self._setup)
 
 
 class TokenSearch(WholeUtterance):
     """For a model with a decoder. `find` gives the tokens, the frame of each if known, and their words if known."""
 
     def __init__(
-        self, targets: Targets, find: Callable[[torch.Tensor], tuple[list[int], list[int], list[Segment] | None]]
+        self, targets: Targets, find: "Callable[[torch.Tensor], tuple[list[int], list[int], list[Segment] | None]]"
     ) -> None:
         super().__init__(self._words)
         self._targets, self._find = targets, find
 
-    def _words(self, memory: torch.Tensor) -> list[Segment]:
+    def _words(self, memory: "torch.Tensor") -> list[Segment]:
         tokens, peaks, words = self._find(memory)
         if words is None:
             letters = (reader := PathReader(self._targets)).letters(tokens)
@@ -111,11 +156,17 @@ class TokenSearch(WholeUtterance):
         return [Segment(word.text, frames[word.start], frames[word.end - 1] + 1) for word in words]
 
 
-class _GreedySearch(Search):
-    def __init__(self, loss: Loss, targets: Targets) -> None:
-        self._path, self._reader = loss.search(), PathReader(targets)
+class _GreedySearch(ArraySearch):
+    def __init__(self, setup: DecoderSetup) -> None:
+        facts, self._reader = setup.facts, PathReader(setup.targets)
+        self._own = None if facts.is_plain else setup.loss.search()
+        self._viterbi = None if facts.transitions is None else Viterbi(facts.transitions)
 
-    def push(self, emissions: torch.Tensor, *, last: bool = False) -> list[Segment]:
-        letters = self._reader.letters(self._path.push(emissions, last=last), last=last)
+    def push(self, emissions: "torch.Tensor | Emissions", *, last: bool = False) -> list[Segment]:
+        if self._own is not None:
+            path = self._own.push(as_tensor(emissions), last=last)
+        else:
+            path = self._viterbi.push(emissions, last=last) if self._viterbi else emissions.argmax(1).tolist()
+        letters = self._reader.letters(path, last=last)
         self.letters = tuple(letter.text for letter in letters)
         return self._reader.joined(letters, last=last)

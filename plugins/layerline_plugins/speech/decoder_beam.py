@@ -47,7 +47,8 @@ class DecoderBeam:
     ) -> tuple[list[Any], dict[tuple[int, ...], tuple[int, ...]]]:
         """flashlight-text's results with the best first, and the peaks of attention after each sentence that grew."""
         library, beam, settings = self._space.library, self._beam, self._loss.settings
-        steps, peaks_after, dead_ends = Steps(self._loss.decoder, memory), dict[tuple[int, ...], tuple[int, ...]](), []
+        steps = Steps(self._loss.decoder, self._loss.hypotheses(memory), memory)
+        peaks_after, dead_ends = dict[tuple[int, ...], tuple[int, ...]](), []
 
         def update(*arguments: Any) -> tuple[list[list[float]], list[Any]]:
             _, _, _, tokens, _, states, step = arguments

@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator
 
 import attrs
 import numpy as np
-import torch
 
 import layerline
 from layerline import Error, Place
 
+from .acoustics import Acoustics
+from .arrays import Emissions, as_array
 from .cutting import Samples, is_steady, pieces, windows
-from .front_end import FrontEnd
-from .network import Network
+from .facts import Lengths
 from .recordings import Recording
 
 # The longest utterances of the usual corpora are taken whole. Shorter pieces make attention cheaper.
@@ -31,7 +31,7 @@ class Block:
     The `last` block ends an utterance.
     """
 
-    emissions: torch.Tensor
+    emissions: Emissions
     start: float
     step: float
     end: float
@@ -68,26 +68,25 @@ class Timeline:
 
 @attrs.frozen
 class Emitter:
-    front_end: FrontEnd
-    network: Network
+    acoustics: Acoustics
+    lengths: Lengths
     segment: float | None
     pause: float | None
     channel: int | None
 
     def prepare_for(self, recordings: Iterable[Recording]) -> None:
-        """Compile the network if that pays off for these recordings."""
+        """Compile the network, or open its compiled program, unless all these recordings will be streamed."""
         seconds, streams = [recording.seconds() for recording in recordings], self._streams_long_audio
-        padded = (self.front_end.padded_to or 0) / self.front_end.rate
-        whole = sum(max(own, padded) for own in seconds if not (streams and own > _WHOLE_SECONDS))
-        self.network.compile_if_worthwhile(whole * self.front_end.rate / self.front_end.hop)
+        padded = (self.lengths.padded_to or 0) / self.lengths.rate
+        self.acoustics.prepare_for([max(own, padded) for own in seconds if not (streams and own > _WHOLE_SECONDS)])
 
     def read(self, recording: Recording) -> Samples | Iterator[Block]:
         """The samples of a short recording, to be batched, or else its blocks."""
         whole = 0 if self.pause else self._most_samples(_WHOLE_SECONDS)
-        chunks, head = recording.blocks(self.front_end.rate, _BLOCK_SECONDS, self.channel), [np.zeros(0, np.float32)]
+        chunks, head = recording.blocks(self.lengths.rate, _BLOCK_SECONDS, self.channel), [np.zeros(0, np.float32)]
         for chunk in chunks:
             head.append(chunk)
-            if sum(map(len, head)) > max(whole, self._fewest_samples):
+            if sum(map(len, head)) > max(whole, self.lengths.fewest):
                 if self._streams_long_audio:
                     return self.streamed(itertools.chain(head, chunks), recording.place, recording.start)
                 return _joined(self._of_pieces(recording, itertools.chain(head, chunks)))
@@ -101,72 +100,62 @@ class Emitter:
 
     def utterances(self, audio: list[tuple[float, Samples]]) -> list[Block]:
         """A block for each utterance, which is given with the time at which it starts."""
-        front_end, blocks = self.front_end, []
-        found = self.network.emissions([front_end.features_of(samples) for _, samples in audio])
-        for (start, samples), emissions in zip(audio, found, strict=True):
-            step = self._step(front_end.frames(len(samples)) / len(emissions))
-            blocks.append(Block(emissions, start, step, start + len(samples) / front_end.rate))
-        return blocks
+        found = self.acoustics.emissions([samples for _, samples in audio])
+        return [self._block(*utterance, own) for utterance, own in zip(audio, found, strict=True)]
 
     def streamed(self, chunks: Iterable[Samples], place: Place, start: float) -> Iterator[Block]:
-        features, network, step = self.front_end.stream(), layerline.stream(self.network.model), self._step(1)
+        model = self.acoustics.model
+        features, network = model.front_end.stream(), layerline.stream(model.module, precision=model.precision)
         assert features is not None
-        total = frames = 0
+        step, total, frames = self._seconds(self.lengths.stride or 1), 0, 0
         for chunk in itertools.chain(chunks, [None]):
             last, samples = chunk is None, np.zeros(0, np.float32) if chunk is None else chunk
             total += len(samples)
             if last and self._warn_if_too_short(place, total):
                 return
-            emissions = network.push(features.push(samples, last=last))
-            emissions = torch.cat([emissions, network.finish()]) if last else emissions
-            yield Block(emissions, start + frames * step, step, start + total / self.front_end.rate, last)
+            emissions = as_array(network.push(features.push(samples, last=last)))
+            emissions = np.concatenate([emissions, as_array(network.finish())]) if last else emissions
+            yield Block(emissions, start + frames * step, step, start + total / self.lengths.rate, last)
             frames += len(emissions)
 
+    def _block(self, start: float, samples: Samples, emissions: Emissions) -> Block:
+        stride = self.lengths.stride or self.acoustics.model.front_end.frames(len(samples)) / len(emissions)
+        return Block(emissions, start, self._seconds(stride), start + len(samples) / self.lengths.rate)
+
     def _of_pieces(self, recording: Recording, chunks: Iterable[Samples]) -> Iterator[Block]:
-        rate = self.front_end.rate
-        if self.front_end.padded_to and not self.pause:
+        rate = self.lengths.rate
+        if self.lengths.padded_to and not self.pause:
             cut = windows(chunks, rate, self._most_samples(_WHOLE_SECONDS), _PAUSE_SECONDS)
         else:
             longest, pause = self._most_samples(_PIECE_SECONDS), self.pause or _PAUSE_SECONDS
-            cut = pieces(chunks, rate, longest, pause, overlap=self.network.model.decoder is None)
-        timed = ((recording.start + first / rate, own) for first, own in cut if len(own) >= self._fewest_samples)
+            cut = pieces(chunks, rate, longest, pause, overlap=not self.acoustics.model.facts.has_decoder)
+        timed = ((recording.start + first / rate, own) for first, own in cut if len(own) >= self.lengths.fewest)
         usable = (piece for piece in timed if self._may_hold_speech(piece[1]))
         while pool := list(itertools.islice(usable, _POOL_PIECES)):
             yield from self.utterances(pool)
 
     def _may_hold_speech(self, samples: Samples) -> bool:
         # A model that pads its audio, as Whisper does, writes text even where there is none.
-        return not (self.front_end.padded_to and is_steady(samples, self.front_end.rate))
+        return not (self.lengths.padded_to and is_steady(samples, self.lengths.rate))
 
     @property
     def _streams_long_audio(self) -> bool:
-        timing = self.network.model.report.timing
-        can_stream = self.front_end.stream() is not None and timing.streamable and not timing.longest
-        return (
-            can_stream
-            and self.network.model.decoder is None
-            and self.network.runs_module
-            and not (self.segment or self.pause)
-        )
+        return self.lengths.can_stream and self.acoustics.runs_module and not (self.segment or self.pause)
 
-    def _step(self, observed_stride: float) -> float:
-        return float(self.network.model.report.stride or observed_stride) * self.front_end.hop / self.front_end.rate
+    def _seconds(self, frames: float) -> float:
+        return frames * self.lengths.hop / self.lengths.rate
 
     def _most_samples(self, usual_seconds: float) -> int:
-        wanted = round((self.segment or usual_seconds) * self.front_end.rate)
-        frames, wanted = self.network.model.report.timing.longest, min(wanted, self.front_end.padded_to or wanted)
-        return min(wanted, self.front_end.samples(frames)) if frames else wanted
-
-    @property
-    def _fewest_samples(self) -> int:
-        return self.front_end.samples(self.network.model.report.timing.shortest or 1)
+        wanted = round((self.segment or usual_seconds) * self.lengths.rate)
+        return min(wanted, self.lengths.padded_to or wanted, self.lengths.most or wanted)
 
     def _warn_if_too_short(self, place: Place, samples: int) -> bool:
-        if samples < self._fewest_samples:
-            held = f"lasts {1000 * samples / self.front_end.rate:.0f} ms" if samples else "is empty"
-            needed = f"the model needs {1000 * self._fewest_samples / self.front_end.rate:.0f} ms"
+        fewest, rate = self.lengths.fewest, self.lengths.rate
+        if samples < fewest:
+            held = f"lasts {1000 * samples / rate:.0f} ms" if samples else "is empty"
+            needed = f"the model needs {1000 * fewest / rate:.0f} ms"
             layerline.warn(f"the audio {held}, and {needed}, so there are no words", place=place)
-        return samples < self._fewest_samples
+        return samples < fewest
 
 
 def _joined(blocks: Iterable[Block]) -> Iterator[Block]:
@@ -196,7 +185,7 @@ def _seam(before: Block, after: Block) -> float:
     first, end = (before.frame_at(start + share * (before.end - start)) for share in (0.25, 0.75))
     offset = after.frame_at(before.start + first * before.step)
     own, other = before.emissions[first:end], after.emissions[offset : offset + end - first]
-    pairs = zip(own.argmax(dim=1).tolist(), other.argmax(dim=1).tolist(), strict=False)
+    pairs = zip(own.argmax(axis=1).tolist(), other.argmax(axis=1).tolist(), strict=False)
     longest, middle, frame = 0, (first + end) // 2, first
     for (a, b), run in itertools.groupby(pairs):
         length = len(list(run))
@@ -206,7 +195,7 @@ def _seam(before: Block, after: Block) -> float:
     return before.start + middle * before.step
 
 
-def checked_finite(place: Place, emissions: torch.Tensor) -> torch.Tensor:
-    if not (emissions < torch.inf).all():
+def checked_finite(place: Place, emissions: Emissions) -> Emissions:
+    if not (emissions < np.inf).all():
         raise Error("the network's scores are not finite numbers; its weights or the audio are damaged", place=place)
     return emissions

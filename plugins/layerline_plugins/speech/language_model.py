@@ -11,7 +11,6 @@ from layerline import Error, import_extra
 from layerline.text import shortened
 
 from .beam_settings import Beam
-from .conv_lm import ConvLM
 from .lm_words import order_of, words_of
 
 _LAST_PYTHON_WITH_WHEELS = (3, 12)
@@ -43,7 +42,11 @@ class LanguageModel:
 
     def __init__(self, beam: Beam) -> None:
         self._beam, self._library = beam, decoder_library()
-        self._network = ConvLM(beam.lm, beam.lm_vocab, beam.lm_memory) if beam.lm and beam.lmtype == "convlm" else None
+        self._network = None
+        if beam.lm and beam.lmtype == "convlm":
+            from .conv_lm import ConvLM
+
+            self._network = ConvLM(beam.lm, beam.lm_vocab, beam.lm_memory)
         self._scorer: _Scorer | None = self._network
         self._native = self._library.ZeroLM()
         if beam.lm and not beam.lmweight:

@@ -1,15 +1,18 @@
 """Recordings to words. Short ones are gathered into batches."""
 
 import statistics
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import attrs
 import numpy as np
 
 from layerline import Diagnostic, Error, InputError, Place
 
+from .arrays import as_tensor
 from .cutting import Samples
-from .decoder import Decoder, Search
+from .decoder import ArraySearch, Decoder, DecoderSetup, Search
 from .emitting import Block, Emitter, Timeline, checked_finite
 from .recordings import Recording
 from .settings import SpeechSettings
@@ -23,15 +26,22 @@ _Recordings = list[tuple[Recording, Samples]]
 
 @attrs.frozen
 class Pipeline:
-    settings: SpeechSettings
+    setup: DecoderSetup
     emitter: Emitter
-    targets: Targets
     decoder: Decoder
     decoder_name: str
 
     @property
+    def settings(self) -> SpeechSettings:
+        return self.setup.facts.settings
+
+    @property
+    def targets(self) -> Targets:
+        return self.setup.targets
+
+    @property
     def rate(self) -> int:
-        return self.emitter.front_end.rate
+        return self.emitter.lengths.rate
 
     @property
     def column_names(self) -> list[str]:
@@ -39,46 +49,65 @@ class Pipeline:
         return [column.name for column in self.settings.columns]
 
     def transcripts(self, recordings: Sequence[Recording]) -> Iterator[Transcript]:
-        """The transcripts in order. Short recordings are gathered, so that those of like length share a batch."""
+        """The transcripts in order. Short recordings are gathered, and are computed while the next ones are read."""
         self.emitter.prepare_for(recordings)
-        waiting: _Recordings = []
-        samples = 0
-        for recording in recordings:
-            result = self._read_or_transcribe(recording)
-            if not isinstance(result, Transcript):
-                waiting.append((recording, result))
-                samples += len(result)
-            if isinstance(result, Transcript) or samples >= _POOL_SECONDS * self.rate:
-                yield from self._transcribe_batch(waiting)
-                waiting, samples = [], 0
-            if isinstance(result, Transcript):
-                yield result
-        yield from self._transcribe_batch(waiting)
+        worker, previous = ThreadPoolExecutor(1), iter(list[Transcript]())
+        try:
+            for waiting, other in self._pools(recordings):
+                # A decoder takes all the cores itself, and would only be held up.
+                yield from previous if self.setup.facts.has_decoder else ()
+                blocks = worker.submit(self.emitter.utterances, [(own.start, samples) for own, samples in waiting])
+                yield from previous
+                previous = self._transcribe_batch(waiting, blocks.result)
+                if other:
+                    yield from previous
+                    yield self._transcribe_alone(*other)
+            yield from previous
+        finally:
+            worker.shutdown(cancel_futures=True)
 
     def streamed(self, chunks: Iterable[Samples], place: Place, start: float = 0) -> Iterator[Word]:
         """The words of audio that begins `start` seconds into its file."""
         return self._words(self.emitter.streamed(chunks, place, start), place, [])
 
-    def _read_or_transcribe(self, recording: Recording) -> Samples | Transcript:
-        """The samples of a short recording, to be batched. For a long one, or one that fails, its transcript."""
-        try:
-            found = self.emitter.read(recording)
+    def _pools(
+        self, recordings: Iterable[Recording]
+    ) -> Iterator[tuple[_Recordings, tuple[Recording, Iterator[Block] | Error] | None]]:
+        """Runs of short recordings with their samples, each with any long or faulty recording that ends it."""
+        waiting: _Recordings = []
+        samples = 0
+        for recording in recordings:
+            try:
+                found: Samples | Iterator[Block] | Error = self.emitter.read(recording)
+            except Error as error:
+                found = error
             if isinstance(found, np.ndarray):
-                return found
+                waiting.append((recording, found))
+                samples += len(found)
+            if not isinstance(found, np.ndarray) or samples >= _POOL_SECONDS * self.rate:
+                yield waiting, None if isinstance(found, np.ndarray) else (recording, found)
+                waiting, samples = [], 0
+        yield waiting, None
+
+    def _transcribe_alone(self, recording: Recording, blocks: Iterator[Block] | Error) -> Transcript:
+        if isinstance(blocks, Error):
+            return Transcript(recording.id, error=blocks)
+        try:
             languages: list[str] = []
-            words = tuple(self._words(found, recording.place, languages))
+            words = tuple(self._words(blocks, recording.place, languages))
             return Transcript(recording.id, words, language=statistics.mode(languages) if languages else None)
         except Error as error:
             return Transcript(recording.id, error=error)
 
-    def _transcribe_batch(self, waiting: _Recordings) -> Iterator[Transcript]:
+    def _transcribe_batch(self, waiting: _Recordings, pending: Callable[[], list[Block]]) -> Iterator[Transcript]:
         try:
-            blocks = self.emitter.utterances([(recording.start, samples) for recording, samples in waiting])
+            blocks = pending()
         except InputError as error:
             # The network refuses some length, so each recording is tried alone.
-            for one in waiting:
-                alone = Transcript(one[0].id, error=_refusal_of(one[0], error))
-                yield from self._transcribe_batch([one]) if len(waiting) > 1 else [alone]
+            for recording, samples in waiting:
+                again = partial(self.emitter.utterances, [(recording.start, samples)])
+                refused = Transcript(recording.id, error=_refusal_of(recording, error))
+                yield from self._transcribe_batch([(recording, samples)], again) if len(waiting) > 1 else [refused]
             return
         for (recording, _), block in zip(waiting, blocks, strict=True):
             try:
@@ -100,7 +129,11 @@ class Pipeline:
 def _pushed(search: Search, timeline: Timeline, block: Block, place: Place) -> list[Word]:
     timeline.add(block)
     search.heard = block.frame_at(block.end)
-    segments = search.push(checked_finite(place, block.emissions), last=block.last)
+    emissions = checked_finite(place, block.emissions)
+    if isinstance(search, ArraySearch):
+        segments = search.push(emissions, last=block.last)
+    else:
+        segments = search.push(as_tensor(emissions), last=block.last)
     return [Word(own.text, *timeline.span(own.start, own.end)) for own in segments]
 
 

@@ -1,15 +1,18 @@
 """How a model turns audio into frames and words into classes, and where those settings come from."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import attrs
 
 import layerline
-from layerline import Error, Model
+from layerline import Error
 from layerline.text import shortened
 
 from ..training import Column, Criterion, SettingNames
+
+if TYPE_CHECKING:
+    from layerline import Model
 
 STORED = "speech_settings"
 
@@ -98,7 +101,7 @@ class SpeechSettings:
         return {STORED: {**{key: own and attrs.asdict(own) for key, own in parts.items()}, "decoder": self.decoder}}
 
     @classmethod
-    def stored_in(cls, model: Model) -> "SpeechSettings | None":
+    def stored_in(cls, model: "Model") -> "SpeechSettings | None":
         """What `as_model_settings` gave for the model, if it keeps that. A folder is data, so all of it is checked."""
         if (stored := model.settings.get(STORED)) is None:
             return None
@@ -128,12 +131,12 @@ def _checked(kind: type[T], values: object) -> T:
     return made
 
 
-def find_speech_settings(model: Model) -> SpeechSettings | None:
+def find_speech_settings(model: "Model") -> SpeechSettings | None:
     answers: list[SpeechSettings] = layerline.default_plugins().call("speech_settings", model=model)
     return answers[0] if answers else None
 
 
-def speech_settings(model: Model) -> SpeechSettings:
+def speech_settings(model: "Model") -> SpeechSettings:
     """The model's settings, from the plugin that knows the form in which it keeps them."""
     if (settings := find_speech_settings(model)) is None:
         raise Error(

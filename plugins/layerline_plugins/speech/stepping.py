@@ -96,9 +96,9 @@ def forced_scores(
 class Steps:
     """The hypotheses of one utterance, whose encoder gave `memory`, `(T, features)`."""
 
-    def __init__(self, decoder: Model, memory: torch.Tensor) -> None:
+    def __init__(self, decoder: Model, hypotheses: Hypotheses, memory: torch.Tensor) -> None:
         self._decoder, self._frames, self._count = decoder, torch.tensor([len(memory)]), 0
-        self._hypotheses, self._ports = Hypotheses(decoder, {MEMORY: memory}), decoder.report.inputs
+        self._hypotheses, self._ports = hypotheses, decoder.report.inputs
         self._taps = list(decoder.report.outputs)[:1] if FED in self._ports else []
         self._context = memory.new_zeros(1, 1, self._ports[FED].frame_size if self._taps else 0)
 

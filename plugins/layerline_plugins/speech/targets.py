@@ -13,6 +13,7 @@ from layerline.files import StrPath
 from layerline.text import listed, shortened
 
 from ..training import tokenizer_from
+from .facts import LossTraits
 from .lexicon import Lexicon, read_lexicon
 from .settings import SpeechSettings, TargetSettings
 from .tokens import Tokens, composed
@@ -50,8 +51,9 @@ class Targets:
         lexicon: StrPath | None = None,
         most_words: int | None = None,
         source: str = "the tokens file",
+        loss: LossTraits | None = None,
     ) -> None:
-        loss, names = speech.criterion.loss_class, speech.names
+        loss, names = loss or LossTraits.of(speech.criterion.loss_class), speech.names
         own = self.settings = speech.targets if loss.spells else TargetSettings(separator="")
         self.tokens = Tokens(
             lines,

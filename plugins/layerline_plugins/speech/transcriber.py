@@ -3,24 +3,27 @@
 import itertools
 import warnings
 from collections.abc import Iterable, Iterator
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
-import torch
 from numpy.typing import ArrayLike
 
-from layerline import Error, Model, Place
+from layerline import Error, Place
 from layerline.files import StrPath
 
 from .aligning import aligned
-from .assembling import Options, check_streams, pipeline_for
-from .network import Network
+from .assembling import Options, check_streams, open_model, pipeline_for
 from .recordings import Input, mono, recordings_in
 from .settings import speech_settings
 from .targets import Targets
 from .transcript import Transcript, Word
 
+if TYPE_CHECKING:
+    import torch
 
-def transcribe(model: Model | StrPath, *inputs: Input | list[Input], **options: Unpack[Options]) -> list[Transcript]:
+    from layerline import Model
+
+
+def transcribe(model: "Model | StrPath", *inputs: Input | list[Input], **options: Unpack[Options]) -> list[Transcript]:
     """A transcript for each recording in `inputs`: sound files, folders or lists of them, or `(samples, rate)`.
 
     One that cannot be read gives a warning and a transcript with an `error`, and the others are still done.
@@ -35,10 +38,10 @@ def transcribe(model: Model | StrPath, *inputs: Input | list[Input], **options: 
 class Transcriber:
     """A model, a model folder or a checkpoint, loaded once for many calls."""
 
-    def __init__(self, model: Model | StrPath, **options: Unpack[Options]) -> None:
+    def __init__(self, model: "Model | StrPath", **options: Unpack[Options]) -> None:
         if unknown := options.keys() - Options.__annotations__.keys():
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}; those of the beam search go in beam=Beam()")
-        self._pipeline = pipeline_for(model, options)
+        self._pipeline = pipeline_for(open_model(model, options), options)
 
     @property
     def rate(self) -> int:
@@ -54,6 +57,7 @@ class Transcriber:
         recordings = recordings_in([audio], self._pipeline.column_names)
         if len(recordings) != 1:
             raise Error(f"a text is aligned to one recording, and this names {len(recordings):,}")
+        self._pipeline.emitter.prepare_for(recordings)
         return Transcript(recordings[0].id, aligned(self._pipeline, recordings[0], text))
 
     def stream(self, blocks: Iterable[ArrayLike]) -> Iterator[Word]:
@@ -63,8 +67,10 @@ class Transcriber:
         return self._pipeline.streamed((mono(block, self.rate, self.rate, channel, place) for block in blocks), place)
 
 
-def decode(model: Model, features: torch.Tensor) -> list[int]:
+def decode(model: "Model", features: "torch.Tensor") -> list[int]:
     """One utterance `(T, NFEAT)` to the classes that greedy decoding gives, without blanks or the end."""
+    from .network import Network
+
     settings, emissions = speech_settings(model), Network(model, "torch", "fp32", 1, 1).emissions([features])[0]
     kind, classes = (
         settings.criterion.loss_class,

@@ -6,12 +6,13 @@ from ..lazy import lazy_names
 
 if TYPE_CHECKING:
     from .columns import Column
+    from .criterion import Criterion, losses
     from .data_errors import DataErrors
     from .evaluation import evaluate_file
     from .examples import Example
     from .inputs import Inputs, tokens_in
     from .labels import Labels
-    from .loss import Criterion, Loss, PathSearch, losses
+    from .loss import Loss, PathSearch
     from .predicting import predictions
     from .preparation import Job
     from .running import Outcome, train
@@ -29,12 +30,13 @@ __all__ = [
 
 _MODULES = {
     "columns": "Column",
+    "criterion": "Criterion losses",
     "data_errors": "DataErrors",
     "evaluation": "evaluate_file",
     "examples": "Example",
     "inputs": "Inputs tokens_in",
     "labels": "Labels",
-    "loss": "Criterion Loss PathSearch losses",
+    "loss": "Loss PathSearch",
     "predicting": "predictions",
     "preparation": "Job",
     "running": "Outcome train",

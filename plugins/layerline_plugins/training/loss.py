@@ -1,12 +1,11 @@
-"""The base class of losses, their registry, and the choice of one."""
+"""The base class of losses."""
 
 from collections.abc import Mapping, Sequence
 from typing import ClassVar, Protocol
 
-import attrs
 import torch
 
-from layerline import Error, Model, Registry, default_plugins
+from layerline import Error, Model
 
 _DIVISORS = ("none", "target", "input")
 _TRUE = ("true", "t", "yes", "y", "1")
@@ -122,43 +121,3 @@ class _BufferedSearch:
             return []
         emissions, self._held = torch.cat(self._held), []
         return self._loss.best_path(emissions) if len(emissions) else []
-
-
-losses: Registry[type[Loss]] = Registry("losses", default_plugins)
-
-
-@attrs.frozen
-class Criterion:
-    """A loss by its name in the registry, with the options that its constructor gets."""
-
-    name: str
-    options: Mapping[str, object] = attrs.field(factory=dict)
-
-    @property
-    def loss_class(self) -> type[Loss]:
-        return losses[self.name]
-
-    def new_loss(self, classes: int, blank: int | None = None) -> Loss:
-        loss = self.loss_class(classes, self.options)
-        if blank is not None:
-            loss.move_blank(blank)
-        return loss
-
-    def learned_loss(self, model: Model, classes: int, blank: int | None = None) -> Loss:
-        """The loss with the parameters that `model.extras` holds."""
-        # Shapes are compared before any memory is taken, since a wrong number of classes may be huge.
-        with torch.device("meta"):
-            needed = self.new_loss(classes).state_dict()
-        for key, tensor in needed.items():
-            if (saved := model.extras.get(key)) is None:
-                raise Error(f'the model lacks the "{key}" of its criterion, {self.name}')
-            if saved.shape != tensor.shape:
-                shapes = f"{tuple(saved.shape)}, and {classes} classes need {tuple(tensor.shape)}"
-                raise Error(f'"{key}" has the shape {shapes}')
-            if not saved.isfinite().all():
-                raise Error(f'the model\'s "{key}" are not all finite numbers')
-        loss = self.new_loss(classes, blank)
-        loss.load_state_dict({key: model.extras[key] for key in needed})
-        if loss.has_decoder:
-            loss.adapt_to(model)
-        return loss

@@ -15,14 +15,14 @@ from layerline.text import shortened
 from ..readers import Row, RowError, is_list, quoted_names, read_rows, split_text
 from .categories import Categories
 from .columns import Column
+from .criterion import Criterion
 from .data_errors import DataErrors
 from .examples import Example
 from .inputs import END, TRANSPOSED, UNKNOWN, Inputs, TextInputs, tokens_in
 from .labels import Classes, Labels, NextTokens, whole_numbers
-from .loss import Criterion
 from .numbers import Numbers, frames_of
 from .settings import SettingNames
-from .tokenizer import TokenizedInputs
+from .tokenized_inputs import TokenizedInputs
 
 _MOST_NUMBERED_CLASSES = 100_000
 CATEGORIES, BY_FRAME = "categories", "by_frame"

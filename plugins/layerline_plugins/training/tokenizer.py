@@ -1,14 +1,11 @@
-"""Text as the ids of a published model's own tokenizer."""
+"""A published model's own tokenizer."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import torch
+from layerline import Error, describe, import_extra
 
-from layerline import Error, Model, describe, import_extra
-
-from ..readers import Row
-from .columns import Column
-from .inputs import TextInputs, text_in
+if TYPE_CHECKING:
+    from layerline import Model
 
 
 def tokenizer_from(text: str) -> Any:
@@ -20,23 +17,9 @@ def tokenizer_from(text: str) -> Any:
         raise Error(f"the model's tokenizer cannot be read: {describe(error)}") from None
 
 
-def tokenizer_of(model: Model) -> Any:
+def tokenizer_of(model: "Model") -> Any:
     """The `tokenizers.Tokenizer` of a published language model, which turns text into its ids and back."""
     saved = model.settings.get("tokenizer")
     if not (isinstance(saved, dict) and isinstance(saved.get("text"), str)):
         raise Error("the model has no tokenizer of its own")
     return tokenizer_from(saved["text"])
-
-
-class TokenizedInputs(TextInputs):
-    """A column of text for a language model. Each frame holds the token before the one that it is to predict."""
-
-    def __init__(self, column: Column, model: Model) -> None:
-        self._tokenizer, self.end = tokenizer_of(model), model.settings["tokenizer"].get("end")
-        if not (model.tokens and isinstance(self.end, int) and 0 <= self.end < len(model.tokens)):
-            raise Error("the model's end token is not among its tokens")
-        self.columns, self.vocabulary = [column], model.tokens
-
-    def load(self, row: Row) -> torch.Tensor:
-        ids = self._tokenizer.encode(text_in(self.columns[0], row), add_special_tokens=False).ids
-        return torch.tensor([self.end, *ids], dtype=torch.int64)

@@ -10,9 +10,10 @@ import layerline
 from layerline import Error, Model
 
 from .batches import Batches
+from .criterion import Criterion
 from .evaluation import evaluate
 from .labels import Labels
-from .loss import Criterion, Loss
+from .loss import Loss
 from .processes import Processes
 from .row_faults import RowFaults
 from .run_folder import BEST, RunFolder

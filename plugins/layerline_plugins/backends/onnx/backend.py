@@ -7,7 +7,7 @@ from layerline import Backend, Program
 from .graph import Array
 from .lowering import NAME, lowered
 from .operations import OPERATIONS
-from .session import Session
+from .session import GraphSession
 
 
 class OnnxRuntimeBackend(Backend):
@@ -19,4 +19,4 @@ class OnnxRuntimeBackend(Backend):
     takes_further_inputs = True
 
     def prepare(self, program: Program, precision: str) -> Callable[..., Array]:
-        return Session(lowered(program, self.operations, precision))
+        return GraphSession(lowered(program, self.operations, precision))

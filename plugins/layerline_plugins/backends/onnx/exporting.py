@@ -6,20 +6,20 @@ from pathlib import Path
 from typing import Any
 
 import attrs
-import onnx
 import torch
 
 import layerline
 from layerline import Error, Model, Program, Shape
 from layerline.files import StrPath, writing_file
 
+from ..session import Session
 from .backend import OnnxRuntimeBackend
 from .comparing import Reference, largest_difference, trials
-from .graph import Graph, Port
+from .graph import Port
 from .lowering import lowered
 from .metadata import metadata_of
 from .operations.table import Entry
-from .session import Session
+from .session import GraphSession
 
 # Protocol buffers end at 2 GiB. The rest is for the nodes and the metadata.
 MOST_INLINE_BYTES = 2_000_000_000
@@ -67,14 +67,14 @@ def export_model(
             beside = Path(path).resolve().with_name(weights.name)
             staged_weights = stack.enter_context(writing_file(beside, overwrite=overwrite))
             files[str(beside)] = weights
-        _write(graph, metadata, staged, weights if len(files) > 1 else None)
+        graph.write(staged, weights if len(files) > 1 else None, metadata)
         ports = *graph.inputs, *graph.outputs
         del graph
 
         tried = trials(program, model.report, reference, length_for)
         try:
             if precision != "fp32":
-                largest_difference(Session(lowered(program, operations, "fp32", name)).outputs, tried, exact=True)
+                largest_difference(GraphSession(lowered(program, operations, "fp32", name)).outputs, tried, exact=True)
             difference = largest_difference(Session(staged).outputs, tried, exact=precision == "fp32")
         except Error as error:
             raise Error(
@@ -117,14 +117,3 @@ def _capture_with_front_end(model: Model, operations: Mapping[str, Entry]) -> Ca
         _reference(model, front),
         lambda frames: features.samples(frames) + 7 * frames % features.hop,
     )
-
-
-def _write(graph: Graph, metadata: dict[str, str], path: Path, weights: Path | None) -> None:
-    proto = graph.as_proto(weights.name if weights else None)
-    onnx.helper.set_model_props(proto, metadata)
-    path.write_bytes(proto.SerializeToString())
-    if weights:
-        with weights.open("wb") as file:
-            for name, offset in graph.offsets().items():
-                file.seek(offset)
-                file.write(graph.constants[name].tobytes())

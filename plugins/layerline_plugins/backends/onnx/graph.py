@@ -3,6 +3,7 @@
 import itertools
 from collections import Counter
 from collections.abc import Collection, Hashable, Sequence
+from pathlib import Path
 from typing import Any
 
 import attrs
@@ -128,6 +129,17 @@ class Graph:
             else:
                 tensor.raw_data = array.tobytes()
         return model
+
+    def write(self, path: Path, weights: Path | None, metadata: dict[str, str] | None = None) -> None:
+        """Write the graph and, if `weights` names a file beside it, the large constants there."""
+        proto = self.as_proto(weights.name if weights else None)
+        onnx.helper.set_model_props(proto, metadata or {})
+        path.write_bytes(proto.SerializeToString())
+        if weights:
+            with weights.open("wb") as file:
+                for name, offset in self.offsets().items():
+                    file.seek(offset)
+                    file.write(self.constants[name].tobytes())
 
     def offsets(self) -> dict[str, int]:
         """Where each large constant starts in a file of weights: on a page of its own, so that it can be mapped."""

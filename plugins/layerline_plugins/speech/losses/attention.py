@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 import torch
 import torch.nn.functional as F
 
-from layerline import Error, Model
+from layerline import Error, Hypotheses, Model
 
 from ...training import Loss
-from ..stepping import WINDOW, DecoderSettings, Steps, forced_scores
+from ..stepping import MEMORY, WINDOW, DecoderSettings, Steps, forced_scores
 
 
 class DecoderLoss(Loss):
@@ -28,6 +28,9 @@ class DecoderLoss(Loss):
         super().__init__(classes, {})
         self.smoothing, self.replacing = 0.0, 0.0
         self.feeds_guesses = False
+        self.precision = "fp32"
+        """That of the decoder in a search."""
+        self._earlier: Hypotheses | None = None
 
     def adapt_to(self, model: Model) -> None:
         if model.decoder is None:
@@ -43,6 +46,14 @@ class DecoderLoss(Loss):
     def set_early(self, is_early: bool) -> None:
         if not is_early:
             self.decoder.settings[WINDOW] = None
+
+    def hypotheses(self, memory: torch.Tensor) -> Hypotheses:
+        """The start of a search on one utterance. At a lower precision, all searches share the packed weights."""
+        if self._earlier:
+            return self._earlier.restarted({MEMORY: memory})
+        hypotheses = Hypotheses(self.decoder, {MEMORY: memory}, precision=self.precision)
+        self._earlier = None if self.precision == "fp32" else hypotheses.restarted({MEMORY: memory})
+        return hypotheses
 
     def scores(
         self, memory: torch.Tensor, frames: torch.Tensor, targets: torch.Tensor, lengths: torch.Tensor
@@ -74,7 +85,7 @@ class DecoderLoss(Loss):
 
     def greedy(self, memory: torch.Tensor) -> tuple[list[int], list[int]]:
         """The tokens, and the frame that each attends to most if the decoder tells."""
-        steps, tokens, peaks = Steps(self.decoder, memory), [self.settings.start], list[int]()
+        steps, tokens, peaks = Steps(self.decoder, self.hypotheses(memory), memory), [self.settings.start], list[int]()
         for _ in range(self.settings.longest):
             if (best := int(steps.push(tokens[-1:]).argmax())) == self.settings.end:
                 break

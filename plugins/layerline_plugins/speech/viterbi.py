@@ -1,8 +1,14 @@
 """The best path through emissions and transitions, for frames that come in blocks."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
-import torch
 from numpy.typing import NDArray
+
+from .arrays import Emissions, as_array
+
+if TYPE_CHECKING:
+    import torch
 
 # Paths that have not met after this many frames are tied for good, and memory must not grow with them.
 _MOST_UNDECIDED_FRAMES = 20_000
@@ -11,14 +17,14 @@ _MOST_UNDECIDED_FRAMES = 20_000
 class Viterbi:
     """Viterbi search that emits a frame's class once the best paths to all current classes agree on it."""
 
-    def __init__(self, transitions: torch.Tensor) -> None:
-        self._transitions = transitions.detach().cpu().double().numpy()
+    def __init__(self, transitions: "torch.Tensor | Emissions") -> None:
+        self._transitions = as_array(transitions).astype(np.float64)
         self._classes = np.arange(len(transitions))
         self._scores: NDArray[np.float64] | None = None
         self._backpointers: list[NDArray[np.intp]] = []
 
-    def push(self, emissions: torch.Tensor, *, last: bool = False) -> list[int]:
-        for frame in emissions.detach().cpu().double().numpy():
+    def push(self, emissions: "torch.Tensor | Emissions", *, last: bool = False) -> list[int]:
+        for frame in as_array(emissions).astype(np.float64):
             if self._scores is None:
                 self._scores = frame
                 continue

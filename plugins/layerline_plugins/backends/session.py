@@ -1,0 +1,57 @@
+"""Runs an ONNX file in ONNX Runtime. It imports neither torch nor onnx."""
+
+import os
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+import onnxruntime
+from numpy.typing import NDArray
+
+from layerline import Error, InputError
+
+_FATAL = 4
+
+
+def thread_count() -> int:
+    """As many as PyTorch is set to use or, where that is not imported, as OMP_NUM_THREADS or the cores allow."""
+    if torch := sys.modules.get("torch"):
+        return int(torch.get_num_threads())
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    wanted = re.match(r"[1-9]\d*", os.environ.get("OMP_NUM_THREADS", ""))
+    return min(cores, int(wanted[0])) if wanted else cores
+
+
+class Session:
+    """A function from input to output, for a file or for its bytes."""
+
+    def __init__(self, source: Path | bytes, options: onnxruntime.SessionOptions | None = None) -> None:
+        options = options or onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.intra_op_num_threads or thread_count()
+        options.log_severity_level = _FATAL
+        # Between runs the cores belong to reading and decoding.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        try:
+            self.session = onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
+        except Exception as error:
+            raise Error(f"ONNX Runtime cannot load the model: {_cause(error)}") from error
+        self._inputs = [port.name for port in self.session.get_inputs()]
+
+    def __call__(self, *inputs: NDArray[Any]) -> NDArray[Any]:
+        return self.outputs(*inputs)[0]
+
+    def outputs(self, *inputs: NDArray[Any]) -> list[NDArray[Any]]:
+        """The main output, and then any further ones."""
+        try:
+            y: list[NDArray[Any]] = self.session.run(None, dict(zip(self._inputs, inputs, strict=True)))
+        except Exception as error:
+            # ONNX Runtime's exceptions have no base class of their own.
+            raise InputError(f"ONNX Runtime cannot run the model on this input: {_cause(error)}") from error
+        return y
+
+
+def _cause(error: Exception) -> str:
+    """The message, led by the architecture's line where it names a node."""
+    line = re.search(r"\bline(\d+)/", str(error))
+    return (f"on line {line[1]}, " if line else "") + str(error).rpartition("Status Message: ")[2].strip()
