@@ -59,6 +59,8 @@ class Graph:
         """The line of the nodes that are added next."""
         self.nodes: list[OnnxNode] = []
         self.constants: dict[str, Array] = {}
+        self.windows: set[str] = set()
+        """The results of `Gather` that hold a convolution's windows, as `(rows, frames, kernel, channels)`."""
         self._known: dict[Hashable, list[str]] = {}
         self._numbers = itertools.count()
 

@@ -11,13 +11,15 @@ from .graph import Graph, OnnxNode, is_large
 # Without VNNI, the processor adds pairs of byte products in 16 bits. With weights up to 64 that cannot overflow, so
 # one file gives the same results everywhere.
 _LARGEST_WEIGHT = 64
+_TINY = 1e-30
+_ZERO = np.array(128, np.uint8)
 _WEIGHTS = {"Gather": slice(1), "Gemm": slice(1, 2), "Conv": slice(1, 2)} | dict.fromkeys(
     ("RNN", "GRU", "LSTM"), slice(1, 3)
 )
 
 
 def quantise_products(graph: Graph) -> None:
-    """Weights become int8 with a scale for each output. Activations become uint8 with one scale, found at run time."""
+    """Weights become int8 with a scale for each output. Activations become uint8 with a scale for each row."""
     nodes, producers = graph.nodes, graph.producers()
     graph.nodes = []
     for node in nodes:
@@ -27,28 +29,45 @@ def quantise_products(graph: Graph) -> None:
             continue
         graph.line = node.line
         matrix = torch.from_numpy(weights) if node.attributes["transB"] else torch.from_numpy(weights).T
-        step = (matrix.abs().amax(1) / _LARGEST_WEIGHT).clamp_min(torch.finfo(torch.float32).tiny)
+        step = (matrix.abs().amax(1) / _LARGEST_WEIGHT).clamp_min(_TINY)
         integers = (matrix / step[:, None]).round_().to(torch.int8).T.contiguous()
-        x, x_step, x_zero = _quantised(graph, node.inputs[0], producers)
-        y = graph.add("MatMulInteger", x, graph.constant(integers.numpy()), x_zero)
-        steps = graph.add("Mul", x_step, graph.constant((step * node.attributes.get("alpha", 1)).numpy()))
-        y = graph.add("Mul", graph.add("Cast", y, to=onnx.TensorProto.FLOAT), steps)
+        row_steps = graph.add("Mul", _peaks(graph, node.inputs[0], producers), _number(graph, 1 / 127))
+        listed, zero = graph.add("Reshape", row_steps, graph.integers(-1)), graph.constant(_ZERO)
+        zeros = graph.add("Expand", zero, graph.add("Shape", listed))
+        x = graph.add("QuantizeLinear", node.inputs[0], listed, zeros, axis=0)
+        y = graph.add("MatMulInteger", x, graph.constant(integers.numpy()), zero)
+        # ONNX Runtime scales the sums as it makes them, but only by a product that it cannot fold into a constant.
+        steps = graph.add(
+            "Mul", _one_at_run_time(graph), graph.constant(step.numpy() * node.attributes.get("alpha", 1))
+        )
+        y = graph.add("Mul", graph.add("Mul", graph.add("Cast", y, to=onnx.TensorProto.FLOAT), steps), row_steps)
         graph.nodes.append(
             OnnxNode("Add" if node.inputs[2:] else "Identity", [y, *node.inputs[2:]], node.outputs, line=node.line)
         )
     graph.prune()
 
 
-def _quantised(graph: Graph, name: str, producers: dict[str, OnnxNode]) -> list[str]:
-    """A convolution's input is quantised before it is copied into windows, which then move a quarter of the bytes."""
+def _peaks(graph: Graph, name: str, producers: dict[str, OnnxNode]) -> str:
+    """A column with the largest magnitude in each row. For a convolution's windows, each frame is searched once."""
     reshape = producers.get(name)
     gather = producers.get(reshape.inputs[0]) if reshape and reshape.op == "Reshape" else None
-    if not (reshape and gather and gather.op == "Gather" and gather.attributes["axis"] == 1):
-        return graph.add_many("DynamicQuantizeLinear", 3, name)
-    x, step, zero = graph.add_many("DynamicQuantizeLinear", 3, gather.inputs[0])
-    for move in (gather, reshape):
-        x = graph.add(move.op, x, *move.inputs[1:], **move.attributes)
-    return [x, step, zero]
+    windows = gather if gather and gather.outputs[0] in graph.windows else None
+    source, last = windows.inputs[0] if windows else name, graph.integers(-1)
+    lowest = graph.add("Neg", graph.add("ReduceMin", source, last))
+    peaks = graph.add("Max", graph.add("ReduceMax", source, last), lowest, _number(graph, _TINY))
+    if not windows:
+        return peaks
+    peaks = graph.add("ReduceMax", graph.add("Gather", peaks, windows.inputs[1], axis=1), graph.integers(2, 3))
+    return graph.add("Reshape", peaks, graph.integers(-1, 1))
+
+
+def _one_at_run_time(graph: Graph) -> str:
+    size = graph.add("Cast", graph.add("Size", graph.inputs[0].name), to=onnx.TensorProto.FLOAT)
+    return graph.add("Clip", size, _number(graph, 1), _number(graph, 1))
+
+
+def _number(graph: Graph, value: float) -> str:
+    return graph.constant(np.array(value, np.float32))
 
 
 def halve_weights(graph: Graph) -> None:

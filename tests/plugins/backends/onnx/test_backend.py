@@ -104,6 +104,20 @@ def test_a_lower_precision_is_close_and_not_the_same(backend, precision, most):
     assert all(map(torch.equal, model.state_dict().values(), before.values()))
 
 
+@pytest.mark.parametrize("backend", ["torch", "torch without VNNI", "onnxruntime"])
+def test_an_int8_result_does_not_depend_on_its_batch(backend, monkeypatch):
+    if backend == "torch without VNNI":
+        monkeypatch.setattr(packed, "has_vnni", lambda: False)
+    model = built(SPEECH)
+    run, x = layerline.compile(model, backend.split()[0], "int8"), input_for(model, 30, 3)
+    x[1] *= 1000
+    x[2] = 0
+    beside, expected = run(x), model(x).detach().numpy()
+    for row in range(3):
+        assert_matches(beside[:, row], run(x[row : row + 1])[:, 0])
+        assert 1e-5 < np.linalg.norm(beside[:, row] - expected[:, row]) / np.linalg.norm(expected[:, row]) < 0.05
+
+
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this PyTorch has no oneDNN")
 def test_the_products_for_avx512_match(monkeypatch):
     monkeypatch.setattr(packed, "has_avx512", lambda: True)

@@ -130,6 +130,7 @@ def _as_product(g: Builder, x: Value, weight: Value, slide: _Slide, frames: Dim)
     if slide.pads != (0, 0):
         name = g.add("Pad", name, pad_vector(g, [(0, 0), slide.pads, (0, 0)]))
     name = g.add("Gather", name, window_positions(g, frames, slide.kernel, slide.stride, slide.dilation), axis=1)
+    g.graph.windows.add(name)
     size = slide.kernel * channels
     windows = Value(name, (rows, frames, slide.kernel, channels), (rows, 1, frames, size), (0, 1, 2, 3), x.dtype)
     return mapped(g, windows, g.reshaped(weight.permuted((0, 2, 3, 1)), (weight.shape[0], size))).permuted((0, 3, 1, 2))
