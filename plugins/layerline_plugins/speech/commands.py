@@ -26,11 +26,13 @@ from .output import (
     timestamp_line,
 )
 from .transcript import Word
+from .workers import Transcribe, shared_work
 
 if TYPE_CHECKING:
     from .pipeline import Pipeline
     from .recordings import Recording
     from .scoring import ErrorRates
+    from .speech_model import SpeechModel
 
 _LIVE_BLOCK_SECONDS = 0.2
 _FILE_BLOCK_SECONDS = 5
@@ -67,20 +69,24 @@ def transcribe(
     from .assembling import check_streams, open_model, pipeline_for
     from .recordings import recordings_in
 
-    pipeline = pipeline_for(open_model(model, options), options)
-    if stream:
-        check_streams(pipeline)
-    if has_file:
-        _say_which_decoder(pipeline)
-    recordings = recordings_in(inputs, pipeline.column_names)
-    if stream:
-        errors = [_print_live(pipeline, recording, timestamps) for recording in recordings]
-        exit_if_failed(sum(map(bool, errors)), len(recordings))
-    else:
-        form = TIMESTAMPS if timestamps and form == "text" else form
-        Output(form, output, overwrite, files_read(model, options, *inputs)).write(
-            recordings, pipeline.transcripts(recordings)
-        )
+    def prepared() -> "tuple[Pipeline, list[Recording]]":
+        pipeline = pipeline_for(open_model(model, options), options)
+        if stream:
+            check_streams(pipeline)
+        return pipeline, recordings_in(inputs, pipeline.column_names)
+
+    with shared_work(prepared) as transcripts:
+        pipeline, recordings = prepared()
+        if has_file:
+            _say_which_decoder(pipeline)
+        if stream:
+            errors = [_print_live(pipeline, recording, timestamps) for recording in recordings]
+            exit_if_failed(sum(map(bool, errors)), len(recordings))
+        else:
+            form = TIMESTAMPS if timestamps and form == "text" else form
+            Output(form, output, overwrite, files_read(model, options, *inputs)).write(
+                recordings, transcripts(pipeline, recordings)
+            )
 
 
 @click.command(cls=FlagsCommand)
@@ -99,17 +105,20 @@ def test(model: str, path: str, show: bool, as_json: bool, **rest: Any) -> None:
     from .assembling import open_model, pipeline_for
     from .recordings import listed_in
 
-    opened = open_model(model, options)
-    if opened.has_columns:
-        _test_on_columns(opened.module, path, as_json)
-        return
+    def prepared(opened: "SpeechModel") -> "tuple[Pipeline, list[Recording]]":
+        pipeline = pipeline_for(opened, options, spells=True)
+        return pipeline, listed_in(path, pipeline.column_names, with_text=True)
 
-    pipeline = pipeline_for(opened, options, spells=True)
-    recordings = listed_in(path, pipeline.column_names, with_text=True)
-    if not any(recording.reference for recording in recordings):
-        raise Error("it has no transcripts to compare with; core transcribe needs none", place=path)
-    _say_which_decoder(pipeline)
-    rates, wrong = _score(pipeline, recordings)
+    with shared_work(lambda: prepared(open_model(model, options))) as transcripts:
+        opened = open_model(model, options)
+        if opened.has_columns:
+            _test_on_columns(opened.module, path, as_json)
+            return
+        pipeline, recordings = prepared(opened)
+        if not any(recording.reference for recording in recordings):
+            raise Error("it has no transcripts to compare with; core transcribe needs none", place=path)
+        _say_which_decoder(pipeline)
+        rates, wrong = _score(pipeline, recordings, transcripts)
     failed = len(recordings) - rates.utterances
     if as_json:
         counts = attrs.asdict(rates, recurse=False, filter=lambda field, _: field.type is int)
@@ -142,12 +151,14 @@ def _say_which_decoder(pipeline: "Pipeline") -> None:
     click.echo(printable(f"decoder: {name}{advice}"), err=True)
 
 
-def _score(pipeline: "Pipeline", recordings: "list[Recording]") -> "tuple[ErrorRates, list[dict[str, str]]]":
+def _score(
+    pipeline: "Pipeline", recordings: "list[Recording]", transcribe: Transcribe
+) -> "tuple[ErrorRates, list[dict[str, str]]]":
     from .scoring import ErrorRates
 
     rates, wrong = ErrorRates(pipeline.targets), []
     references = _references(pipeline, recordings)
-    transcripts = printing_errors(pipeline.transcripts(recordings), [])
+    transcripts = printing_errors(transcribe(pipeline, recordings), [])
     with click.progressbar(transcripts, len(recordings), file=sys.stderr, hidden=not sys.stderr.isatty()) as progress:
         for reference, transcript in zip(references, progress, strict=True):
             if not transcript.error:

@@ -1,0 +1,134 @@
+"""Compiled models in the user's cache folder."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from support import SHARED, core, core_here, needs_shared
+
+pytest.importorskip("onnxruntime")
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("LAYERLINE_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("LAYERLINE_CACHE_GB", "1")
+    monkeypatch.chdir(tmp_path)
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def model(cache, tones, tmp_path):
+    tones.model().save("model")
+    tones.write(tmp_path / "one.wav", "abc ba")
+    return tmp_path / "model"
+
+
+def entries():
+    return json.loads(core_here("cache", "--json").stdout)["entries"]
+
+
+def run_and_imports(*arguments):
+    """What a command prints, and whether it imported torch."""
+    command = [sys.executable, "-X", "importtime", "-m", "layerline", *map(str, arguments)]
+    result = subprocess.run(command, capture_output=True, encoding="utf-8", check=True)
+    return result.stdout, any(line.endswith(" torch") for line in result.stderr.splitlines())
+
+
+def test_later_commands_need_no_torch_and_give_the_same(model):
+    (model.parent / "test.lst").write_text("1 one.wav 700 abc bb\n")
+    assert run_and_imports("transcribe", model, "one.wav") == ("one\tabc ba\n", True)
+    shutil.copytree(model, "copy")
+    for command, *rest in ("transcribe", "one.wav", "--timestamps"), ("test", "test.lst"), ("align", "test.lst"):
+        uncached = core_here(command, model, *rest, "--backend=torch").stdout
+        assert run_and_imports(command, "copy", *rest) == (uncached, False)
+    assert [(own["model"], own["precision"]) for own in entries()] == [(str(model), "fp32")]
+
+
+def test_a_changed_model_or_precision_has_an_entry_of_its_own(model, tones):
+    assert core_here("transcribe", model, "one.wav").stdout == "one\tabc ba\n"
+    tokens, times = model / "tokens.txt", (model / "tokens.txt").stat()
+    tokens.write_text(tokens.read_text("utf-8").replace("a", "x"), "utf-8")
+    os.utime(tokens, ns=(times.st_atime_ns, times.st_mtime_ns))
+    assert core_here("transcribe", model, "one.wav").stdout == "one\txbc bx\n"
+    assert core_here("transcribe", model, "one.wav", "--precision=int8").stdout == "one\txbc bx\n"
+    assert len(entries()) == 3
+
+
+@pytest.mark.parametrize("name", ["entry.json", "graph.onnx", "weights"])
+@pytest.mark.parametrize("damage", ["flipped", "cut", "gone"])
+def test_a_damaged_entry_is_made_again(name, damage, model, cache):
+    expected = core_here("transcribe", model, "one.wav", "--json").stdout
+    [path] = cache.glob(f"*/{name}")
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2] ^= 1
+    path.unlink() if damage == "gone" else path.write_bytes(data if damage == "flipped" else data[:100])
+    result = core_here("transcribe", model, "one.wav", "--json")
+    assert (result.stdout, result.stderr) == (expected, "")
+    [again] = cache.glob(f"*/{name}")
+    assert again.read_bytes() not in (data, data[:100])
+
+
+def test_an_entry_is_stale_once_code_that_made_it_has_changed(model, tmp_path, monkeypatch):
+    (tmp_path / "code").mkdir()
+    (tmp_path / "code" / "sitecustomize.py").write_text("")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "code"), os.pathsep)
+    assert [run_and_imports("transcribe", model, "one.wav")[1] for _ in range(2)] == [True, False]
+    (tmp_path / "code" / "sitecustomize.py").write_text("# another version\n")
+    assert run_and_imports("transcribe", model, "one.wav") == ("one\tabc ba\n", True)
+    assert len(entries()) == 1
+
+
+def test_processes_can_fill_one_cache_at_once(model):
+    with ThreadPoolExecutor() as pool:
+        results = list(pool.map(lambda _: core("transcribe", model, "one.wav"), range(3)))
+    assert {(own.stdout, own.stderr) for own in results} == {("one\tabc ba\n", "")}
+    assert run_and_imports("transcribe", model, "one.wav") == ("one\tabc ba\n", False)
+
+
+def test_a_folder_that_cannot_be_made_costs_only_time(model, cache):
+    cache.write_text("a file")
+    assert core_here("transcribe", model, "one.wav").output == "one\tabc ba\n"
+    assert cache.read_text() == "a file"
+
+
+def test_the_limit_drops_what_was_used_longest_ago(model, tones, monkeypatch):
+    for name, floor in ("second", 2900), ("third", 2800):
+        tones.model(melfloor=floor).save(name)
+    core_here("transcribe", model, "one.wav")
+    monkeypatch.setenv("LAYERLINE_CACHE_GB", str(2.5 * entries()[0]["bytes"] / 1e9))
+    for name in "second", model, "third":
+        core_here("transcribe", name, "one.wav")
+    assert [own["model"] for own in entries()] == ["third", str(model)]
+
+
+def test_clearing_removes_only_the_caches_own_files(model, cache):
+    core_here("transcribe", model, "one.wav")
+    (cache / "thesis.txt").write_text("mine")
+    assert "1 compiled model" in core_here("cache").stdout
+    assert "0 compiled models" in core_here("cache", "--clear").stdout
+    assert [path.name for path in cache.rglob("*") if path.is_file()] == ["thesis.txt"]
+
+
+def test_a_limit_of_zero_turns_it_off_and_a_wrong_one_is_named(model, cache, monkeypatch):
+    monkeypatch.setenv("LAYERLINE_CACHE_GB", "0")
+    core_here("transcribe", model, "one.wav")
+    assert not cache.exists()
+    monkeypatch.setenv("LAYERLINE_CACHE_GB", "lots")
+    assert "LAYERLINE_CACHE_GB must be a number" in core_here("transcribe", model, "one.wav", status=1).stderr
+
+
+@needs_shared
+@pytest.mark.parametrize("name", ["conformer_ctc", "glu_asg", "tds_ctc"])
+def test_checkpoints_give_the_same_transcripts_and_notes_from_the_cache(name, cache):
+    trained, digits = SHARED / "trained" / name, SHARED / "digits"
+    command = "transcribe", next(trained.glob("*.bin")), digits / "test.lst", f"--tokens={digits / 'tokens.txt'}"
+    uncached, *cached = (core(*command, *more) for more in (["--backend=torch"], [], []))
+    assert [(own.stdout, own.stderr) for own in cached] == [(uncached.stdout, uncached.stderr)] * 2
+    assert len(entries()) == 1
