@@ -140,6 +140,10 @@ def _targets(model: SpeechModel, options: Options, lexicon: StrPath | None) -> T
     source, most_words = str(tokens or "the tokens file"), beam.maxword if beam and beam.maxword > 0 else None
     own = without_bare_replabels(lines, settings.targets.replabel, facts.classes, kind.has_blank + len(kind.end_tokens))
     targets = Targets(own, settings, lexicon=lexicon, most_words=most_words, source=source, loss=kind)
+    if not facts.classes:
+        from .inspecting import classes_of
+
+        classes_of(model.module, model.front_end)
     _check_classes(facts.classes, targets.tokens)
     return targets
 

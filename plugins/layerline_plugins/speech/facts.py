@@ -53,6 +53,7 @@ class Facts:
     is_plain: bool
     transitions: Emissions | None
     classes: int
+    """0 if the network cannot take its own features, which is reported after any fault in the settings."""
     tokens: list[str] | None
     language: str | None
     has_head: bool

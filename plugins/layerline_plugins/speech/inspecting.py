@@ -1,8 +1,10 @@
 """The facts of a loaded model."""
 
+from contextlib import suppress
+
 import torch
 
-from layerline import Model
+from layerline import Error, Model
 
 from .arrays import as_array
 from .facts import Facts, Lengths, LossTraits
@@ -14,8 +16,11 @@ from .settings import SpeechSettings
 
 
 def facts_of(model: Model, settings: SpeechSettings, front_end: FrontEnd) -> Facts:
-    kind, classes, timing = settings.criterion.loss_class, _classes(model, front_end), model.report.timing
-    transitions = settings.criterion.learned_loss(model, classes).transition_scores() if kind is ASG else None
+    kind, classes, timing, transitions = settings.criterion.loss_class, 0, model.report.timing, None
+    with suppress(Error):
+        classes = classes_of(model, front_end)
+    if classes and kind is ASG:
+        transitions = settings.criterion.learned_loss(model, classes).transition_scores()
     lengths = Lengths(
         rate=front_end.rate,
         hop=front_end.hop,
@@ -50,7 +55,7 @@ def usual_samples(model: Model, front_end: FrontEnd) -> int | None:
     return front_end.samples(min(usual, (timing.longest or usual + 1) - 1))
 
 
-def _classes(model: Model, front_end: FrontEnd) -> int:
+def classes_of(model: Model, front_end: FrontEnd) -> int:
     report = (model.decoder or model).report
     if model.decoder or (report.output.known and report.input.frame_size == front_end.nfeat):
         return report.output.frame_size
