@@ -22,7 +22,8 @@ class Acoustics:
         self.runs_module = model.backend in ("auto", "torch") and model.precision == "fp32"
         """Whether the backend and precision are those of the PyTorch module, so that nothing must be compiled."""
         self._program: Callable[[Samples], Emissions | None] | None = None
-        self._calls = 0.0
+        self._calls, self.is_one_job = 0.0, True
+        """Whether a short job is likely to be the last, so that starting at once matters more than speed."""
         if not (model.cache and (model.cache.facts or model.cache.can_store)):
             self._network  # noqa: B018
 
@@ -32,9 +33,10 @@ class Acoustics:
             return
         before, lengths = self._calls, self.model.facts.lengths
         self._calls += sum(max(1, own / _SECONDS_A_CALL) for own in seconds)
-        if not before or before <= _FEW_CALLS < self._calls:
+        few = _FEW_CALLS if self.is_one_job else 0
+        if not before or before <= few < self._calls:
             self._program = None
-            self._program = self._opened(is_brief=self._calls <= _FEW_CALLS)
+            self._program = self._opened(is_brief=self._calls <= few)
         if self._program is None:
             self._network.compile_if_worthwhile(sum(seconds) * lengths.rate / lengths.hop)
 

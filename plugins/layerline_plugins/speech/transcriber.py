@@ -42,6 +42,7 @@ class Transcriber:
         if unknown := options.keys() - Options.__annotations__.keys():
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}; those of the beam search go in beam=Beam()")
         self._pipeline = pipeline_for(open_model(model, options), options)
+        self._pipeline.emitter.acoustics.is_one_job = False
 
     @property
     def rate(self) -> int:

@@ -18,7 +18,7 @@ from layerline import Error
 from .transcript import Transcript, Word
 
 if TYPE_CHECKING:
-    from torch.distributed import Store
+    from torch._C._distributed_c10d import Store
 
     from .pipeline import Pipeline
     from .recordings import Recording
@@ -64,10 +64,12 @@ def _common_store() -> "Store | None":
     import torch.distributed as dist
 
     rank, restarts = os.environ["RANK"], os.environ.get("TORCHELASTIC_RESTART_COUNT")
-    whole = dist.TCPStore(os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"]), timeout=_WAIT_FOR_WORK)
+    address = os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"])
+    whole = dist.TCPStore(*address, timeout=_WAIT_FOR_WORK)  # type: ignore[attr-defined]
     # A script under torchrun may run many commands, and not the same on each rank.
     number = whole.add(f"layerline/{restarts}/commands/{rank}", 1)
-    store, command = dist.PrefixStore(f"layerline/{restarts}/{number}", whole), _digest(sys.argv[1:])
+    store = dist.PrefixStore(f"layerline/{restarts}/{number}", whole)  # type: ignore[attr-defined]
+    command = _digest(sys.argv[1:])
     if rank == "0":
         store.set("command", command)
     with suppress(dist.DistStoreError):
