@@ -29,7 +29,7 @@ def section(name: str) -> list[str]:
         lines += [""]
     example = facts["examples"][0]
     first, *rest = example["text"].splitlines()
-    lines += ["```", f"{first}  # {example['input']} -> {example['output']}", *rest, "```", ""]
+    lines += ["```arch", f"{first}  # {example['input']} -> {example['output']}", *rest, "```", ""]
     for dialect in facts["other_dialects"]:
         lines += [f"In the dialect `{dialect}`: {ask('explain', name, '--dialect', dialect)['description']}", ""]
     return lines

@@ -14,7 +14,7 @@ import soundfile
 import torch
 
 import layerline
-from support import ROOT, SHARED, Environment, core, needs_shared
+from support import ROOT, SHARED, Environment, core, core_here, needs_shared
 
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
@@ -103,7 +103,7 @@ def test_composition(tmp_path):
 
 
 def test_the_readme_shows_the_real_network():
-    assert ("", (DOCS / "examples" / "residual.arch").read_text()) in blocks(ROOT / "README.md")
+    assert ("arch", (DOCS / "examples" / "residual.arch").read_text()) in blocks(ROOT / "README.md")
 
 
 def test_the_readme_shows_the_real_error():
@@ -111,7 +111,7 @@ def test_the_readme_shows_the_real_error():
     assert error in (ROOT / "README.md").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("name", ["models.md", "plugins.md", "decoders.md"])
+@pytest.mark.parametrize("name", ["models.md", "plugins.md", "decoders.md", "editors.md"])
 @pytest.mark.slow
 def test_python_examples(name, tmp_path):
     script = "\n".join(text for language, text in blocks(DOCS / name) if language == "python")
@@ -128,6 +128,28 @@ def test_the_language_example_checks():
 def test_the_keyword_reference_is_current():
     generated = runpy.run_path(str(DOCS / "make_keywords.py"))["page"]()
     assert (DOCS / "keywords.md").read_text(encoding="utf-8") == generated, "run `make docs`"
+
+
+@pytest.mark.parametrize("dialect", layerline.default_plugins().dialects())
+def test_every_argument_has_a_meaning(dialect):
+    entries = layerline.default_plugins().registry("layers", dialect).entries()
+    keywords = [own.name for own in entries if own.plugin.name in ("standard", "contrib")]
+    facts = [json.loads(core_here("explain", own, "--dialect", dialect, "--json").stdout) for own in keywords]
+    meanings = {(own["name"], row["name"]): row["meaning"] for own in facts for row in own["arguments"]}
+    assert len(meanings) > 150 and [name for name, meaning in meanings.items() if not meaning] == []
+
+
+@pytest.mark.slow
+def test_the_site_builds_strictly(tmp_path):
+    result = subprocess.run([sys.executable, "-m", "mkdocs", "build", "-d", tmp_path], cwd=ROOT, capture_output=True)
+    assert result.returncode == 0, result.stderr.decode()
+    pages = {str(path.relative_to(tmp_path)): path.read_text("utf-8") for path in tmp_path.rglob("*.html")}
+    assert {page.with_suffix(".html").name for page in PAGES[1:]} <= pages.keys()
+    assert pages["gallery.html"].count("<img") == len(list(DOCS.glob("examples/gallery/*.arch")))
+    assert '<span class="k">.def</span>' in pages["gallery.html"]
+    assert "A checked model in training mode" in pages["api/layerline.html"]
+    assert "Look-ahead" in (tmp_path / "search" / "search_index.json").read_text("utf-8")
+    assert not [name for name, text in pages.items() if re.search(r'<(script|link|img)[^>]*="(https?:)?//', text)]
 
 
 def test_every_hook_is_documented():

@@ -23,11 +23,11 @@ class SpecAugment(Pointwise):
     examples = ("SAUG 80 3 2 10 1.0 2",)
     warp: Annotated[int, "accepted and unused, as in Flashlight"]
     F: Annotated[NonNegative, "the most bins in a frequency mask"]
-    freq_masks: Masks
+    freq_masks: Annotated[Masks, "how many bands of frequency are masked"]
     T: Annotated[NonNegative, "the most frames in a time mask"]
     p: Annotated[float, Range(0, 1), "the largest share of the length in a time mask"]
-    time_masks: Masks
-    fill: Literal["zero", "mean"] = attrs.field(default="zero", kw_only=True)
+    time_masks: Annotated[Masks, "how many stretches of time are masked"]
+    fill: Annotated[Literal["zero", "mean"], "what a masked value becomes"] = attrs.field(default="zero", kw_only=True)
 
     def output(self, x: Shape) -> Shape:
         if x.time not in (TIME, None) or x.batch not in (3, None):

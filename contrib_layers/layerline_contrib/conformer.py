@@ -23,7 +23,7 @@ class Conformer(AttentionLayer):
     doubles_skips: ClassVar[bool] = False
     context: Annotated[NonNegative, "relative positions reach this far each way; 0 means none"]
     kernel: Annotated[Positive, "of the depthwise convolution; odd"]
-    dropout: Probability
+    dropout: Annotated[Probability, "on the attention weights, and within and after each part"]
     layerdrop: Annotated[Probability, "the chance that a training step skips the block's branches"] = 0.0
 
     def __attrs_post_init__(self) -> None:

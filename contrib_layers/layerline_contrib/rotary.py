@@ -20,7 +20,7 @@ class RotaryTransformer(AttentionLayer):
 
     token = "ROPE"
     examples = ("ROPE 8 16 2", "ROPE 8 16 2 0.1 1")
-    dropout: Probability = 0.0
+    dropout: Annotated[Probability, "on the attention weights, and after each branch"] = 0.0
     causal: Annotated[bool, "attend to no later frame"] = False
     base: Annotated[float, Range(1), "of the rotations' wavelengths"] = attrs.field(default=10000.0, kw_only=True)
 

@@ -20,7 +20,7 @@ class SqueezeExcite(Layer):
     token = "SE"
     examples = ("SE 16", "SE 8 2")
     takes = "floats"
-    channels: Positive
+    channels: Annotated[Positive, "the size of axis 2"]
     reduction: Annotated[Positive, "the gate's hidden size is channels // reduction, and at least 1"] = 4
 
     @property

@@ -54,6 +54,7 @@ if TYPE_CHECKING:
     from .model.evaluation import Evaluation, evaluating
     from .model.frames import Frames
     from .model.model import Model, device_of
+    from .model.profiling import Profile, profile
     from .model.rebuilding import carry_weights
     from .model.scaling import Scaling
     from .model.weights_file import read_weights
@@ -92,6 +93,8 @@ _LAZY = {
     "streams": ".streaming.streams",
     "Frames": ".model.frames",
     "Model": ".model.model",
+    "Profile": ".model.profiling",
+    "profile": ".model.profiling",
     "Scaling": ".model.scaling",
     "carry_weights": ".model.rebuilding",
 }
@@ -139,6 +142,7 @@ __all__ = [
     "Pointwise",
     "Positive",
     "Probability",
+    "Profile",
     "Program",
     "Range",
     "Reach",
@@ -183,6 +187,7 @@ __all__ = [
     "load",
     "parse",
     "part_name",
+    "profile",
     "read",
     "read_weights",
     "readers",

@@ -50,16 +50,20 @@ class Place:
 
 @attrs.frozen
 class Edit:
-    """A change to a text: `text` replaces the characters at `place`."""
+    """A change to a text: `text` replaces the characters at `place`.
+
+    It `is_certain` if the line can mean nothing else. `core check --fix` applies only such edits.
+    """
 
     place: Place
     text: str
+    is_certain: bool = attrs.field(default=False, kw_only=True, eq=False)
 
     @classmethod
-    def line_before(cls, place: Place, line: str) -> "Edit":
+    def line_before(cls, place: Place, line: str, *, is_certain: bool = False) -> "Edit":
         """Insert `line` above the line of `place`, with the same indentation."""
         indentation = place.text.removesuffix(place.text.lstrip())
-        return cls(attrs.evolve(place, column=1, width=0), f"{indentation}{line}\n")
+        return cls(attrs.evolve(place, column=1, width=0), f"{indentation}{line}\n", is_certain=is_certain)
 
     @property
     def advice(self) -> str:

@@ -57,7 +57,8 @@ def explain_mismatch(
     notes = (() if isinstance(fault, LayoutMismatch) else _input_note(flow, None)) + (
         () if line else _other_axes_note(x, size)
     )
-    diagnostic = Diagnostic("error", argument or place, message, notes, fix=line and Edit.line_before(place, line))
+    fix = line and Edit.line_before(place, line, is_certain=True)
+    diagnostic = Diagnostic("error", argument or place, message, notes, fix=fix)
     if place.line not in architecture.top_level_lines or source.definition:
         # A block counts its lines, so inserting one there is not the whole fix.
         diagnostic = attrs.evolve(diagnostic, fix=None)
@@ -79,7 +80,7 @@ def _size_fix(layer: Layer, argument: Place, flow: Flow, axis: int) -> tuple[str
                 return f"write {origin.rewritten(size)} on line {origin.line}", Edit(origin, size)
         if not argument.word.isdecimal():
             return None, Edit(argument, "_")
-    return None, Edit(argument, size)
+    return None, Edit(argument, size, is_certain=argument.word.isdecimal())
 
 
 def explain_join(

@@ -11,7 +11,7 @@ from ..diagnostics import Diagnostic
 from ..errors import ArchitectureError
 from ..language.architecture import Architecture
 from .steps import Step
-from .table import table_of
+from .table import preformatted, table_of
 from .timing import Timing, timing_of
 from .walk import Walk
 
@@ -90,10 +90,14 @@ class Report:
 
     def table(self, *, expand: bool = False) -> str:
         """The layers and the figures, as `core check` prints them. `expand` shows every round and opens every block."""
-        return table_of(self.walk, self.timing, self.architecture, expand=expand)
+        return str(table_of(self.walk, self.timing, self.architecture, expand=expand))
 
     def __str__(self) -> str:
         return "\n".join([*([self.table()] if self.ok else []), *map(str, self.diagnostics)])
+
+    def _repr_html_(self) -> str:
+        table = table_of(self.walk, self.timing, self.architecture, expand=False).html() if self.ok else ""
+        return table + preformatted(map(str, self.diagnostics))
 
     def as_json(self) -> dict[str, Any]:
         layers = [

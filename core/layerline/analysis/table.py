@@ -1,6 +1,7 @@
-"""A checked network as text: a row for each line, and then its figures."""
+"""A checked network as a table: a row for each line, and then its figures."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import html
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 
 import attrs
@@ -15,6 +16,39 @@ from .timing import Timing, by_reason
 from .walk import Walk
 
 _WIDEST = 48
+# Notebooks typeset what stands between dollar signs, except inside these classes.
+_NO_MATHS = "tex2jax_ignore mathjax_ignore"
+
+
+Column = Callable[[Sequence[Step]], str]
+"""The cell of a row, from the steps that the row stands for."""
+
+
+@attrs.frozen
+class Table:
+    """The first of `rows` is the header. All columns but the layer and its output hold numbers."""
+
+    rows: Sequence[Sequence[str]]
+    footer: Sequence[str]
+
+    def __str__(self) -> str:
+        return printable("\n".join([*aligned(self.rows, right=(0, *range(3, len(self.rows[0])))), "", *self.footer]))
+
+    def html(self) -> str:
+        def row(cells: Sequence[str], tag: str) -> str:
+            styles = ["text-align: left; white-space: pre; font-family: monospace"] * len(cells)
+            styles[0], styles[3:] = "text-align: right", ["text-align: right"] * len(cells[3:])
+            texts = (html.escape(printable(cell)) for cell in cells)
+            return "".join(f'<{tag} style="{style}">{text}</{tag}>' for style, text in zip(styles, texts, strict=True))
+
+        body = "".join(f"<tr>{row(own, 'td')}</tr>" for own in self.rows[1:])
+        table = f"<table><thead><tr>{row(self.rows[0], 'th')}</tr></thead><tbody>{body}</tbody></table>"
+        return f'<div class="{_NO_MATHS}">{table}</div>{preformatted(self.footer)}'
+
+
+def preformatted(lines: Iterable[str]) -> str:
+    text = html.escape(printable("\n".join(lines)))
+    return f"<pre>{text}</pre>" if text else ""
 
 
 @attrs.frozen
@@ -22,19 +56,27 @@ class _Row:
     line: str
     text: str
     shape: str = ""
-    params: int = attrs.field(default=0, eq=False)
+    steps: Sequence[Step] = attrs.field(default=(), eq=False)
 
 
-def table_of(walk: Walk, timing: Timing, architecture: Architecture, *, expand: bool) -> str:
+def table_of(
+    walk: Walk, timing: Timing, architecture: Architecture, *, expand: bool, more: Mapping[str, Column] | None = None
+) -> Table:
     rows = [_Row("", "input", str(walk.input))]
     rows += [_Row("", f"input @{name}", str(shape)) for name, shape in walk.inputs.items()]
     rows += _rows(with_loops(walk.steps.values()), "", expand)
     rows += [
         _Row("", f"output @{path}", str(walk.shapes[path])) for path in architecture.outputs if path in walk.shapes
     ]
-    cells = [(row.line, row.text, row.shape, f"{row.params:,}" if row.params else "") for row in rows]
-    lines = aligned([("line", "layer", "output", "parameters"), *cells], right=(0, 3))
-    return printable("\n".join([*lines, "", *_figures(sum(step.params for step in walk.steps.values()), timing)]))
+    columns = {"parameters": _parameters, **(more or {})}
+    cells = [(row.line, row.text, row.shape, *(cell(row.steps) for cell in columns.values())) for row in rows]
+    figures = _figures(sum(step.params for step in walk.steps.values()), timing)
+    return Table([("line", "layer", "output", *columns), *cells], list(figures))
+
+
+def _parameters(steps: Sequence[Step]) -> str:
+    count = sum(own.params for own in steps)
+    return f"{count:,}" if count else ""
 
 
 def _rows(entries: Iterable[Step | Loop], indent: str, expand: bool) -> Iterator[_Row]:
@@ -42,7 +84,7 @@ def _rows(entries: Iterable[Step | Loop], indent: str, expand: bool) -> Iterator
         if isinstance(entry, Loop):
             yield from _loop_rows(entry, indent, expand)
             continue
-        yield _Row(str(entry.line), indent + _text_of(entry, expand), str(entry.shape), entry.params)
+        yield _Row(str(entry.line), indent + _text_of(entry, expand), str(entry.shape), [entry])
         if expand and (lines := _lines_within(entry)):
             yield from _rows(with_loops(lines, entry.context), f"{indent}  ", expand)
 
@@ -71,7 +113,8 @@ def _loop_rows(loop: Loop, indent: str, expand: bool) -> Iterator[_Row]:
     for _, group in groupby(shown, lambda pair: pair[0].index if expand else pair[1]):
         rounds, tables = zip(*group, strict=True)
         yield _Row(str(loop.place.line), indent + _heading(loop, rounds))
-        yield from (attrs.evolve(own[0], params=sum(row.params for row in own)) for own in zip(*tables, strict=True))
+        for alike in zip(*tables, strict=True):
+            yield attrs.evolve(alike[0], steps=[step for row in alike for step in row.steps])
 
 
 def _heading(loop: Loop, rounds: Sequence[Round]) -> str:

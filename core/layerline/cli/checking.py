@@ -1,6 +1,7 @@
 """`core check`."""
 
 import sys
+from pathlib import Path
 from typing import Any
 
 import attrs
@@ -9,38 +10,53 @@ import click
 from .. import api
 from ..analysis.report import Report
 from ..errors import Error
-from ..text import counted
-from .options import architecture_options, json_option
+from ..text import counted, printable
+from .options import json_option, reading_options
 from .output import print_json
 
 
 @click.command()
-@architecture_options
+@click.argument("arch", nargs=-1, required=True)
+@reading_options
 @click.option("--strict", is_flag=True, help="Treat warnings as errors.")
 @click.option("--expand", is_flag=True, help="Show every round of a loop, and the lines inside blocks.")
+@click.option("--fix", is_flag=True, help="First apply the fixes that are certain, in place.")
+@click.option("-q", "--quiet", is_flag=True, help="Leave out the table.")
 @json_option
-def check(arch: str, strict: bool, expand: bool, as_json: bool, **options: Any) -> None:
-    """Check an architecture, and show its shapes, parameters and reach in time."""
-    try:
-        report = check_file(arch, options)
-    except Error as error:
-        if not as_json:
-            raise
-        print_json(api.failure_report(error, arch).as_json() | {"params": None})
-        sys.exit(1)
-    if strict:
-        report = attrs.evolve(report, diagnostics=tuple(attrs.evolve(d, severity="error") for d in report.diagnostics))
+def check(
+    arch: tuple[str, ...], strict: bool, expand: bool, fix: bool, quiet: bool, as_json: bool, **options: Any
+) -> None:
+    """Check architectures, and show their shapes, parameters and reach in time.
+
+    For several files, --json gives a list.
+    """
+    results, failed = [], False
+    for path in arch:
+        try:
+            if fix:
+                _fix(Path(path), options)
+            report = check_file(path, options)
+        except Error as error:
+            if len(arch) == 1 and not as_json:
+                raise
+            results.append(api.failure_report(error, path).as_json() | {"params": None})
+            if not as_json:
+                click.echo(str(error.at(path)), err=True)
+            failed = True
+            continue
+        if strict:
+            errors = tuple(attrs.evolve(own, severity="error") for own in report.diagnostics)
+            report = attrs.evolve(report, diagnostics=errors)
+        failed |= not report.ok
+        if as_json:
+            results.append(report.as_json())
+        else:
+            if report.ok and not quiet:
+                _print_table(report, expand, has_title=len(arch) > 1)
+            _print_diagnostics(report)
     if as_json:
-        print_json(report.as_json())
-    else:
-        if report.ok:
-            heading, _, rest = report.table(expand=expand).partition("\n")
-            click.echo(f"{click.style(heading, bold=True)}\n{rest}")
-        for diagnostic in report.diagnostics:
-            click.echo(str(diagnostic), err=True)
-        if len(report.errors) > 1:
-            click.echo(counted(len(report.errors), "error"), err=True)
-    sys.exit(0 if report.ok else 1)
+        print_json(results if len(arch) > 1 else results[0])
+    sys.exit(int(failed))
 
 
 def check_file(arch: str, options: dict[str, Any]) -> Report:
@@ -48,3 +64,28 @@ def check_file(arch: str, options: dict[str, Any]) -> Report:
     if report.ok and not report.input.known:
         raise Error("the input's shape is unknown; pass --nfeat N, or --input with all four sizes", place=arch)
     return report
+
+
+def _print_table(report: Report, expand: bool, has_title: bool) -> None:
+    if has_title:
+        click.echo(printable(f"\n{report.architecture.name}"))
+    heading, _, rest = report.table(expand=expand).partition("\n")
+    click.echo(f"{click.style(heading, bold=True)}\n{rest}")
+
+
+def _print_diagnostics(report: Report) -> None:
+    for diagnostic in report.diagnostics:
+        click.echo(str(diagnostic), err=True)
+    if len(report.errors) > 1:
+        click.echo(counted(len(report.errors), "error"), err=True)
+
+
+def _fix(path: Path, options: dict[str, Any]) -> None:
+    from ..editor.fixing import fixed
+    from ..editor.rewriting import exact_text, rewrite
+
+    text, errors = fixed(exact_text(path), lambda text: api.check_text(text, name=str(path), **options))
+    if errors:
+        rewrite(path, text)
+    for error in errors:
+        click.echo(printable(f"{error.place}: fixed: {error.message}; {error.help}"), err=True)

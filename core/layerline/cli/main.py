@@ -13,6 +13,7 @@ from ..diagnostics import Diagnostic, render
 from ..errors import DiagnosticWarning, Error, PluginError
 from ..registry.plugins import default_plugins
 from ..text import closest, printable
+from .streams import output_to_stderr
 
 _SEVERITY = re.compile(r"^(.*: )?(error|warning): ")
 _COMMANDS = {
@@ -21,16 +22,19 @@ _COMMANDS = {
     "draw": "drawing:draw",
     "edit": "editing:edit",
     "explain": "explaining:explain",
+    "fmt": "formatting:fmt",
     "list-activations": "listing:list_activations",
     "list-backends": "listing:list_backends",
     "list-layers": "listing:list_layers",
     "list-plugins": "listing:list_plugins",
     "list-readers": "listing:list_readers",
+    "lsp": "serving:lsp",
     "new-plugin": "authoring:new_plugin",
     "check-plugin": "authoring:check_plugin",
+    "profile": "profiling:profile",
 }
 # These came after the first release, so a plugin may have had the name before.
-_GIVING_WAY = ("cache", "edit")
+_GIVING_WAY = ("cache", "edit", "fmt", "lsp", "profile")
 
 
 class _Commands(click.Group):
@@ -38,9 +42,7 @@ class _Commands(click.Group):
         return sorted({*_COMMANDS, *default_plugins().registry("commands")})
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
-        if cmd_name in _COMMANDS and not (
-            cmd_name in _GIVING_WAY and cmd_name in default_plugins().registry("commands")
-        ):
+        if cmd_name in _COMMANDS and not (cmd_name in _GIVING_WAY and _is_claimed(cmd_name)):
             command = pkgutil.resolve_name(f"{__package__}.{_COMMANDS[cmd_name]}")
         elif cmd_name in self.list_commands(ctx):
             command = default_plugins().registry("commands")[cmd_name]
@@ -71,6 +73,12 @@ class _Commands(click.Group):
             for diagnostic in (error if isinstance(error, Error) else Error(str(error))).diagnostics:
                 _show(diagnostic)
             sys.exit(1)
+
+
+def _is_claimed(command: str) -> bool:
+    """Whether a plugin has this command. What plugins print as they load stays out of an editor's stream."""
+    with output_to_stderr():
+        return command in default_plugins().registry("commands")
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:

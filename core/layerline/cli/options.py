@@ -17,6 +17,10 @@ overwrite_option = click.option("--overwrite", is_flag=True, help="Replace the o
 
 def architecture_options(command: F) -> F:
     """The argument ARCH, and the options that `layerline.check` takes."""
+    return click.argument("arch")(reading_options(command))
+
+
+def reading_options(command: F) -> F:
     for decorator in (
         click.option(
             "--set", "variables", metavar="NAME=V", multiple=True, callback=_parse_variables, help="Define a variable."
@@ -25,7 +29,6 @@ def architecture_options(command: F) -> F:
         dialect_option,
         click.option("--nlabel", type=click.IntRange(1), metavar="N", help="The number of output classes, NLABEL."),
         click.option("--nfeat", type=click.IntRange(1), metavar="N", help="The number of input features, NFEAT."),
-        click.argument("arch"),
     ):
         command = decorator(command)
     return command

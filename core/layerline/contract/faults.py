@@ -9,8 +9,8 @@ class LayerError(Error, ValueError):
     """A layer cannot work with its arguments or its input.
 
     `argument` names the field to point at, and `suggest` is a better value for it, from which the corrected line is
-    written. `axis` names the axis at fault, so that the message can say which line sized it. `layer` points the
-    error at one of the layers that this one holds.
+    written. It `is_certain` if no other value can be meant. `axis` names the axis at fault, so that the message can
+    say which line sized it. `layer` points the error at one of the layers that this one holds.
     """
 
     def __init__(
@@ -22,6 +22,7 @@ class LayerError(Error, ValueError):
         help: str | None = None,
         axis: int | None = None,
         layer: Any = None,
+        is_certain: bool = False,
     ) -> None:
         super().__init__(message)
         self.message = message
@@ -30,6 +31,7 @@ class LayerError(Error, ValueError):
         self.help = help
         self.axis = axis
         self.layer = layer
+        self.is_certain = is_certain
 
 
 class LayerWarning(LayerError):

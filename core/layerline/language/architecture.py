@@ -1,5 +1,6 @@
 """A parsed architecture."""
 
+import pkgutil
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
@@ -106,6 +107,11 @@ class Architecture:
         else:
             lines = [line for layer in self.layers for line in lines_of(layer)]
         return "".join(f"{line}\n" for line in lines)
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        # Checking and drawing are later stages, which import this one.
+        report = pkgutil.resolve_name("layerline:check")(self)
+        return dict(pkgutil.resolve_name("layerline.drawing.notebook:shown")(report))
 
 
 def _names_in(layers: Iterable[Layer]) -> Iterator[object]:

@@ -8,7 +8,7 @@ from ..contract.grammar import Argument, arguments_of, usage_of
 from ..contract.layer import Layer
 from ..contract.names import Reference
 from ..diagnostics import Diagnostic, Edit, Place
-from ..text import closest, counted, listed, shortened
+from ..text import closest, counted, is_misspelling, listed, shortened
 from .scope import Scope
 from .words import Word, pieces_of, spanning
 
@@ -51,9 +51,11 @@ def bind(layer: type[Layer], keyword: Place, words: list[Word], is_keyword: Call
                 close = closest(name, known)
                 message = f"{layer.token} has no argument called {shortened(name)}"
                 if name == TIE:
-                    complain(word.value, f"{TIE} takes the @name of a line", Edit(word.value, f"@{word.value.word}"))
+                    fix = Edit(word.value, f"@{word.value.word}", is_certain=True)
+                    complain(word.value, f"{TIE} takes the @name of a line", fix)
                     continue
-                complain(word.name, message, Edit(word.name, close[0]) if close else None)
+                is_certain = is_misspelling(name, close)
+                complain(word.name, message, Edit(word.name, close[0], is_certain=is_certain) if close else None)
             elif name in places:
                 complain(word.name, f"{name} is given twice")
             else:

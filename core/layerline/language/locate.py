@@ -34,7 +34,8 @@ def diagnose(fault: LayerError, line: Place, argument: Place | None, notes: tupl
     culprit = source_of(fault.layer) if fault.layer else None
     if culprit:
         line, argument = culprit.keyword, culprit.arguments.get(fault.argument or "")
-    fix = Edit(argument, str(fault.suggest)) if argument and fault.suggest is not None else None
+    has_fix = argument and fault.suggest is not None
+    fix = Edit(argument, str(fault.suggest), is_certain=fault.is_certain) if argument and has_fix else None
     severity: Severity = "warning" if isinstance(fault, LayerWarning) else "error"
     return Diagnostic(severity, argument or line, fault.message, notes, fault.help, fix)
 

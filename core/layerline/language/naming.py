@@ -8,7 +8,7 @@ import attrs
 from ..contract.faults import LayerError
 from ..contract.names import INPUT, Reference
 from ..diagnostics import Place
-from ..text import closest, listed, shortened
+from ..text import closest, is_misspelling, listed, shortened
 from .scope import AlreadyReported, Scope
 from .syntax import Body, For, Input, Line, statements_in
 
@@ -98,7 +98,7 @@ class Names:
             return variable.value
         if not _PATH.fullmatch(word):
             mended = f"@{word}" if _PATH.fullmatch(f"@{word}") else None
-            raise LayerError(f"{shortened(word)} is not the @name of a line", suggest=mended)
+            raise LayerError(f"{shortened(word)} is not the @name of a line", suggest=mended, is_certain=True)
 
         def index_of(text: str) -> int:
             if (index := scope.number_of(text, place.line)) % 1:
@@ -155,7 +155,9 @@ class Names:
             close = closest(name, seen[:1000])
             there = f"; the names here are {listed(f'@{own}' for own in [INPUT, *seen][:12])}"
             mended = word[: part.start()] + close[0] + word[part.end(1) :] if close else None
-            return LayerError(f"no line is named {shown}{there}", suggest=mended)
+            return LayerError(
+                f"no line is named {shown}{there}", suggest=mended, is_certain=is_misspelling(name, close)
+            )
         if place.line < line or part.start() > 1:
             return _Missing(f"line {place.line}, which {shown} names, has not run here")
         advice = "move this line below that one" if place.line > line else "name an earlier line"

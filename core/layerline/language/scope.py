@@ -34,7 +34,7 @@ class FaultElsewhere(LayerError):
     """A variable's value is at fault, so the error belongs at `place`, where that was written."""
 
     def __init__(self, fault: LayerError, place: Place) -> None:
-        super().__init__(fault.message, help=fault.help, suggest=fault.suggest)
+        super().__init__(fault.message, help=fault.help, suggest=fault.suggest, is_certain=fault.is_certain)
         self.place = place
 
 

@@ -7,7 +7,7 @@ import attrs
 from ..diagnostics import Diagnostic, Edit, Place
 from ..errors import ArchitectureError
 from ..limits import MAX_ERRORS, MAX_NESTING
-from ..text import closest, listed, shortened
+from ..text import closest, is_misspelling, listed, shortened
 from .expressions import FUNCTIONS, NAME
 from .syntax import Body, Def, For, If, Input, Let, Line, Output, Statement
 from .words import Word, indentation_of, lines_of_words, spanning
@@ -92,7 +92,8 @@ class _Reader:
         if directive not in USAGES:
             close = (".end",) if directive.startswith(".end") else closest(directive, USAGES)
             message = f"there is no directive {shortened(place.word)}; there are {listed(USAGES)}"
-            self._complain(place, message, fix=Edit(place, close[0]) if close else None)
+            is_certain = directive.startswith(".end") or is_misspelling(directive, close)
+            self._complain(place, message, fix=Edit(place, close[0], is_certain=is_certain) if close else None)
             if close[:1] and close[0] in (*_OPENING, ".end"):
                 self._open_or_close(close[0], place, [])
             return
@@ -116,7 +117,7 @@ class _Reader:
         elif count is not None and len(words) > count:
             rest = spanning(words[max(0, count - 1)].whole, words[-1].whole)
             if count and re.search(r"\s[-+*/%<>=!]|[-+*/%<>=]\s", rest.word):
-                fix = Edit(rest, f"({rest.word})")
+                fix = Edit(rest, f"({rest.word})", is_certain=True)
                 self._complain(rest, "an expression may have spaces only inside brackets", fix=fix)
             else:
                 self._complain(spanning(words[count].whole, words[-1].whole), f"{directive} has too many words", usage)

@@ -133,7 +133,9 @@ def _not_a_number(word: str, argument: Argument, fault: ExpressionError) -> Laye
         return LayerError(message, help="put only spaces between arguments")
     mended = word.translate(_DASHES).replace(",", "." if argument.kind is float else "")
     if NUMBER.fullmatch(mended):
-        return LayerError(message, suggest=mended)
+        # In 1,024 the comma may set off thousands or decimals, and in 3,5 it may part two whole numbers.
+        is_certain = "," not in word or (argument.kind is float and word.startswith("0,"))
+        return LayerError(message, suggest=mended, is_certain=is_certain)
     return fault if re.search(r"[-+*/%^()<>=]", word) else LayerError(message)
 
 

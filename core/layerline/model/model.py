@@ -14,6 +14,7 @@ from ..analysis.paths import known_path
 from ..analysis.report import Report
 from ..contract.names import MAIN, Kept
 from ..contract.shape import Shape
+from ..drawing.notebook import shown
 from ..errors import InputError
 from ..files import StrPath
 from ..language.architecture import Architecture
@@ -90,6 +91,9 @@ class Model(torch.nn.Module):
         """The module of a named line, such as `model["block[3].att"]`."""
         named = self.report.walk.named
         return self.layers.get_submodule(named[known_path(path, named)].module)
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        return shown(self.report)
 
     def __contains__(self, path: str) -> bool:
         return normalised_path(path) in self.report.walk.named

@@ -36,10 +36,14 @@ def _text_lines(line: Line, layers: Registry[type[Layer]]) -> Iterator[str]:
         raise Refusal(f"the setting {long[0]} of a {line.token} line has more than {_MOST_VALUES} values")
     own = " ".join([line.token, *_words(line, fields)])
     held = [text for inner in line.lines for text in _text_lines(inner, layers)] if isinstance(line, Holder) else []
-    if any(field.type is Layer for field in fields.values()):
+    if any(_is_rest_of_line(field.type) for field in fields.values()):
         yield " ".join([own, *held])
     else:
         yield from (own, *(f"  {text}" for text in held))
+
+
+def _is_rest_of_line(hint: object) -> bool:
+    return Layer is (typing.get_args(hint)[0] if typing.get_origin(hint) is typing.Annotated else hint)
 
 
 def _words(line: Line, fields: "dict[str, attrs.Attribute[Any]]") -> Iterator[str]:

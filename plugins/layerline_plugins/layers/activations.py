@@ -36,7 +36,7 @@ class Activation(Layer):
     token = "ACT"
     examples = ("ACT gelu", "ACT leaky_relu 0.2", "ACT prelu", "ACT softmax  # input 8,T,B,1")
     takes = "floats"
-    name: Annotated[Entry, NameIn("activations")]
+    name: Annotated[Entry, NameIn("activations"), "the activation"]
     arguments: Annotated[tuple[float, ...], Many(0, 16), "given to the activation in order"] = ()
 
     def __attrs_post_init__(self) -> None:

@@ -75,11 +75,11 @@ class Convolution(ConvolutionBase):
 
     token = "C"
     examples: ClassVar[tuple[str, ...]] = ("C 8 16 5 1 -1", "C 8 8 4 2 -1 groups=4", "C 8 4 3 1 2 2 0")
-    kernel: Positive
-    stride: Stride
-    pad: Padding = 0
-    dilation: Positive = 1
-    bias: bool = True
+    kernel: Annotated[Positive, "frames in the window"]
+    stride: Annotated[Stride, "frames from one window to the next"]
+    pad: Annotated[Padding, "zeros at each end"] = 0
+    dilation: Annotated[Positive, "frames from one tap of the window to the next"] = 1
+    bias: Annotated[bool, "whether each output channel has a bias"] = True
     groups: Groups = 1
 
     def windows(self) -> dict[int, Window]:
@@ -128,15 +128,15 @@ class Convolution2D(ConvolutionBase):
 
     token = "C2"
     examples = ("C2 1 4 5 3 2 1 -1 -1", "C2 1 2 3 2 1 2 2 1 2 1")
-    kx: Annotated[Positive, "kernel"]
-    ky: Positive
-    sx: Annotated[Stride, "stride"]
-    sy: Stride
-    px: Annotated[Padding, "padding"] = 0
-    py: Padding = 0
-    dx: Annotated[Positive, "dilation"] = 1
-    dy: Positive = 1
-    bias: bool = attrs.field(default=True, kw_only=True)
+    kx: Annotated[Positive, "kernel on axis 0"]
+    ky: Annotated[Positive, "kernel on axis 1"]
+    sx: Annotated[Stride, "stride on axis 0"]
+    sy: Annotated[Stride, "stride on axis 1"]
+    px: Annotated[Padding, "padding on axis 0"] = 0
+    py: Annotated[Padding, "padding on axis 1"] = 0
+    dx: Annotated[Positive, "dilation on axis 0"] = 1
+    dy: Annotated[Positive, "dilation on axis 1"] = 1
+    bias: Annotated[bool, "whether each output channel has a bias"] = attrs.field(default=True, kw_only=True)
     groups: Groups = attrs.field(default=1, kw_only=True)
 
     def windows(self) -> dict[int, Window]:
@@ -167,12 +167,12 @@ class AsymmetricConvolution(ConvolutionBase):
 
     token = "AC"
     examples = ("AC 8 16 5 1 -1 0", "AC 8 4 9 1 -1 0.75", "AC 8 4 5 2 -1 0")
-    kernel: Positive
-    stride: Stride
+    kernel: Annotated[Positive, "frames in the window"]
+    stride: Annotated[Stride, "frames from one window to the next"]
     pad: Annotated[Literal[0, -1], '-1 is "same"'] = 0
     future: Annotated[float, Range(0, 1), "the share of the padding that goes after the input; 0 is causal"] = 1.0
-    dilation: Positive = 1
-    bias: bool = attrs.field(default=True, kw_only=True)
+    dilation: Annotated[Positive, "frames from one tap of the window to the next"] = 1
+    bias: Annotated[bool, "whether each output channel has a bias"] = attrs.field(default=True, kw_only=True)
     groups: Groups = attrs.field(default=1, kw_only=True)
 
     def windows(self) -> dict[int, Window]:

@@ -34,7 +34,7 @@ class Linear(Normalisable):
     weight_axis = 0
     in_: Annotated[Positive, "input features"]
     out: Annotated[Positive, "output features"]
-    bias: bool = True
+    bias: Annotated[bool, "whether each output has a bias"] = True
 
     def output(self, x: Shape) -> Shape:
         return x.expect(FEATURES, self.in_, "in_").sized(FEATURES, self.out)
@@ -65,7 +65,7 @@ class WeightNorm(Layer):
     examples = ("WN 3 C 8 16 3 1 -1", "WN 0 L 8 4")
     takes = "floats"
     axis: Annotated[Axis, "3 for a convolution and 0 for L"]
-    wrapped: Layer
+    wrapped: Annotated[Layer, "the layer whose weight is normalised"]
 
     def __attrs_post_init__(self) -> None:
         inner = self._inner

@@ -62,7 +62,7 @@ class ELU(FromTorch):
     token = "ELU"
     examples = ("ELU", "ELU alpha=0.5")
     module = "ELU"
-    alpha: float = attrs.field(default=1.0, kw_only=True)
+    alpha: Annotated[float, "how far below 0 the output can go"] = attrs.field(default=1.0, kw_only=True)
 
 
 @attrs.frozen
@@ -123,7 +123,7 @@ class Swish(Pointwise):
 
     token = "SH"
     examples = ("SH", "SH 1.7")
-    beta: float = 1.0
+    beta: Annotated[float, "how sharply it bends"] = 1.0
 
     def build(self) -> "torch.nn.Module":
         from ..modules import nonlinear
@@ -138,7 +138,7 @@ class GatedLinearUnit(Weightless):
     token = "GLU"
     examples = ("GLU 2",)
     takes = "floats"
-    axis: Axis
+    axis: Annotated[Axis, "the one that is halved"]
 
     def output(self, x: Shape) -> Shape:
         size = x.fixed(self.axis, "axis")
@@ -163,7 +163,7 @@ class LogSoftmax(Weightless):
     token = "LSM"
     examples = ("LSM 1", "LSM 0  # input 8,T,B,1")
     takes = "floats"
-    axis: Axis
+    axis: Annotated[Axis, "the one that holds the classes"]
 
     def output(self, x: Shape) -> Shape:
         return x

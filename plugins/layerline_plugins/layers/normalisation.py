@@ -38,7 +38,7 @@ def _expect_count(x: Shape, axes: tuple[int, ...], size: int) -> Shape:
         return x.expect(axes[0], size, "size")
     if all(x.fixed(axis) for axis in axes) and (count := x.count(axes)) != size:
         message = f"axes {text.listed(axes)} hold {count} features between them, not {size}"
-        raise LayerError(message, argument="size", suggest=count)
+        raise LayerError(message, argument="size", suggest=count, is_certain=True)
     return x
 
 
@@ -58,8 +58,10 @@ class BatchNorm(Layer):
     examples = ("BN 8 2", "BN 12 1 2  # input T,4,3,B")
     takes = "floats"
     size: Annotated[Positive, "the number of features on those axes together"]
-    axes: Axes = attrs.field(eq=_ascending)
-    momentum: Annotated[float, Range(0, 1)] = attrs.field(default=0.1, kw_only=True)
+    axes: Annotated[Axes, "those of the features; the statistics are over all others"] = attrs.field(eq=_ascending)
+    momentum: Annotated[float, Range(0, 1), "each batch's share in the running statistics"] = attrs.field(
+        default=0.1, kw_only=True
+    )
     epsilon: Epsilon = attrs.field(default=1e-5, kw_only=True)
     affine: Annotated[bool, "whether there is a gain and a bias"] = attrs.field(default=True, kw_only=True)
 
@@ -93,7 +95,7 @@ class LayerNorm(Layer):
     token = "LN"
     examples = ("LN 0 1 2", "LN 1 2", "LN 0 size=8")
     takes = "floats"
-    axes: Axes = attrs.field(eq=_normalised_axes)
+    axes: Annotated[Axes, "those over which the mean and variance are taken"] = attrs.field(eq=_normalised_axes)
     size: Annotated[Positive | None, "gives each of this many features a gain and bias of its own"] = attrs.field(
         default=None, kw_only=True
     )

@@ -18,12 +18,12 @@ if TYPE_CHECKING:
 class Pool(Weightless):
     takes = "floats"
     fill: ClassVar[float]
-    wx: Annotated[Positive, "window"]
-    wy: Positive
-    sx: Annotated[Stride, "stride"]
-    sy: Stride
-    px: Annotated[Padding, "padding"] = 0
-    py: Padding = 0
+    wx: Annotated[Positive, "window on axis 0"]
+    wy: Annotated[Positive, "window on axis 1"]
+    sx: Annotated[Stride, "stride on axis 0"]
+    sy: Annotated[Stride, "stride on axis 1"]
+    px: Annotated[Padding, "padding on axis 0"] = 0
+    py: Annotated[Padding, "padding on axis 1"] = 0
 
     def windows(self) -> dict[int, Window]:
         return {

@@ -16,8 +16,8 @@ class Recurrent(Layer):
     gates: ClassVar[int]
     in_: Annotated[Positive, "input features"]
     hidden: Annotated[Positive, "output features for each direction"]
-    layers: Annotated[int, Range(1, 256)] = 1
-    bidirectional: bool = False
+    layers: Annotated[int, Range(1, 256), "how many are stacked"] = 1
+    bidirectional: Annotated[bool, "also run backwards, which doubles the output features"] = False
     dropout: Annotated[Probability, "between the layers"] = 0.0
 
     def output(self, x: Shape) -> Shape:
@@ -57,7 +57,7 @@ class RNN(Recurrent):
     token = "RNN"
     examples = ("RNN 8 6", "RNN 8 6 2 1 nonlinearity=tanh")
     gates = 1
-    nonlinearity: Literal["relu", "tanh"] = attrs.field(default="relu", kw_only=True)
+    nonlinearity: Annotated[Literal["relu", "tanh"], "applied at each step"] = attrs.field(default="relu", kw_only=True)
 
     def _options(self) -> dict[str, object]:
         return {"nonlinearity": self.nonlinearity}

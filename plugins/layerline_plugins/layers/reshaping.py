@@ -29,10 +29,10 @@ class View(Weightless):
 
     token = "V"
     examples = ("V -1 1 8 0", "V 24 0 -1 1  # input 24,T,1,B")
-    d0: Extent
-    d1: Extent = 1
-    d2: Extent = 1
-    d3: Extent = 1
+    d0: Annotated[Extent, "the size of axis 0"]
+    d1: Annotated[Extent, "the size of axis 1"] = 1
+    d2: Annotated[Extent, "the size of axis 2"] = 1
+    d3: Annotated[Extent, "the size of axis 3"] = 1
 
     def __attrs_post_init__(self) -> None:
         inferred = [axis for axis, size in enumerate(self.sizes) if size == -1]
@@ -88,10 +88,10 @@ class Reorder(Weightless):
 
     token = "RO"
     examples = ("RO 2 0 3 1", "RO 1 0")
-    a0: Axis
-    a1: Axis = 1
-    a2: Axis = 2
-    a3: Axis = 3
+    a0: Annotated[Axis, "the old axis that becomes axis 0"]
+    a1: Annotated[Axis, "the old axis that becomes axis 1"] = 1
+    a2: Annotated[Axis, "the old axis that becomes axis 2"] = 2
+    a3: Annotated[Axis, "the old axis that becomes axis 3"] = 3
 
     def __attrs_post_init__(self) -> None:
         for place, axis in enumerate(self.order):
@@ -123,7 +123,7 @@ class Pad(Weightless):
 
     token = "PD"
     examples = ("PD 0 5 3", "PD -1.5 1 0 0 2")
-    value: Annotated[float, Range()]
+    value: Annotated[float, Range(), "what the padding holds"]
     pads: Annotated[
         tuple[NonNegative, ...],
         Many(2, 8, usage="before0 after0 [before1 after1 ...]"),
@@ -159,7 +159,7 @@ class Cast(Weightless):
 
     token = "PC"
     examples = ("PC f64",)
-    type: TypeName
+    type: Annotated[TypeName, "f is float, c complex, b boolean, s signed and u unsigned; then the bits"]
 
     def output(self, x: Shape) -> Shape:
         return x.holding("floats" if self.type[0] == "f" else "integers" if self.type[0] in "su" else "other")

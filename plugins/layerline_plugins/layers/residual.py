@@ -41,7 +41,7 @@ class ProjectedSkip(Connection):
     examples = ("RES 2 1\n  C 8 12 3 1 -1\n  T\n  SKIPL 0 3 1\n    C 8 12 1 1",)
     n: Annotated[Positive, "lines of the projection"]
     scale: Scale = None
-    projection: Annotated[tuple[Layer, ...], Lines("n")] = ()
+    projection: Annotated[tuple[Layer, ...], Lines("n"), "the layers that the skip passes through"] = ()
 
 
 @attrs.frozen
@@ -53,10 +53,10 @@ class Residual(Block):
 
     token = "RES"
     examples = ("RES 2 1 3\n  C 8 8 3 1 -1\n  T\n  SKIP 0 3",)
-    layers: Positive
-    skips: NonNegative
+    layers: Annotated[Positive, "layers on the main path"]
+    skips: Annotated[NonNegative, "SKIP and SKIPL lines"]
     repeats: Annotated[int, Range(1, 100_000), "each repeat has weights of its own"] = 1
-    lines: Annotated[tuple[Layer, ...], Lines("layers", "skips")] = ()
+    lines: Annotated[tuple[Layer, ...], Lines("layers", "skips"), "its layers and skips"] = ()
 
     def __attrs_post_init__(self) -> None:
         skips = self._skips()

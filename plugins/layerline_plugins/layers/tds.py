@@ -38,10 +38,10 @@ class TimeDepthSeparable(Block):
 
     token = "TDS"
     examples = ("TDS 3 5 4", "TDS 3 4 4 0.1 10 1 0")
-    channels: Positive
-    kernel: Positive
-    width: Positive
-    dropout: Probability = 0.0
+    channels: Annotated[Positive, "the size of axis 2"]
+    kernel: Annotated[Positive, "frames in the convolution's window"]
+    width: Annotated[Positive, "the size of axis 1"]
+    dropout: Annotated[Probability, "after the convolution and after each linear map"] = 0.0
     inner: Annotated[NonNegative, "features between the linear maps; 0 means channels * width"] = 0
     right_pad: Annotated[Padding, "frames of the future that the convolution reads"] = -1
     norm_over_time: Annotated[bool, "0 normalises each frame alone, as streaming needs"] = True

@@ -49,7 +49,7 @@ class Transformer(AttentionLayer):
     token = "TR"
     examples = ("TR 8 16 2 4 0.1", "TR 8 16 3 0 0.1 0.1 1", "TR 8 16 2 4 0 causal=1")
     context: Context
-    dropout: Probability
+    dropout: Annotated[Probability, "on the attention weights and the hidden features"]
     layerdrop: LayerDrop = 0.0
     pre_norm: Annotated[bool, "normalise each branch's output, not the sum"] = False
     causal: Annotated[bool, "attend to no later frame"] = False
