@@ -245,7 +245,7 @@ def damaged_header(rng, data):
     if rng.random() < 0.5:
         header = damaged_json(rng, header)
     else:
-        tensor = header[rng.choice(sorted(header))]
+        tensor = header[rng.choice(sorted(header.keys() - {"__metadata__"}))]
         types = [("I32", 1), ("U32", 1), ("F16", 2), ("BF16", 2), ("BOOL", 4), ("F8_E4M3", 4), ("F64", 1)]
         tensor["dtype"], factor = rng.choice(types)
         tensor["shape"] = [*tensor["shape"][:-1], factor * math.prod(tensor["shape"][-1:])]

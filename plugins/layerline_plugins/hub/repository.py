@@ -67,6 +67,8 @@ class Repository:
             return {}
         try:
             values = json.loads(read_text(path, max_bytes=_MOST_JSON_BYTES))
+            # An escape can spell half a character, which no file could hold later.
+            json.dumps(values, ensure_ascii=False).encode()
         except (ValueError, RecursionError) as error:
             raise Error(f"this is not JSON: {error}", place=Place(path, getattr(error, "lineno", 1))) from None
         if not isinstance(values, dict):
