@@ -18,7 +18,7 @@ from scaling import CORE, DIGITS, cost
 MODELS = "hf:facebook/wav2vec2-base-960h", "hf:nvidia/parakeet-ctc-0.6b"
 SENTENCES = SHARED / "sentences"
 TUNING = (
-    "--epochs=2",
+    "--epochs=3",
     "--lr=0.0002",
     "--batchsize=10",
     "--freeze=feature_norm,projection,positions,norm,block[0-2]",

@@ -31,7 +31,7 @@ def test_an_architecture_and_its_model_show_as_one_drawing():
     architecture = layerline.read(ROOT / "docs" / "examples" / "residual.arch", nfeat=80, nlabel=29)
     drawing = shown(architecture)["image/svg+xml"]
     assert drawing == shown(layerline.build(architecture))["image/svg+xml"]
-    assert "GLU 2" in text_of(drawing)
+    assert "GLU 2" in text_of(drawing) and shown(architecture)["text/plain"] == layerline.check(architecture).table()
 
 
 def test_a_report_and_a_profile_show_as_their_tables():
