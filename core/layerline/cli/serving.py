@@ -1,5 +1,7 @@
 """`core lsp`."""
 
+import gc
+
 import click
 
 from ..extras import import_extra
@@ -14,4 +16,6 @@ def lsp() -> None:
 
     from ..lsp.server import server
 
+    # The collector would otherwise go through all of the protocol's classes between keystrokes.
+    gc.freeze()
     server.start_io(*taken_streams())

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property, partial
 
 import attrs
 
@@ -21,33 +22,45 @@ _NUMBER = re.compile(r"(\d+(?:,\d{3})*)")
 
 
 class Checked:
-    """`diagnostics` hold whatever the unknown variables are, and `outputs` describes the output of each line."""
-
     def __init__(self, text: str, name: str, index: Index, settings: Settings, plugins: Plugins) -> None:
-        def report(guess: int) -> Report:
-            variables = {**{own: _GUESSES[own][guess] for own in self._unknown}, **settings.variables}
-            return api.check_text(
-                text, name=name, variables=variables, dialect=settings.dialect, input=settings.input, plugins=plugins
-            )
-
         self._unknown = [own for own in _GUESSES if own not in settings.variables and own not in index.file.variables]
-        reports = report(0), *([report(1)] if self._unknown else [])
-        first, second = reports[0], reports[-1]
-        others = {(own.line, own.column, own.severity): own for own in second.diagnostics}
-        pairs = ((own, others.get((own.line, own.column, own.severity))) for own in first.diagnostics)
-        self.diagnostics = [common for one, other in pairs if other and (common := self._common(one, other))]
-        self.diagnostics += self._notice(index, str(first.input) != str(second.input))
-        steps = [_steps_by_line(own.layers) for own in reports]
-        outputs = {line: self._output(own, steps[-1].get(line, ())) for line, own in steps[0].items()}
-        self.outputs = {line: own for line, own in outputs.items() if own}
+        self._check = partial(
+            api.check_text, text, name=name, dialect=settings.dialect, input=settings.input, plugins=plugins
+        )
+        self._index, self._given = index, settings.variables
+        self._first = self._report(0)
 
-    def _notice(self, index: Index, decides_input: bool) -> Iterator[Diagnostic]:
+    @cached_property
+    def diagnostics(self) -> list[Diagnostic]:
+        """Those that hold whatever the unknown variables are, and a note that names these."""
+        found = self._first.diagnostics
+        others = {(own.line, own.column, own.severity): own for own in self._second.diagnostics} if found else {}
+        pairs = ((own, others.get((own.line, own.column, own.severity))) for own in found)
+        return [*(common for one, other in pairs if other and (common := self._common(one, other))), *self._notice()]
+
+    @cached_property
+    def outputs(self) -> dict[int, str]:
+        """The shape and parameters of each line's output, by the line's number."""
+        first, second = (_steps_by_line(own.layers) for own in (self._first, self._second))
+        return {line: text for line, own in first.items() if (text := self._output(own, second.get(line, ())))}
+
+    @cached_property
+    def _second(self) -> Report:
+        return self._report(1) if self._unknown else self._first
+
+    def _report(self, guess: int) -> Report:
+        return self._check(variables={**{own: _GUESSES[own][guess] for own in self._unknown}, **self._given})
+
+    def _notice(self) -> Iterator[Diagnostic]:
+        index, decides_input = (
+            self._index,
+            not self._first.architecture.input and _GUESSES["NFEAT"][0] in self._first.input,
+        )
         uses = [own.place for own in index.tokens if not own.symbol and own.place.word.upper() in self._unknown]
         used = {own.word.upper() for own in uses} | ({"NFEAT"} if decides_input else set())
         if names := [own for own in self._unknown if own in used]:
             verb, pronoun = ("is", "it") if len(names) == 1 else ("are", "them")
-            first = next(iter(index.lines.values()), None)
-            place = uses[0] if uses else first[0].whole if first else Place.start_of("")
+            place = uses[0] if uses else Place.start_of("")
             message = f"{listed(names)} {verb} unknown, so what depends on {pronoun} is not checked"
             advice = f"add a line such as .let {names[0]} 80, or set layerline.{names[0].lower()} in the editor"
             yield Diagnostic("note", place, message, help=advice)
