@@ -48,9 +48,9 @@ def test_a_plain_install_does_the_main_job(wheels, tmp_path):
         return core(*arguments, python=python, cwd=tmp_path, **options)
 
     def follow_hint(*arguments):
-        hint = installed(*arguments, status=1).stderr.partition("install it with: ")[2].splitlines()[0]
+        hint = installed(*arguments, status=1, input="").stderr.partition("install it with: ")[2].splitlines()[0]
         run("sh", "-c", f"{python} -m {hint}")
-        installed(*arguments)
+        installed(*arguments, input="")
 
     run(python, "-m", "pip", "install", "-c", ROOT / "constraints.txt", wheels[0])
     follow_hint("check", DATA / "cases" / "net_conformer.arch", "--nfeat", 8, "--nlabel", 7)
@@ -65,3 +65,4 @@ def test_a_plain_install_does_the_main_job(wheels, tmp_path):
     installed("train", "--flagsfile", DEMO / "train.cfg", *paths, "--iter=20", "--rundir=run")
     assert len(installed("transcribe", "run/last", DEMO / "test.lst").stdout.splitlines()) == 10
     follow_hint("export", "run/last", "-o", "model.onnx")
+    follow_hint("lsp")

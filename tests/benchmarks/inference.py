@@ -30,8 +30,8 @@ def bare_product():
     from layerline_plugins.backends.onnx.session import GraphSession
 
     a, b = np.random.default_rng(0).standard_normal((2, SIDE, SIDE), dtype=np.float32)
-    graph = Graph(Port("a", a.dtype, a.shape))
-    graph.finish(graph.add("MatMul", "a", graph.constant(b)), Port("c", a.dtype, a.shape))
+    graph = Graph([Port("a", a.dtype, a.shape)], ["c"])
+    graph.add_output(graph.add("MatMul", "a", graph.constant(b)), Port("c", a.dtype, a.shape))
     session = GraphSession(graph)
     return lambda: session(a)
 

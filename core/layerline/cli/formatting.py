@@ -14,6 +14,7 @@ from ..registry.plugins import default_plugins
 from ..registry.registry import DEFAULT_DIALECT
 from ..text import printable
 from .options import dialect_option
+from .streams import output_to_stderr
 
 _STANDARD_INPUT = "<stdin>"
 
@@ -28,7 +29,9 @@ def fmt(paths: tuple[str, ...], check: bool, dialect: str | None) -> None:
     A folder stands for the .arch files in and below it. With -, standard input goes to standard output.
     """
     plugins, failed = default_plugins(), False
-    dialect = plugins.dialect(dialect or DEFAULT_DIALECT)
+    # This loads the keywords, and what a plugin prints must not become part of a formatted text.
+    with output_to_stderr():
+        dialect = plugins.dialect(dialect or DEFAULT_DIALECT)
     for path in _files(paths):
         try:
             before = exact_text(path) if path else _standard_input()

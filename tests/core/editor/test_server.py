@@ -308,6 +308,7 @@ def layerline_layers():
     environment = Environment(tmp_path / "venv")
     broken = write_plugin(tmp_path, "broken", __init__="print('oops', flush=True)\nraise SystemExit(1)")
     environment.install(write_plugin(tmp_path, "gain", __init__=source), broken)
+    assert environment.core("fmt", "-", input=" GAIN").stdout == "GAIN\n"
     with Editor(tmp_path, environment.python, SIZES) as editor:
         assert "ZeroDivisionError" in editor.open("GAIN 2")[0].message
         assert "SystemExit" in editor.change("GAIN 3")[0].message
