@@ -59,12 +59,15 @@ def long(folder):
 
 
 def hour(folder):
+    use_threads(1)
     rows = []
-    for times in 1, round(3600 / joined(folder, 0.6)[1]):
+    # The first run fills the cache.
+    for times in 1, 1, round(3600 / joined(folder, 0.6)[1]):
         path, seconds = joined(folder, 0.6, times)
-        _, peak, elapsed = cost(*CORE, "align", MODELS[0], path, "--backend=torch")
-        rows.append((f"{seconds / 60:.0f}", f"{elapsed:.0f}", f"{peak:.0f}"))
-    print_table(("core align: minutes of audio", "seconds", "peak, MiB"), rows)
+        spent, peak, _ = cost(*CORE, "align", MODELS[0], path, "--precision=int8")
+        rows.append((f"{seconds / 60:.0f}", f"{spent:.0f}", f"{peak:.0f}"))
+    print_table(("core align on one thread: minutes of audio", "processor seconds", "peak, MiB"), rows[1:])
+    use_threads(2)
 
 
 def tuning(folder):
