@@ -118,7 +118,7 @@ class Diagnostic:
             "file": self.place.file if self.place else None,
             "line": self.line,
             "column": self.column,
-            "message": "; ".join([self.message, *_details(self)]),
+            "message": "; ".join([self.message, *details_of(self)]),
             "cause": self.message,
             "notes": list(self.notes),
             "help": self.help,
@@ -134,10 +134,10 @@ def render(diagnostic: Diagnostic, *, with_severity: bool = True) -> str:
     place = diagnostic.place
     heading = filter(None, [place, diagnostic.severity if with_severity else None, diagnostic.message])
     excerpt = _excerpt(place) if place and place.text else []
-    return printable("\n    ".join([": ".join(map(str, heading)), *excerpt, *_details(diagnostic)]))
+    return printable("\n    ".join([": ".join(map(str, heading)), *excerpt, *details_of(diagnostic)]))
 
 
-def _details(diagnostic: Diagnostic) -> list[str]:
+def details_of(diagnostic: Diagnostic) -> list[str]:
     return [*diagnostic.notes, *([f"help: {diagnostic.help}"] if diagnostic.help else [])]
 
 

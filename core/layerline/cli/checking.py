@@ -12,7 +12,7 @@ from ..analysis.report import Report
 from ..errors import Error
 from ..text import counted, printable
 from .options import json_option, reading_options
-from .output import print_json
+from .output import print_json, print_with_heading
 
 
 @click.command()
@@ -69,8 +69,7 @@ def check_file(arch: str, options: dict[str, Any]) -> Report:
 def _print_table(report: Report, expand: bool, has_title: bool) -> None:
     if has_title:
         click.echo(printable(f"\n{report.architecture.name}"))
-    heading, _, rest = report.table(expand=expand).partition("\n")
-    click.echo(f"{click.style(heading, bold=True)}\n{rest}")
+    print_with_heading(report.table(expand=expand))
 
 
 def _print_diagnostics(report: Report) -> None:

@@ -15,8 +15,13 @@ def print_json(data: object) -> None:
 
 def print_columns(header: Sequence[str], rows: Sequence[Sequence[str]], right: Collection[int] = ()) -> None:
     """One row a line, however long, so that the result suits grep. The columns in `right` hold numbers."""
-    lines = aligned([header, *rows], right)
-    click.echo("\n".join([click.style(lines[0], bold=True), *lines[1:]]))
+    print_with_heading("\n".join(aligned([header, *rows], right)))
+
+
+def print_with_heading(text: str) -> None:
+    """The first line is bold on a terminal."""
+    heading, *rest = text.split("\n")
+    click.echo("\n".join([click.style(heading, bold=True), *rest]))
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

@@ -12,7 +12,7 @@ from ..model.sources import head_of, importers
 from ..registry.plugins import default_plugins
 from .checking import check_file
 from .options import json_option, reading_options
-from .output import print_json
+from .output import print_json, print_with_heading
 
 if TYPE_CHECKING:
     from ..model.model import Model
@@ -38,13 +38,13 @@ def profile(
     if as_json:
         print_json(result.as_json())
     else:
-        heading, _, rest = result.table(expand=expand).partition("\n")
-        click.echo(f"{click.style(heading, bold=True)}\n{rest}")
+        print_with_heading(result.table(expand=expand))
 
 
 def _model(source: str, options: dict[str, Any]) -> "Model":
     path = Path(source)
-    is_checkpoint = path.is_file() and any(own.recognises(head_of(path)) for own in importers(default_plugins()))
+    head = head_of(path) if path.is_file() else None
+    is_checkpoint = head is not None and any(own.recognises(head) for own in importers(default_plugins()))
     if not (is_checkpoint or path.is_dir() or is_model_name(path)):
         report = check_file(source, options)
         report.raise_errors()

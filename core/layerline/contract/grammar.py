@@ -120,10 +120,14 @@ def _arguments(layer: type[Layer]) -> tuple[Argument, ...]:
     return tuple(_argument_from(layer, field) for field in attrs.fields(layer) if field.init)
 
 
+def arguments_on_line(layer: type[Layer]) -> list[Argument]:
+    """The arguments that stand on the layer's own line, in the order in which they are written."""
+    on_line = (argument for argument in arguments_of(layer) if not argument.takes_lines)
+    return sorted(on_line, key=lambda argument: (argument.takes_rest, argument.field.kw_only))
+
+
 def usage_of(layer: type[Layer]) -> str:
-    on_line = [argument for argument in arguments_of(layer) if not argument.takes_lines]
-    on_line.sort(key=lambda argument: (argument.takes_rest, argument.field.kw_only))
-    return " ".join([layer.token, *(argument.usage for argument in on_line)])
+    return " ".join([layer.token, *(argument.usage for argument in arguments_on_line(layer))])
 
 
 def description_of(layer: type[Layer]) -> str:

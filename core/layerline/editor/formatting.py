@@ -10,7 +10,7 @@ from ..contract.arguments import Lines
 from ..contract.grammar import arguments_of
 from ..diagnostics import LINE_END
 from ..errors import ArchitectureError
-from ..language.statements import parse_statements
+from ..language.statements import OPENING, parse_statements
 from ..language.words import indentation_of, lines_of_words
 from ..registry.plugins import Plugins
 from .index import Call, Index
@@ -57,7 +57,7 @@ def _depths(index: Index) -> Iterator[tuple[int, tuple[int, int]]]:
         if first.startswith("."):
             holders.clear()
             yield number, (depth - (first in (".else", ".end")), depth)
-            depth += (first in (".def", ".for", ".if")) - (first == ".end")
+            depth += (first in OPENING) - (first == ".end")
             continue
         while holders and (holders[-1].left == 0 or (not holders[-1].left and indentation <= holders[-1].indentation)):
             holders.pop()

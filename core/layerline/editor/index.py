@@ -1,6 +1,5 @@
 """The meaning of each word of a text. It reads line by line, so a half-typed line spoils only itself."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, Literal
@@ -15,8 +14,9 @@ from ..diagnostics import Place
 from ..errors import Error
 from ..language.binding import Binding, bind, without_tie
 from ..language.definitions import define
-from ..language.expressions import FUNCTIONS, NAME
-from ..language.scope import HOLE, Scope
+from ..language.expressions import FUNCTIONS, NAME, TERM
+from ..language.scope import HOLE, PLAIN_WORD, Scope
+from ..language.statements import OPENING
 from ..language.syntax import Def
 from ..language.words import Word, lines_of_words, pieces_of, spanning
 from ..limits import MAX_NESTING
@@ -26,8 +26,6 @@ from .symbols import Region, Symbol
 
 Kind = Literal["directive", "keyword", "block", "variable", "argument", "name", "word", "number"]
 
-_TERM = rf"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|{NAME.pattern}"
-_PLAIN = re.compile(rf"([A-Za-z][\w.-]*:)?{NAME.pattern}")
 _FIXED_WORDS = (*FUNCTIONS, HOLE, "inf", "true", "false")
 
 
@@ -70,7 +68,6 @@ class Index:
         self.calls: dict[int, list[Call]] = {}
         self.tokens: list[Token] = []
         self._paths: list[tuple[Region, list[Token]]] = []
-        self._depth = 0
         with suppress(Error):
             self.lines = {words[0].value.line: words for words in lines_of_words(text, "")}
         for first, *rest in self.lines.values():
@@ -118,10 +115,10 @@ class Index:
         self.tokens.append(Token(place, "directive"))
         heading, around = spanning(place, places[-1] if places else place), self._region
         if directive in (".else", ".end") and around.outer:
-            around.end, self._region, self._depth = place.line, around.outer, self._depth - 1
-        if directive in (".def", ".for", ".if", ".else") and self._depth <= MAX_NESTING:
-            self._region, self._depth = Region(directive, heading, self._region), self._depth + 1
-            self._region.outer.inner.append(self._region)  # type: ignore[union-attr]
+            around.end, self._region = place.line, around.outer
+        if directive in (*OPENING, ".else") and self._region.depth <= MAX_NESTING:
+            self._region.inner.append(Region(directive, heading, self._region))
+            self._region = self._region.inner[-1]
         if directive == ".def" and words:
             self._define_block(place, words[0].whole, words[1:])
             return
@@ -189,13 +186,13 @@ class Index:
             self.tokens += parts
             for index in pieces_of(place, r"(?<=\[)[^\[\]]+", within_brackets=True):
                 self._terms(index, region, "")
-        elif is_any and _PLAIN.fullmatch(place.word) and not region.variable(place.word, place.line):
+        elif is_any and PLAIN_WORD.fullmatch(place.word) and not region.variable(place.word, place.line):
             self.tokens.append(Token(place, "variable" if place.word.isupper() else "word"))
         else:
             self._terms(place, region, free)
 
     def _terms(self, place: Place, region: Region, free: str) -> None:
-        for own in pieces_of(place, _TERM, within_brackets=True):
+        for own in pieces_of(place, TERM, within_brackets=True):
             symbol = None if own.word.upper() in tuple(free) else region.variable(own.word, own.line)
             is_fixed = own.word.casefold() in _FIXED_WORDS or own.word.upper() in tuple(free)
             kind: Kind = "number" if not NAME.match(own.word) else "word" if is_fixed else "variable"

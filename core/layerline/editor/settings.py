@@ -12,7 +12,6 @@ from ..files import read_text
 from ..language.values import variables_from
 from ..limits import MAX_TEXT_BYTES
 from ..model.sources import DECODER, MANIFEST
-from ..registry.registry import DEFAULT_DIALECT
 
 _KINDS: dict[str, Any] = {"variables": dict, "dialect": str, "input": str | list}
 
@@ -46,7 +45,7 @@ class Settings:
         return cls.of(data.get("decoder", data) if path.name == DECODER and isinstance(data, dict) else data)
 
     def over(self, fallback: "Settings", defined: Collection[str], has_input: bool) -> "Settings":
-        """These, and from `fallback` what neither they nor the text give. The text has the variables `defined`."""
+        """These, with the variables and input of `fallback` where neither they nor the text give any."""
         variables = {name: value for name, value in fallback.variables.items() if name not in defined}
         input = self.input or (None if has_input else fallback.input)
-        return Settings({**variables, **self.variables}, self.dialect or fallback.dialect or DEFAULT_DIALECT, input)
+        return Settings({**variables, **self.variables}, self.dialect, input)

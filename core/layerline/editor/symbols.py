@@ -53,6 +53,10 @@ class Region:
             region = region.outer
 
     @property
+    def depth(self) -> int:
+        return self.outer.depth + 1 if self.outer else 0
+
+    @property
     def owner(self) -> "Region":
         """The region that holds the names of these lines."""
         return next(own for own in self.outwards() if own.directive in ("", ".def"))

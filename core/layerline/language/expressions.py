@@ -17,8 +17,9 @@ Expression = Callable[[Lookup], Number]
 
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 FUNCTIONS: dict[str, Callable[..., Any]] = {"min": min, "max": max}
+TERM = rf"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|{NAME.pattern}"
 
-_TOKEN = re.compile(rf"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|{NAME.pattern}|\*\*|//|[<>=!]=|\S")
+_TOKEN = re.compile(rf"{TERM}|\*\*|//|[<>=!]=|\S")
 _COMPARISONS = {
     "<": operator.lt,
     "<=": operator.le,

@@ -19,7 +19,7 @@ Value = int | float | str | Reference
 
 HOLE = "_"
 NUMBER = re.compile(r"[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?|inf)", re.IGNORECASE)
-_PLAIN_WORD = re.compile(rf"([A-Za-z][\w.-]*:)?{NAME.pattern}")
+PLAIN_WORD = re.compile(rf"([A-Za-z][\w.-]*:)?{NAME.pattern}")
 _MOST_LISTED = 12
 
 
@@ -100,7 +100,7 @@ class Scope:
     def value_of(self, place: Place) -> Value:
         """The value of an expression or a variable. Any other word stands for itself."""
         word = place.word
-        if not _PLAIN_WORD.fullmatch(word):
+        if not PLAIN_WORD.fullmatch(word):
             return self.number_of(word, place.line)
         if (variable := self.find(word, place.line)) is None:
             return word

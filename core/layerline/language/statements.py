@@ -22,7 +22,7 @@ USAGES = {
     ".input": ".input [@name] SHAPE",
     ".output": ".output @name",
 }
-_OPENING = (".def", ".for", ".if")
+OPENING = (".def", ".for", ".if")
 _WORD_COUNTS = {".let": 2, ".for": 2, ".if": 1, ".else": 0, ".end": 0, ".output": 1}
 _NOT_INSIDE = {".def": (".def", ".for"), ".input": (".def", ".for"), ".output": (".def",)}
 _LINE_NAME = re.compile(r"@[A-Za-z][A-Za-z0-9_]*")
@@ -94,7 +94,7 @@ class _Reader:
             message = f"there is no directive {shortened(place.word)}; there are {listed(USAGES)}"
             is_certain = directive.startswith(".end") or is_misspelling(directive, close)
             self._complain(place, message, fix=Edit(place, close[0], is_certain=is_certain) if close else None)
-            if close[:1] and close[0] in (*_OPENING, ".end"):
+            if close[:1] and close[0] in (*OPENING, ".end"):
                 self._open_or_close(close[0], place, [])
             return
         if directive == ".let" and len(words) == 1 and words[0].name:
@@ -103,7 +103,7 @@ class _Reader:
             message = f"{directive} cannot stand inside the {around.directive} of line {around.place.line}"
             self._misplaced.append(Diagnostic("error", place, message, help="move it to the top level"))
         is_sound = self._has_its_words(directive, place, words)
-        if directive in (*_OPENING, ".else", ".end"):
+        if directive in (*OPENING, ".else", ".end"):
             self._open_or_close(directive, place, words if is_sound else [])
         elif is_sound:
             self._open[-1].body.append(_simple_statement(directive, place, words))
@@ -159,7 +159,7 @@ class _Reader:
 
     def _open_or_close(self, directive: str, place: Place, words: list[Word]) -> None:
         block = self._open[-1]
-        if directive in _OPENING:
+        if directive in OPENING:
             if len(self._open) > MAX_NESTING:
                 raise ArchitectureError.single(place, f"directives are nested deeper than the limit of {MAX_NESTING}")
             self._open.append(_Open(directive, place, words))

@@ -8,7 +8,7 @@ from lsprotocol import types
 from lsprotocol.types import CompletionItemKind as Kind
 
 from ..contract.arguments import NameIn
-from ..contract.grammar import Argument, arguments_of, description_of, usage_of
+from ..contract.grammar import Argument, arguments_of, arguments_on_line, description_of, usage_of
 from ..contract.names import INPUT, Reference
 from ..diagnostics import Place
 from ..editor.index import Call
@@ -85,9 +85,7 @@ def signature_help(document: Document, params: types.SignatureHelpParams) -> typ
     cursor = _Cursor.at(document, params.position)
     if not (cursor and cursor.call and (layer := cursor.call.layer)):
         return None
-    label = printable(usage_of(layer))
-    arguments = [own for own in arguments_of(layer) if not own.takes_lines]
-    arguments.sort(key=lambda own: (own.takes_rest, own.field.kw_only))
+    label, arguments = printable(usage_of(layer)), arguments_on_line(layer)
     parameters, end = [], len(layer.token)
     for own in arguments:
         start, end = end + 1, end + 1 + len(printable(own.usage))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from lsprotocol import types
 
 from ..contract.arguments import NameIn
-from ..diagnostics import LINE_END, Diagnostic, Edit, Place
+from ..diagnostics import LINE_END, Diagnostic, Edit, Place, details_of
 from ..errors import Error, UnknownNameError
 from ..text import printable
 from .document import Document
@@ -22,7 +22,7 @@ def diagnostics(document: Document) -> list[types.Diagnostic]:
 
 
 def translated(document: Document, diagnostic: Diagnostic) -> types.Diagnostic:
-    lines = [diagnostic.message, *diagnostic.notes, *([f"help: {diagnostic.help}"] if diagnostic.help else [])]
+    lines = [diagnostic.message, *details_of(diagnostic)]
     where = document.range(diagnostic.place or Place("", 1))
     return types.Diagnostic(where, printable("\n".join(lines)), _SEVERITIES[diagnostic.severity], source="layerline")
 
