@@ -2,7 +2,8 @@
 
 import math
 import random
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import lru_cache
 
 import numpy as np
@@ -65,11 +66,17 @@ class Learner:
         if settings.mixed_precision and on_gpu and not torch.cuda.is_bf16_supported(including_emulation=False):
             raise settings.names.error("mixed_precision", "uses bfloat16, which this GPU lacks; set it to false")
 
-    def distribute(self) -> None:
-        """Start averaging gradients with the other processes. All must call this at once."""
+    @contextmanager
+    def distributed(self) -> Iterator[None]:
+        """Average gradients with the other processes inside this block, which all must enter at once."""
+        alone = self._objective
         if self._processes.count > 1:
             # A plugin's layer may leave some parameters out of an update.
-            self._objective = torch.nn.parallel.DistributedDataParallel(self._objective, find_unused_parameters=True)
+            self._objective = torch.nn.parallel.DistributedDataParallel(alone, find_unused_parameters=True)
+        try:
+            yield
+        finally:
+            self._objective = alone
 
     def start_training(self) -> None:
         """Leave evaluation mode, except in frozen layers that keep statistics."""

@@ -1,5 +1,7 @@
 """The processes that train together under `torchrun`, and the device of this one."""
 
+import gc
+import importlib
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -59,10 +61,15 @@ def process_group(device_type: str, names: SettingNames) -> Iterator[Processes]:
     if int(os.environ.get("WORLD_SIZE", "1")) == 1 or "RANK" not in os.environ:
         yield Processes(device)
         return
+    # The group must be freed before Python exits, since that joins its threads. One that is still releasing a tensor
+    # during the exit is killed as it takes the GIL, which aborts the process. The functions of this module, which the
+    # first optimiser imports, would keep the group for ever as a default argument if it existed by then.
+    importlib.import_module("torch.distributed.nn")
     dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
         yield Processes(device, dist.get_rank(), dist.get_world_size())
     finally:
+        gc.collect()  # DistributedDataParallel holds the group, and is part of a reference cycle.
         dist.destroy_process_group()
 
 

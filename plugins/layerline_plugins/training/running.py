@@ -50,8 +50,7 @@ def train(
         with processes.failing_together():
             if processes.summed([progress.update]) != [progress.update * processes.count]:
                 raise Error("the machines see different saves; it must be a folder that all share", place=path)
-        trainer.learner.distribute()
-        with _deferring_signals() as signals:
+        with trainer.learner.distributed(), _deferring_signals() as signals:
             trainer.run(lambda: bool(signals))
     if not trainer.finished:
         advice = f"go on with {folder.names['resume']}"

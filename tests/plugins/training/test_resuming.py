@@ -134,6 +134,20 @@ def test_two_processes_give_the_weights_of_one_with_the_doubled_batch(work):
     assert two["valid"]["dev"] == pytest.approx(one["valid"]["dev"], rel=1e-4)
 
 
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_no_thread_of_the_process_group_lives_to_abort_the_exit(work):
+    work.write(
+        "train.py",
+        "import atexit, pathlib\nfrom layerline.cli.main import main\n"
+        "names = lambda: [path.read_text().strip() for path in pathlib.Path('/proc/self/task').glob('*/comm')]\n"
+        "atexit.register(lambda: print('threads:', *names()))\nmain()\n",
+    )
+    torchrun = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2"]
+    result = subprocess.run([sys.executable, *torchrun, "train.py", *COMMAND[3:]], capture_output=True, text=True)
+    assert result.returncode == 0 and result.stdout.count("threads:") == 2 and "gloo" not in result.stdout
+
+
 def test_a_run_that_the_first_release_saved_resumes(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(DATA / "run_1", tmp_path / "copy"))
     stderr = core_here("train", "--resume", "--rundir=run", "--iter=8").stderr
