@@ -11,6 +11,8 @@ settings.register_profile(
 settings.load_profile("seeded")
 # No test reads or fills the user's cache. Those that are about the cache make their own.
 os.environ["LAYERLINE_CACHE_GB"] = "0"
+# Some tests import ONNX Runtime themselves.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
 @pytest.fixture(autouse=True)

@@ -18,6 +18,7 @@ from .contract.reach import Reach, Window
 from .contract.shape import CHANNELS, FEATURES, TIME, WIDTH, Shape
 from .contract.sizes import Size
 from .contract.wiring import Wire, part_name
+from .cpus import cpu_count
 from .diagnostics import Diagnostic, Edit, Place
 from .errors import (
     ArchitectureError,
@@ -174,6 +175,7 @@ __all__ = [
     "check_text",
     "checks",
     "compile",
+    "cpu_count",
     "default_plugins",
     "describe",
     "device_of",

@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+from ..cpus import cpu_count
+
 _PART_BYTES, _BLOCK_BYTES = 2**25, 2**19
 _MOST_THREADS = 8
 # A file that is changed twice within one tick of its file system's clock keeps its times.
@@ -28,7 +30,7 @@ def file_digest(path: Path) -> str:
                 digest.update(file.read(_BLOCK_BYTES))
         return digest.digest()
 
-    with ThreadPoolExecutor(_MOST_THREADS) as pool:
+    with ThreadPoolExecutor(min(_MOST_THREADS, cpu_count())) as pool:
         return _digest(b"".join(pool.map(of_part, range(0, path.stat().st_size, _PART_BYTES))))
 
 

@@ -10,6 +10,7 @@ from ..extras import install_command, missing_among
 from ..registry.entry import Entry
 from ..registry.plugins import default_plugins
 from ..registry.registry import DEFAULT_DIALECT, DISABLE_VARIABLE
+from ..text import listed, printable, shortened
 from .options import dialect_option, json_option
 from .output import print_json, print_table
 
@@ -60,6 +61,18 @@ def list_plugins(as_json: bool) -> None:
     off = f"switched off by {DISABLE_VARIABLE}"
     rows = [(p.name, p.distribution or "", p.version or "", off if p.disabled else p.error or "ok") for p in plugins]
     print_table(("plugin", "distribution", "version", "status"), rows)
+
+
+@click.command()
+@click.argument("kind")
+@json_option
+def list_kind(kind: str, as_json: bool) -> None:
+    """List a registry, such as segmenters, decoders, front-ends or losses."""
+    kinds, name = default_plugins().kinds(), kind.lower().replace("-", "_")
+    if name not in kinds:
+        known = listed(sorted(other.replace("_", "-") for other in kinds))
+        raise click.UsageError(printable(f"there is no registry {shortened(kind)!r}; there are {known}"))
+    _list(name, as_json)
 
 
 def _list(kind: str, as_json: bool) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from ..cpus import limit_threads_to_quota
 from ..diagnostics import Diagnostic, render
 from ..errors import DiagnosticWarning, Error, PluginError
 from ..registry.plugins import default_plugins
@@ -23,6 +24,7 @@ _COMMANDS = {
     "edit": "editing:edit",
     "explain": "explaining:explain",
     "fmt": "formatting:fmt",
+    "list": "listing:list_kind",
     "list-activations": "listing:list_activations",
     "list-backends": "listing:list_backends",
     "list-layers": "listing:list_layers",
@@ -34,7 +36,7 @@ _COMMANDS = {
     "profile": "profiling:profile",
 }
 # These came after the first release, so a plugin may have had the name before.
-_GIVING_WAY = ("cache", "edit", "fmt", "lsp", "profile")
+_GIVING_WAY = ("cache", "edit", "fmt", "list", "lsp", "profile")
 
 
 class _Commands(click.Group):
@@ -102,4 +104,5 @@ def main() -> None:
     # On Windows, output that goes to a file or a pipe would otherwise be in a code page that lacks most letters.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
+    limit_threads_to_quota()
     core(prog_name="core")

@@ -65,11 +65,15 @@ class Plugins:
 
     def records(self) -> list[Plugin]:
         """Every plugin, with whatever went wrong when it was imported or its hooks were called."""
-        self._discover()
-        for name, hook in list(vars(self._manager.hook).items()):
-            if hook.spec and not hook.spec.argnames and name != "layerline_hookspecs":
-                self.table(name.removeprefix("layerline_"))
+        for kind in self.kinds():
+            self.table(kind)
         return list(self._records)
+
+    def kinds(self) -> list[str]:
+        """The names of all registries. Each is filled by a hook that takes no arguments."""
+        self._discover()
+        hooks = (name for name, hook in vars(self._manager.hook).items() if hook.spec and not hook.spec.argnames)
+        return [name.removeprefix("layerline_") for name in hooks if name != "layerline_hookspecs"]
 
     def problems(self) -> tuple[str, ...]:
         """A note on each plugin that might have provided a missing name."""

@@ -9,18 +9,17 @@ from typing import Any
 import onnxruntime
 from numpy.typing import NDArray
 
-from layerline import Error, InputError
+from layerline import Error, InputError, cpu_count
 
 _FATAL = 4
 
 
 def thread_count() -> int:
-    """As many as PyTorch is set to use or, where that is not imported, as OMP_NUM_THREADS or the cores allow."""
+    """As many as PyTorch is set to use or, where that is not imported, as OMP_NUM_THREADS says, up to `cpu_count`."""
     if torch := sys.modules.get("torch"):
-        return int(torch.get_num_threads())
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return min(cpu_count(), int(torch.get_num_threads()))
     wanted = re.match(r"[1-9]\d*", os.environ.get("OMP_NUM_THREADS", ""))
-    return min(cores, int(wanted[0])) if wanted else cores
+    return min(cpu_count(), int(wanted[0])) if wanted else cpu_count()
 
 
 class Session:

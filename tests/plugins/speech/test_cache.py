@@ -132,3 +132,14 @@ def test_checkpoints_give_the_same_transcripts_and_notes_from_the_cache(name, ca
     uncached, *cached = (core(*command, *more) for more in (["--backend=torch"], [], []))
     assert [(own.stdout, own.stderr) for own in cached] == [(uncached.stdout, uncached.stderr)] * 2
     assert len(entries()) == 1
+
+
+@pytest.mark.slow
+def test_onnx_runtime_keeps_no_record_of_a_run(tones, tone_folder, tmp_path, monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
+    (home := tmp_path / "home").mkdir()
+    env = {"HOME": str(home), "XDG_CACHE_HOME": str(home), "LAYERLINE_CACHE": str(tmp_path / "cache"), "CI": ""}
+    core("transcribe", tone_folder, tones.write(tmp_path / "a.wav", "ab"), "--backend=onnxruntime", env=env)
+    assert not list(home.iterdir())
+    script = "import os, layerline_plugins.backends; assert os.environ['ORT_DISABLE_TELEMETRY'] == 'mine'"
+    subprocess.run([sys.executable, "-c", script], env=os.environ | {"ORT_DISABLE_TELEMETRY": "mine"}, check=True)
