@@ -3,7 +3,7 @@
 import io
 import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -16,12 +16,14 @@ from layerline import Place
 from layerline.files import StrPath
 
 from .channels import Mixer
-from .decoding import AudioError, Decoded, Decoding
+from .decoding import Decoded, Decoding
 from .stretches import Stretch
+from .track import AudioError
 
 Samples = NDArray[np.float32]
 Source = StrPath | int
 """A path, or an open file descriptor such as 0 for standard input."""
+Warn = Callable[..., None]
 
 _MOST_VALUES = 2**24
 # Lengths in a manifest are rounded, and a lossy file has no exact one.
@@ -52,17 +54,40 @@ def audio_blocks(
 ) -> Iterator[Samples]:
     """The file or its `stretch`, at `rate` or at its own, in pieces of about `seconds` and in bounded memory.
 
-    Channels are averaged, unless `channel` picks one, counting from 0. Sound that cannot be read gives a warning or,
+    Channels are mixed, unless `channel` picks one, counting from 0. Sound that cannot be read gives a warning or,
     with `strict` and a FLAC file, an error.
     """
-    mixer, silent = Mixer(channel), True
+    mixer = Mixer(channel)
+    yield from _blocks(source, rate, seconds, stretch, mixer.mono, layerline.warn, strict=strict)
+    mixer.warn_if_cancelled(_place_of(source))
+
+
+def channel_blocks(
+    source: Source, rate: int, *, seconds: float = 10, stretch: Stretch | None = None, warn: Warn = layerline.warn
+) -> Iterator[Samples]:
+    """As `audio_blocks`, but each block is `(N, channels)`. `warn` is called as `layerline.warn` would be."""
+    return _blocks(source, rate, seconds, stretch, Mixer().floats, warn, strict=False)
+
+
+def _blocks(
+    source: Source,
+    rate: int | None,
+    seconds: float,
+    stretch: Stretch | None,
+    convert: Callable[[NDArray[Any]], Samples],
+    warn: Warn,
+    *,
+    strict: bool,
+) -> Iterator[Samples]:
+    silent = True
     with _decoding(source) as decoding:
         frames = _within(decoding, stretch) if stretch else decoding.frames()
         for own_rate, run in itertools.groupby(frames, lambda frame: frame.rate):
-            rate = rate or own_rate
-            for block in _resampled(map(mixer.mono, _regrouped(run, round(seconds * own_rate))), own_rate, rate):
-                silent = False
-                yield block
+            rate, converted = rate or own_rate, map(convert, _regrouped(run, round(seconds * own_rate)))
+            for shape, alike in itertools.groupby(converted, lambda block: block.shape[1:]):
+                for block in _resampled(alike, shape, own_rate, rate):
+                    silent = False
+                    yield block
         if decoding.losses and ((strict and decoding.corrupt) or silent):
             raise AudioError(decoding.losses[0])
         if stretch and silent:
@@ -70,8 +95,7 @@ def audio_blocks(
     if stretch and decoding.time + _SLACK_SECONDS < stretch.end < math.inf:
         decoding.losses.append(f"it ends at {decoding.time:.2f} s, and the stretch goes on to {stretch.end:g} s")
     for loss in decoding.losses:
-        layerline.warn(loss, place=_place_of(source))
-    mixer.warn_if_cancelled(_place_of(source))
+        warn(loss, place=_place_of(source))
 
 
 def audio_seconds(source: Source) -> float:
@@ -128,12 +152,13 @@ def _regrouped(frames: Iterable[Decoded], size: int) -> Iterator[NDArray[Any]]:
             yield np.concatenate(held)
 
 
-def _resampled(blocks: Iterator[Samples], own_rate: int, rate: int) -> Iterator[Samples]:
-    resampler = None if rate == own_rate else soxr.ResampleStream(own_rate, rate, 1)
+def _resampled(blocks: Iterator[Samples], shape: tuple[int, ...], own_rate: int, rate: int) -> Iterator[Samples]:
+    """`shape` is that of one sample: empty, or the number of channels."""
+    resampler = None if rate == own_rate else soxr.ResampleStream(own_rate, rate, math.prod(shape))
     for block in blocks:
         if not np.isfinite(block).all():
             raise AudioError("it holds samples that are not finite numbers")
         if len(converted := resampler.resample_chunk(block) if resampler else block):
             yield converted
-    if resampler and len(rest := resampler.resample_chunk(np.zeros(0, np.float32), last=True)):
+    if resampler and len(rest := resampler.resample_chunk(np.zeros((0, *shape), np.float32), last=True)):
         yield rest

@@ -33,6 +33,16 @@ _MOST_PADDING = 4096
 # Programs that write to a pipe put a size near 2 or 4 GiB into the header.
 _PLACEHOLDER_SIZES = (range(2**31 - 2**17, 2**31 + 2**17), range(2**32 - 2**17, 2**32), range(2**63 - 2**17, 2**64))
 TAGS = (b"ID3", b"TAG", b"APETAGEX", b"LYRICS")
+TAIL_BYTES = 2**17
+"""Enough of a file's end to hold a whole Ogg page and a part of another."""
+_OGG_HEADER_BYTES, _OGG_LAST_PAGE = 27, 4
+# A transport stream's packets are 188 bytes long, or have a timecode before them or a checksum after.
+_TS_PACKETS = ((188, 188), (192, 188), (204, 204))
+# Layer III's bit rates in kbit/s, for MPEG-1 and for the later versions.
+_MP3_BIT_RATES = (
+    (0, 32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320, 0),
+    (0, 8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160, 0),
+)
 
 
 @attrs.frozen
@@ -97,6 +107,41 @@ class PartFile:
 
     def tell(self) -> int:
         return self._position
+
+    def tail(self) -> bytes:
+        self._position = max(0, self._part.end - self._part.start - TAIL_BYTES)
+        return self.read(TAIL_BYTES)
+
+
+def ends_abruptly(format: str, tail: bytes) -> bool:
+    """Whether a file that states no length was cut off, by its last bytes. `format` is FFmpeg's name."""
+    if format == "mpegts":
+        return not any(tail[-last:][:1] == tail[-last - size :][:1] == b"G" for size, last in _TS_PACKETS)
+    if format != "ogg" or (start := tail.rfind(b"OggS\0")) < 0:
+        return False
+    header, rest = tail[start : start + _OGG_HEADER_BYTES], tail[start + _OGG_HEADER_BYTES :]
+    is_whole = len(header) == _OGG_HEADER_BYTES and len(rest) >= header[-1] + sum(rest[: header[-1]])
+    return not (is_whole and header[5] & _OGG_LAST_PAGE)
+
+
+def is_partial_mp3_frame(frame: bytes) -> bool:
+    """Whether this is the start of a frame of Layer III, and shorter than its header says."""
+    if len(frame) < 3 or frame[0] != 0xFF or frame[1] & 0xE6 != 0xE2:
+        return False
+    divisor = (4, 1, 2, 1)[frame[1] >> 3 & 3]
+    rate = (44100, 48000, 32000, 48000)[frame[2] >> 2 & 3] // divisor
+    return len(frame) < (144_000 if divisor == 1 else 72_000) * _MP3_BIT_RATES[divisor > 1][frame[2] >> 4] // rate
+
+
+def flac_position(frame: bytes, block_size: int) -> int | None:
+    """The first sample of a FLAC frame. Its header counts frames or samples, in the code that UTF-8 has."""
+    if len(frame) < 6 or frame[:2] not in (b"\xff\xf8", b"\xff\xf9"):
+        return None
+    ones = 8 - (frame[4] ^ 0xFF).bit_length()
+    number = frame[4] & 0x7F >> ones
+    for byte in frame[5 : 4 + ones]:
+        number = number << 6 | byte & 0x3F
+    return number if frame[1] & 1 else number * block_size
 
 
 def parts_of(file: io.FileIO) -> Iterator[Part]:

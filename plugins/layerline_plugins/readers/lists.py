@@ -11,7 +11,7 @@ from layerline.files import StrPath, read_text
 from layerline.text import shortened
 
 _SOUND_NAMES = "wav flac ogg oga opus mp3 mp2 sph aif aiff aifc au caf w64 wv m4a m4b aac ac3 amr wma mka"
-_VIDEO_NAMES = "mp4 mov webm mkv 3gp avi"
+_VIDEO_NAMES = "mp4 m4v mov webm mkv 3gp avi ts mts m2ts mpg mpeg flv wmv ogv"
 SOUND_SUFFIXES = tuple(f".{name}" for name in f"{_SOUND_NAMES} {_VIDEO_NAMES}".split())
 
 _NUMBER = r"\+?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
@@ -58,6 +58,11 @@ def find_file(written: str, *roots: StrPath) -> Path:
     candidates = (Path(root, spelling) for spelling in spellings for root in roots)
     # Unlike Path.exists, this takes a name that is too long as missing.
     return next(filter(os.path.exists, candidates), None) or Path(roots[0], written)
+
+
+def file_named_in(table: StrPath, written: str) -> Path:
+    """The file that a row of this list or table names: beside it, or else under the working folder."""
+    return find_file(written, Path(table).parent, "")
 
 
 def _why_unreadable(line: str) -> str:

@@ -12,10 +12,10 @@ from layerline.files import StrPath
 from layerline.text import shortened
 
 from .audio import audio_seconds, read_audio
-from .decoding import AudioError
-from .lists import find_file
+from .lists import file_named_in, find_file
 from .rows import Row, SettingError, cell, cell_error, file_error
 from .stretches import Stretch, stretch_of
+from .track import AudioError
 
 
 class _FileReader(ReaderSpec):
@@ -32,13 +32,13 @@ class _FileReader(ReaderSpec):
             raise cell_error(self.input_key, f"{shortened(str(written), 80)} is not a local file; download it first")
         if self.root is not None:
             return find_file(str(written), self.root)
-        return find_file(str(written), Path(row.file).parent if isinstance(row, Row) else "", "")
+        return file_named_in(row.file if isinstance(row, Row) else "", str(written))
 
 
 class AudioReader(_FileReader):
     """A sound file as mono float32 samples, at `sample_rate` or at its own rate.
 
-    Channels are averaged, unless `channel` picks one, counting from 0. A row with an `offset` gives the stretch from
+    Channels are mixed, unless `channel` picks one, counting from 0. A row with an `offset` gives the stretch from
     there for its `duration`, both in seconds, unless `whole` is true.
     """
 

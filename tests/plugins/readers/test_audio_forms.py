@@ -176,6 +176,47 @@ def test_a_file_that_is_cut_off_gives_its_sound_and_a_warning(saved, container, 
         assert 1.5 < len(read(saved(data[: len(data) // 2 + 1]), 8000)) / 8000 < 2.2
 
 
+@pytest.mark.parametrize(
+    ("container", "codec"),
+    [("ogg", "libopus"), ("ogg", "vorbis"), ("ogg", "flac"), ("mp3", "libmp3lame"), ("mpegts", "mp2")],
+)
+@pytest.mark.parametrize("rate", [16000, 48000])
+def test_a_file_that_states_no_length_is_noticed_when_it_is_cut_off(saved, container, codec, rate):
+    data = encoded(noise(6, rate, 2), rate, container, codec, piped=True)
+    ends = [len(data) // 2 + 50, len(data) - 20, *([data.rindex(b"OggS")] if container == "ogg" else [])]
+    for end in ends:
+        for reading in lambda cut: read(saved(cut)), through_pipe:
+            with pytest.warns(UserWarning, match="it is cut off"):
+                assert len(reading(data[:end])) > rate
+
+
+def test_tags_that_are_not_utf_8_do_not_matter(saved):
+    data = encoded(noise(1, 8000), 8000, "wav", "pcm_s16le")
+    assert len(read(saved(data.replace(b"Lavf", b"L\xe9\xfff")))) == 8000
+
+
+def test_sound_after_damage_keeps_its_time(saved):
+    samples = noise(6, 16000)
+    data = bytearray(encoded(samples, 16000, "flac", "flac"))
+    data[len(data) // 2 : len(data) // 2 + 200] = b"\xaa" * 200
+    with pytest.warns(UserWarning, match="it is damaged at"):
+        assert (read(saved(data))[80000:] * 32768).tolist() == samples[80000:, 0].tolist()
+
+
+@pytest.mark.parametrize("scale", [2**15, 2**23, 2**31])
+def test_floats_in_the_range_of_integers_are_scaled_as_those(saved, scale):
+    samples = noise(1, 8000)[:, 0] / np.float32(32768)
+    soundfile.write(path := saved(b""), samples * scale, 8000, "FLOAT", format="WAV")
+    np.testing.assert_array_equal(read(path), samples)
+
+
+def test_floats_that_are_only_loud_or_have_a_click_stay_as_they_are(saved):
+    samples = noise(1, 8000)[:, 0] / np.float32(2048)
+    samples[100] = 5000
+    soundfile.write(path := saved(b""), samples, 8000, "FLOAT", format="WAV")
+    np.testing.assert_array_equal(read(path), samples)
+
+
 @pytest.mark.parametrize(("container", "codec"), [("flac", "flac"), ("ogg", "libopus"), ("adts", "aac")])
 def test_damage_in_the_middle_is_named_and_the_rest_is_read(saved, container, codec):
     data = bytearray(encoded(noise(6, 16000), 16000, container, codec))
@@ -258,11 +299,10 @@ def test_the_reader_takes_the_stretch_of_a_row(saved):
             AudioReader("f")(row | cell)
 
 
-def test_channels_that_cancel_get_a_warning_and_one_can_be_picked(saved):
+def test_channels_in_opposite_phase_do_not_cancel_and_one_can_be_picked(saved):
     left = noise(1, 8000)
     path = saved(encoded(np.hstack([left, -left]), 8000, "wav", "pcm_s16le"))
-    with pytest.warns(UserWarning, match="(?s)cancel out.*--channel 0"):
-        read(path)
+    assert (read(path) * 32768).tolist() == left[:, 0].tolist()
     assert (AudioReader("f", channel=1)({"f": path})["f"] * -32768).tolist() == left[:, 0].tolist()
     with pytest.raises(AudioError, match="there is no channel 2; it has 2"):
         read(path, channel=2)
@@ -293,7 +333,7 @@ def test_a_playlist_opens_nothing_else(saved, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "seconds"),
     [("vbr_piped.mp3", 10), ("joined_ogg.ogg", 10), ("joined_mp3.mp3", 10), ("unfinished.wav", 0.47),
-     ("unknown_length.flac", 0.47), ("seven.m4a", 0.47), ("seven.mp4", 0.47)],
+     ("unknown_length.flac", 0.47), ("seven.m4a", 0.47), ("seven.mp4", 0.47), ("surround.m4a", 5.5)],
 )  # fmt: skip
 def test_real_recordings(name, seconds):
     path = SHARED / "faults" / name
