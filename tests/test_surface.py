@@ -78,7 +78,7 @@ def surface():
         yield f"core {name}"
         yield from (f"core {name} {word}" for own in core.get_command(context, name).params for word in own.opts)
     yield from (f"core train --{flag}" for flag in SUPPORTED)
-    for kind in ("activations", "readers", "backends", "losses", "front_ends", "decoders"):
+    for kind in ("activations", "readers", "backends", "losses", "segmenters", "front_ends", "decoders"):
         yield from (f"{kind} {name}" for name in layerline.default_plugins().registry(kind))
     for keyword in layerline.layers:
         arguments = json.loads(core_here("explain", keyword, "--json").stdout)["arguments"]

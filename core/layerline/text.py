@@ -1,9 +1,10 @@
 """Small helpers for the wording of messages."""
 
 import difflib
+import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-__all__ = ["closest", "counted", "listed", "printable", "shortened"]
+__all__ = ["closest", "counted", "json_text", "listed", "printable", "shortened"]
 
 
 def printable(text: str) -> str:
@@ -11,6 +12,15 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() or c == "\n" else " " if c.isspace() else ascii(c)[1:-1] for c in text)
+
+
+def json_text(data: object) -> str:
+    """Indented JSON in which letters stand as they are. Only what `printable` would spell out is escaped."""
+    lines = json.dumps(data, indent=2, ensure_ascii=False).split("\n")
+    return "\n".join(
+        line if line.isprintable() else "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in line)
+        for line in lines
+    )
 
 
 def shortened(text: str, most: int = 40) -> str:

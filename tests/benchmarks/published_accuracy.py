@@ -1,6 +1,6 @@
-"""Word error of the published speech models on separate sentences and on one long recording, and after fine-tuning.
+"""Word error of the published speech models on separate sentences, on long recordings, and after fine-tuning.
 
-python tests/benchmarks/published_accuracy.py [--parts long hour tuning]
+python tests/benchmarks/published_accuracy.py [--parts long meetings hour tuning]
 """
 
 import argparse
@@ -50,12 +50,34 @@ def long(folder):
     rows = [
         (
             model,
+            word_error(model, SENTENCES / "en.lst", "--segmenter=none"),
             word_error(model, SENTENCES / "en.lst"),
             *(word_error(model, joined(folder, gap)[0]) for gap in (0, 0.6)),
         )
         for model in MODELS
     ]
-    print_table(("word error, %", "separate", "joined", "joined with pauses"), rows)
+    print_table(("word error, %", "separate and whole", "separate", "joined", "joined with pauses"), rows)
+
+
+def meetings(_):
+    sys.path.insert(0, str(Path(__file__).parent.parent))
+    from layerline_plugins.speech import Transcriber
+    from meetings import RATE, made_meeting, read, recorded_meeting
+
+    lines = [line.split(maxsplit=3) for line in (SENTENCES / "en.lst").read_text().splitlines()]
+    sentences, rows = [(read(SENTENCES / path), text) for _, path, _, text in lines], []
+    # The segmenter's margins were chosen on the seeds below 7.
+    cases = {"meeting.opus": recorded_meeting(), **{f"seed {n}": made_meeting(sentences, n) for n in (10, 11, 12)}}
+    for model in "hf:openai/whisper-base", *MODELS:
+        voice, pauses, none = (Transcriber(model, precision="int8", segmenter=n) for n in ("voice", "pauses", "none"))
+        for name, meeting in cases.items():
+            cells = []
+            for transcriber in voice, pauses:
+                (found,) = transcriber.transcribe((meeting.samples, RATE))
+                cells.append((*meeting.errors(found.text), len(meeting.invented(found.words))))
+            cells.append(meeting.errors(" ".join(found.text for found in none.transcribe(meeting.sentences()))))
+            rows.append((model, name, *(", ".join(map(str, cell)) for cell in cells)))
+    print_table(("errors, lost, invented", "", "voice", "pauses", "true cuts"), rows)
 
 
 def hour(folder):
@@ -81,7 +103,7 @@ def tuning(folder):
 
 
 def main():
-    parts = {part.__name__: part for part in (long, hour, tuning)}
+    parts = {part.__name__: part for part in (long, meetings, hour, tuning)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     use_threads(2)

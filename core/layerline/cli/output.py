@@ -1,16 +1,15 @@
 """Tables and JSON on standard output."""
 
-import json
 import sys
 from collections.abc import Collection, Sequence
 
 import click
 
-from ..text import aligned, printable
+from ..text import aligned, json_text, printable
 
 
 def print_json(data: object) -> None:
-    click.echo(json.dumps(data, indent=2))
+    click.echo(json_text(data))
 
 
 def print_columns(header: Sequence[str], rows: Sequence[Sequence[str]], right: Collection[int] = ()) -> None:

@@ -1,6 +1,15 @@
 """The entry point of the plugin that opens models from the Hugging Face Hub, and lets others add families to it."""
 
+from typing import TYPE_CHECKING
+
+import attrs
+
 from layerline import Entry, hookimpl, hookspec
+
+if TYPE_CHECKING:
+    from layerline import Model
+
+    from ..speech import SpeechSettings
 
 _FAMILIES = {
     "gpt2": ("gpt2", "GPT-2"),
@@ -48,6 +57,17 @@ def layerline_front_ends() -> list[Entry]:
         Entry(name, f"{__package__}.front_ends:{target}", summary, gives_way=True)
         for name, (target, summary) in _FRONT_ENDS.items()
     ]
+
+
+@hookimpl(optionalhook=True)
+def layerline_speech_settings(model: "Model") -> "SpeechSettings | None":
+    """A published speech model knows only speech, so the voice detector cuts its audio, until it is tuned."""
+    from ..speech import SpeechSettings
+
+    if {"criterion", "flags"} & model.settings.keys() or not (stored := SpeechSettings.stored_in(model)):
+        return None
+    is_published = "pretrained" in model.settings or stored.decoder == "hub:whisper"
+    return attrs.evolve(stored, segmenter="voice") if is_published else None
 
 
 @hookimpl(optionalhook=True)

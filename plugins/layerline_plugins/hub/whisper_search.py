@@ -14,6 +14,8 @@ from ..speech import DecoderLoss
 
 _LANGUAGE = re.compile(r"<\|([a-z]{2,3})\|>")
 _NO_SPEECH = ("<|nospeech|>", "<|nocaptions|>")
+# Whisper guesses the language of a few words badly, so the usual one of the recording counts this many times.
+_USUAL_LANGUAGE_WEIGHT = 5
 
 
 @attrs.frozen
@@ -28,6 +30,7 @@ class Sentence:
     score: float
     silence: float
     language: str
+    is_endless: bool
     tapped: Mapping[str, torch.Tensor]
     hypotheses: Hypotheses
 
@@ -71,7 +74,14 @@ class WhisperLoss(DecoderLoss):
         return self.sentence(emissions, self.checked_language(None), "transcribe", 1).tokens
 
     def sentence(
-        self, memory: torch.Tensor, language: str | None, task: str, width: int, taps: Sequence[str] = ()
+        self,
+        memory: torch.Tensor,
+        language: str | None,
+        task: str,
+        width: int,
+        taps: Sequence[str] = (),
+        usual_language: str | None = None,
+        most_tokens: int | None = None,
     ) -> Sentence:
         hypotheses, prompt = self.hypotheses(memory), [self.settings.start]
         if self.languages and language:
@@ -81,12 +91,16 @@ class WhisperLoss(DecoderLoss):
         first = found[""][0, 0].float().softmax(dim=0).cpu()
         silence = sum(float(first[self._ids[name]]) for name in _NO_SPEECH if name in self._ids)
         if len(prompt) == 1:
-            language = list(self.languages)[int(first[list(self.languages.values())].argmax())]
+            weights = torch.tensor([_USUAL_LANGUAGE_WEIGHT if code == usual_language else 1 for code in self.languages])
+            language = list(self.languages)[int((first[list(self.languages.values())] * weights).argmax())]
             prompt += [self.languages[language], self._id(f"<|{task}|>"), self._id("<|notimestamps|>")]
             found = hypotheses.push(torch.tensor([prompt[1:]]), taps=taps)
-        score, best = self._search(hypotheses, found, self.settings.longest - len(prompt), width)
+        longest = min(self.settings.longest - len(prompt), most_tokens or self.settings.longest)
+        score, best = self._search(hypotheses, found, longest, width)
         tapped = {path: torch.stack([found[path][row, -1] for found, row in best.steps]) for path in taps}
-        return Sentence(prompt, best.tokens, score, silence, language or "en", tapped, hypotheses)
+        return Sentence(
+            prompt, best.tokens, score, silence, language or "en", len(best.tokens) >= longest, tapped, hypotheses
+        )
 
     def _id(self, name: str) -> int:
         if name not in self._ids:

@@ -18,6 +18,8 @@ _USUAL_WIDTH, _WIDEST = 5, 100
 # The chance of no speech above which a text is dropped: any text, one that scores low, and one that never ends.
 _SILENT, _SILENT_IF_UNSURE, _SILENT_IF_ENDLESS, _UNSURE_SCORE = 0.85, 0.5, 0.25, -0.8
 _LONGEST_TOKEN_SECONDS = 0.7
+# Some scripts take a token for each byte.
+_FEWEST_TOKENS, _MOST_TOKENS_A_SECOND = 20, 50
 # Tokens are written with a visible character for each byte. Those that have none follow U+00FF in their order.
 _VISIBLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
 _BYTES = {chr(own): own for own in _VISIBLE} | {
@@ -55,10 +57,15 @@ class WhisperDecoder(Decoder):
         edges, longest = self._edges(sentence, heard), round(_LONGEST_TOKEN_SECONDS * self.frames_per_second)
         words = []
         for match in re.finditer(rb"\S+", b"".join(pieces)):
-            first, last = owners[match.start()], owners[match.end() - 1]
-            start = max(edges[first], edges[first + 1] - longest)
-            end = min(edges[last + 1], max(start, edges[last]) + longest)
-            words.append(Segment(match[0].decode(errors="replace"), start, end))
+            letters, place = [], match.start()
+            for letter in match[0].decode(errors="surrogateescape"):
+                data = letter.encode(errors="surrogateescape")
+                first, last = owners[place], owners[place + len(data) - 1]
+                start = max(edges[first], edges[first + 1] - longest)
+                end = min(edges[last + 1], max(start, edges[last]) + longest)
+                letters.append(Segment(data.decode(errors="replace"), start, end))
+                place += len(data)
+            words.append(Segment.of_letters(letters))
         return words
 
     @torch.no_grad()
@@ -104,15 +111,27 @@ class WhisperDecoder(Decoder):
 
 
 class _Piece(Search):
+    may_end_a_loop = True
+
     def __init__(self, decoder: WhisperDecoder) -> None:
         self._decoder = decoder
 
     def push(self, emissions: torch.Tensor, *, last: bool = False) -> list[Segment]:
-        own = self._decoder
-        sentence = own.loss.sentence(emissions, own.language, own.task or "transcribe", own.width, own.taps)
-        is_endless = len(sentence.prompt + sentence.tokens) >= own.loss.settings.longest
-        most = _SILENT_IF_ENDLESS if is_endless else _SILENT_IF_UNSURE if sentence.score < _UNSURE_SCORE else _SILENT
-        if not sentence.tokens or sentence.silence > most:
+        decoder, heard = self._decoder, len(emissions) if self.heard is None else self.heard
+        most_tokens = round(_FEWEST_TOKENS + _MOST_TOKENS_A_SECOND * heard / decoder.frames_per_second)
+        task = decoder.task or "transcribe"
+        sentence = decoder.loss.sentence(
+            emissions, decoder.language, task, decoder.width, decoder.taps, self.usual_language, most_tokens
+        )
+        if not sentence.tokens or self._is_invented(sentence):
             return []
-        self.language = sentence.language
-        return own.words(sentence, len(emissions) if self.heard is None else self.heard)
+        self.language, self.is_endless = sentence.language, sentence.is_endless
+        return decoder.words(sentence, heard)
+
+    def _is_invented(self, sentence: Sentence) -> bool:
+        if self.has_speech:
+            return False
+        is_unsure = sentence.score < _UNSURE_SCORE
+        return sentence.silence > (
+            _SILENT_IF_ENDLESS if sentence.is_endless else _SILENT_IF_UNSURE if is_unsure else _SILENT
+        )

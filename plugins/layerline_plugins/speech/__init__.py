@@ -1,4 +1,4 @@
-"""Speech: audio to text, with front ends and decoders that plugins may add to. Each name is imported on first use."""
+"""Speech: audio to text, with segmenters, front ends and decoders from plugins. Each name is imported on first use."""
 
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .front_end import FrontEnd, front_ends
     from .losses import Loss
     from .losses.attention import DecoderLoss
+    from .segmenting.segmenter import Segmenter, SegmenterSettings, segmenters
     from .settings import (
         FeatureSettings,
         SpecAugmentSettings,
@@ -28,9 +29,9 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Beam", "Decoder", "DecoderLoss", "FeatureSettings", "Features", "ForcedPath", "FrontEnd", "Loss", "Search",
-    "Segment", "SpecAugmentSettings", "SpeechSettings", "SpeechTaskBuilder", "States", "TargetSettings", "Tokens",
-    "Transcriber", "Transcript", "Word", "decode", "decoders", "find_speech_settings", "front_ends", "read_tokens",
-    "speech_settings", "transcribe", "without_bare_replabels",
+    "Segment", "Segmenter", "SegmenterSettings", "SpecAugmentSettings", "SpeechSettings", "SpeechTaskBuilder", "States",
+    "TargetSettings", "Tokens", "Transcriber", "Transcript", "Word", "decode", "decoders", "find_speech_settings",
+    "front_ends", "read_tokens", "segmenters", "speech_settings", "transcribe", "without_bare_replabels",
 ]  # fmt: skip
 
 _MODULES = {
@@ -41,6 +42,7 @@ _MODULES = {
     "forced_path": "ForcedPath States",
     "losses": "Loss",
     "losses.attention": "DecoderLoss",
+    "segmenting.segmenter": "Segmenter SegmenterSettings segmenters",
     "settings": "FeatureSettings SpecAugmentSettings SpeechSettings TargetSettings "
     "find_speech_settings speech_settings",
     "task": "SpeechTaskBuilder",

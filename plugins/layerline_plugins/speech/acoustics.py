@@ -4,8 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from .arrays import Emissions, as_array
-from .cutting import Samples
+from .arrays import Emissions, Samples, as_array
 from .speech_model import SpeechModel
 
 if TYPE_CHECKING:

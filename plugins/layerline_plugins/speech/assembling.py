@@ -14,6 +14,7 @@ from .decoder import Decoder, DecoderSetup, decoders
 from .emitting import Emitter
 from .facts import Facts
 from .pipeline import Pipeline
+from .segmenting.segmenter import SegmenterSettings, segmenters
 from .settings import SpeechSettings
 from .speech_model import SpeechModel
 from .targets import Targets
@@ -35,6 +36,7 @@ class Options(TypedDict, total=False):
     backend: str
     precision: str
     batchsize: int
+    segmenter: str | None
     segment: float | None
     pause: float | None
     channel: int | None
@@ -68,15 +70,33 @@ def pipeline_for(
             None if chosen == "greedy" else beam or (Beam() if chosen == "beam" else None),
             options.get("language"),
             options.get("task"),
+            beam.maxdecoderoutputlen if beam else 0,
         )
         if loss := setup.decoder_loss:
             loss.precision = model.precision
         kind = _decoder_class(facts, chosen, options)
     except Error as error:
         raise (error if model.name is None else error.at(model.name)) from None
-    decoder, acoustics = kind(setup), Acoustics(model, options.get("batchsize", 32))
-    emitter = Emitter(acoustics, facts.lengths, options.get("segment"), options.get("pause"), options.get("channel"))
-    return Pipeline(setup, emitter, decoder, chosen)
+    decoder = kind(setup)
+    return Pipeline(setup, emitter_for(Acoustics(model, options.get("batchsize", 32)), options), decoder, chosen)
+
+
+def emitter_for(acoustics: Acoustics, options: Options) -> Emitter:
+    facts, segment, pause = acoustics.model.facts, options.get("segment"), options.get("pause")
+    lengths, name = facts.lengths, options.get("segmenter") or facts.settings.segmenter
+    if name == "none" and pause:
+        raise Error("--pause does not go with --segmenter none, which cuts at no pause")
+    settings = SegmenterSettings(
+        rate=lengths.rate,
+        limit=min(filter(None, [lengths.padded_to, lengths.most]), default=None),
+        segment=round(segment * lengths.rate) if segment else None,
+        pause=pause,
+        may_overlap=not facts.has_decoder,
+        is_pretrained=facts.is_pretrained,
+        backend=acoustics.model.backend,
+    )
+    may_stream = (name == "none" or (name == "pauses" and not options.get("segmenter"))) and not (segment or pause)
+    return Emitter(acoustics, lengths, segmenters[name](settings), may_stream, options.get("channel"))
 
 
 def _decoder_name(settings: SpeechSettings, options: Options) -> str:
@@ -95,10 +115,21 @@ def _decoder_class(facts: Facts, chosen: str, options: Options) -> type[Decoder]
 
 
 def _own_lexicon(settings: SpeechSettings, model: StrPath | None) -> Path | None:
-    """The lexicon that the model was trained with, where its flags say or else beside it."""
-    named = Path(settings.lexicon_file)
-    folders = [Path(model), *Path(model).parents][:3] if model else []
-    return next(filter(os.path.isfile, [named, *(folder / named.name for folder in folders)]), None)
+    """The lexicon that the model was trained with: in its folder, where its flags say, or in a folder above it.
+
+    A relative name started from the folder that the trainer worked in, which need not be today's working folder.
+    """
+    if not settings.lexicon_file:
+        return None
+    named = Path(os.path.expanduser(settings.lexicon_file))  # noqa: PTH111
+    path = Path(model).resolve() if model and os.path.exists(model) else None  # noqa: PTH110
+    folders = list(filter(Path.is_dir, [path, *path.parents][:3])) if path else []
+    # `core train` keeps a copy under this name.
+    candidates = [*([path / "lexicon.txt"] if path else []), *(folder / named.name for folder in folders[:1])]
+    candidates += [named] if named.is_absolute() else []
+    candidates += [folder / name for folder in folders for name in (named, named.name)]
+    candidates += [named] if len(named.parts) > 1 else []
+    return next(filter(os.path.isfile, candidates), None)
 
 
 def check_streams(pipeline: Pipeline) -> None:

@@ -51,7 +51,7 @@ class BeamDecoder(Decoder):
 
     def start(self) -> Search:
         if self.sentences:
-            return TokenSearch(self.targets, self.sentences.best)
+            return TokenSearch(self._setup, self.sentences.best)
         return BeamSearch(self, max(1, round(_LOOK_BACK_SECONDS * self.frames_per_second)))
 
     def new_decoder(self, lm: Any) -> Any:

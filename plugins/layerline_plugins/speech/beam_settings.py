@@ -20,14 +20,16 @@ def _setting(default: object, help: str, *choices: str) -> Any:
 
 @attrs.frozen(kw_only=True)
 class Beam:
-    """How flashlight-text searches. Each field is a flag of Flashlight's decoder, with its default."""
+    """How flashlight-text searches. Each field is a flag of Flashlight's decoder, with its default but for lmweight."""
 
     lexicon: StrPath | None = _setting(None, "The words that may be found, spelled. By default, those of --lm.")
     lm: StrPath | None = _setting(None, "A language model: ARPA text, KenLM's binary form, or a ConvLM.")
     lmtype: str = _setting("kenlm", "The kind of language model.", "kenlm", "convlm")
     lm_vocab: StrPath | None = _setting(None, "The vocabulary of a ConvLM.")
     lm_memory: int = _setting(5000, "The most tokens in a batch of a ConvLM.")
-    lmweight: float = _setting(0.0, "The weight of the language model.")
+    lmweight: float = _setting(
+        attrs.Factory(lambda beam: 1.0 if beam.lm else 0.0, takes_self=True), "The weight of --lm.  [default: 1]"
+    )
     wordscore: float = _setting(0.0, "Added for each word.")
     silscore: float = _setting(0.0, "Added for each frame of the word separator.")
     unkscore: float = _setting(-math.inf, "Added for each word that is not in the lexicon.")

@@ -1,6 +1,5 @@
 """`core transcribe` and `core test`. torch is imported only when one of them runs."""
 
-import json
 import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -10,21 +9,11 @@ import click
 
 import layerline
 from layerline import Error
-from layerline.text import counted, printable
+from layerline.text import counted, json_text, printable
 
+from .formats import Format, line_of, printable_field, timestamp_line
 from .options import FlagsCommand, files_read, model_options, options_from
-from .output import (
-    TIMESTAMPS,
-    Output,
-    chosen_format,
-    exit_if_failed,
-    line_of,
-    output_options,
-    print_error,
-    printable_field,
-    printing_errors,
-    timestamp_line,
-)
+from .output import Output, chosen_format, exit_if_failed, output_options, print_error, printing_errors
 from .transcript import Word
 from .workers import Transcribe, shared_work
 
@@ -63,8 +52,11 @@ def transcribe(
     """
     has_file = bool(rest["flagsfile"])
     options, form = options_from(rest), chosen_format(form, as_json, output, "text")
-    if stream and (form != "text" or output or options["segment"] or options["pause"]):
-        raise click.UsageError("--stream does not go with --json, --format, --output, --segment or --pause")
+    cuts = options["segment"] or options["pause"] or options["segmenter"] not in (None, "none")
+    if stream and (form != "text" or output or cuts):
+        raise click.UsageError(
+            "--stream does not go with --json, --format, --output, --segmenter, --segment or --pause"
+        )
 
     from .assembling import check_streams, open_model, pipeline_for
     from .recordings import recordings_in
@@ -83,8 +75,8 @@ def transcribe(
             errors = [_print_live(pipeline, recording, timestamps) for recording in recordings]
             exit_if_failed(sum(map(bool, errors)), len(recordings))
         else:
-            form = TIMESTAMPS if timestamps and form == "text" else form
-            Output(form, output, overwrite, files_read(model, options, *inputs)).write(
+            written = Format(form, timestamps, options["channel"])
+            Output(written, output, overwrite, files_read(model, options, *inputs)).write(
                 recordings, transcripts(pipeline, recordings)
             )
 
@@ -123,18 +115,8 @@ def test(model: str, path: str, show: bool, as_json: bool, **rest: Any) -> None:
     if as_json:
         counts = attrs.asdict(rates, recurse=False, filter=lambda field, _: field.type is int)
         figures = {"wer": rates.wer, "ter": rates.ter} if rates.utterances else {"wer": None, "ter": None}
-        click.echo(
-            json.dumps(
-                {
-                    **figures,
-                    **counts,
-                    "failed": failed,
-                    "decoder": pipeline.decoder_name,
-                    **({"wrong": wrong} if show else {}),
-                },
-                indent=2,
-            )
-        )
+        details = {"failed": failed, "decoder": pipeline.decoder_name, **({"wrong": wrong} if show else {})}
+        click.echo(json_text({**figures, **counts, **details}))
     elif rates.utterances:
         for utterance in wrong if show else ():
             click.echo(line_of(*utterance.values()), nl=False)
@@ -154,7 +136,7 @@ def _say_which_decoder(pipeline: "Pipeline") -> None:
 def _score(
     pipeline: "Pipeline", recordings: "list[Recording]", transcribe: Transcribe
 ) -> "tuple[ErrorRates, list[dict[str, str]]]":
-    from .scoring import ErrorRates
+    from .scoring import ErrorRates, words_of
 
     rates, wrong = ErrorRates(pipeline.targets), []
     references = _references(pipeline, recordings)
@@ -163,19 +145,21 @@ def _score(
         for reference, transcript in zip(references, progress, strict=True):
             if not transcript.error:
                 before = rates.word_errors
-                rates.add(reference, [word.text for word in transcript.words], transcript.letters)
+                rates.add(reference, words_of(transcript), transcript.letters, transcript.language)
                 if rates.word_errors > before:
                     wrong.append({"id": transcript.id, "reference": reference, "text": transcript.text})
     return rates, wrong
 
 
 def _references(pipeline: "Pipeline", recordings: "list[Recording]") -> list[str]:
-    """The transcripts in the model's letter case, with one warning if some can never be matched."""
+    """The transcripts as the model would spell them, with one warning if some can never be matched."""
     from .targets import SpellingError
+    from .typed_text import normalised_words
 
     targets, references, faults = pipeline.targets, [], []
     for recording in recordings:
-        references.append(" ".join(map(targets.in_own_case, (recording.reference or "").split())))
+        text = recording.reference or ""
+        references.append(" ".join(text.split() if targets.settings.punctuates else normalised_words(targets, text)))
         try:
             targets.encode(references[-1])
         except SpellingError as error:
@@ -204,14 +188,13 @@ def _test_on_columns(model: "layerline.Model", path: str, as_json: bool) -> None
     lines = (
         f"{name} {value:.4g}" if isinstance(value, float) else f"{name} {value}" for name, value in figures.items()
     )
-    click.echo(json.dumps(figures, indent=2) if as_json else "\n".join(lines))
+    click.echo(json_text(figures) if as_json else "\n".join(lines))
 
 
 def _print_live(pipeline: "Pipeline", recording: "Recording", timestamps: bool) -> Error | None:
     seconds = _FILE_BLOCK_SECONDS if recording.seconds() else _LIVE_BLOCK_SECONDS
-    words = pipeline.streamed(
-        recording.blocks(pipeline.rate, seconds, pipeline.emitter.channel), recording.place, recording.start
-    )
+    sound = pipeline.emitter.sound_of(recording)
+    words = pipeline.streamed(sound.mixed(seconds), sound)
     try:
         if timestamps:
             for word in words:
@@ -219,7 +202,7 @@ def _print_live(pipeline: "Pipeline", recording: "Recording", timestamps: bool) 
         else:
             _print_growing_line(recording.id, words)
     except Error as error:
-        print_error(error)
+        print_error(error.at(recording.place))
         return error
     return None
 
@@ -229,6 +212,6 @@ def _print_growing_line(name: str, words: Iterator[Word]) -> None:
     click.echo(f"{printable_field(name)}\t{printable_field(first.text) if first else ''}", nl=False)
     try:
         for word in words:
-            click.echo(f" {printable_field(word.text)}", nl=False)
+            click.echo(("" if word.attached else " ") + printable_field(word.text), nl=False)
     finally:
         click.echo()

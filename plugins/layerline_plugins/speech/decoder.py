@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from ..training import Loss
     from .losses.attention import DecoderLoss
 
+_MOST_TOKENS_A_SECOND = 40
+
 
 @attrs.frozen
 class DecoderSetup:
@@ -33,6 +35,8 @@ class DecoderSetup:
     beam: Beam | None
     language: str | None = None
     task: str | None = None
+    most_tokens: int = 0
+    """The user's limit for a model with a decoder, or 0."""
 
     @cached_property
     def loss(self) -> "Loss":
@@ -65,6 +69,16 @@ class Search:
     """The language of the utterance, if the decoder knows several."""
     heard: int | None = None
     """Set before each push: how many of the block's frames hold audio, where the front end pads it."""
+    has_speech: bool = False
+    """Set before the first push: whether a voice detector found speech in the utterance."""
+    usual_language: str | None = None
+    """Set before the first push: the commonest language in the recording so far."""
+    is_endless: bool = False
+    """Whether the text never ended. The utterance is then tried again in shorter pieces."""
+    may_end_a_loop: bool = False
+    """Whether a text that did end may hold a loop all the same, so that a repetitive one is tried again too."""
+    cut_at: int | None = None
+    """The number of tokens at which the text was cut off, where the user set that limit."""
 
     def push(self, emissions: "torch.Tensor", *, last: bool = False) -> list[Segment]:
         """Take the next frames `(t, NLABEL)`, and give the words that are now certain: with `last`, all that remain."""
@@ -133,27 +147,41 @@ class GreedyDecoder(Decoder):
 
     def start(self) -> Search:
         if loss := self._setup.decoder_loss:
-            return TokenSearch(self._targets, lambda memory: (*loss.greedy(memory), None))
+            return TokenSearch(self._setup, lambda memory, limit: (*loss.greedy(memory, limit), None))
         return _GreedySearch(self._setup)
 
 
-class TokenSearch(WholeUtterance):
-    """For a model with a decoder. `find` gives the tokens, the frame of each if known, and their words if known."""
+FindTokens = Callable[["torch.Tensor", int], tuple[list[int], list[int], list[Segment] | None]]
+"""From the encoder's output and the most tokens to the tokens, the frame of each if known, and their words if known."""
 
-    def __init__(
-        self, targets: Targets, find: "Callable[[torch.Tensor], tuple[list[int], list[int], list[Segment] | None]]"
-    ) -> None:
+
+class TokenSearch(WholeUtterance):
+    """For a model with a decoder."""
+
+    def __init__(self, setup: DecoderSetup, find: FindTokens) -> None:
         super().__init__(self._words)
-        self._targets, self._find = targets, find
+        self._setup, self._find = setup, find
 
     def _words(self, memory: "torch.Tensor") -> list[Segment]:
-        tokens, peaks, words = self._find(memory)
+        setup, loss = self._setup, self._setup.decoder_loss
+        assert loss is not None
+        limit = loss.token_limit(
+            round(_MOST_TOKENS_A_SECOND * len(memory) / setup.frames_per_second), setup.most_tokens
+        )
+        tokens, peaks, words = self._find(memory, limit)
+        if len(tokens) >= limit and (setup.most_tokens or loss.settings.is_limit_chosen):
+            self.cut_at = limit
+        self.is_endless = len(tokens) >= limit and not self.cut_at
         if words is None:
-            letters = (reader := PathReader(self._targets)).letters(tokens)
+            letters = (reader := PathReader(setup.targets)).letters(tokens)
             self.letters, words = tuple(letter.text for letter in letters), reader.joined(letters)
         evenly = (index * len(memory) // len(tokens) for index in range(len(tokens)))
         frames = sorted(peaks or evenly)
-        return [Segment(word.text, frames[word.start], frames[word.end - 1] + 1) for word in words]
+
+        def timed(word: Segment) -> Segment:
+            return Segment(word.text, frames[word.start], frames[word.end - 1] + 1, tuple(map(timed, word.parts)))
+
+        return list(map(timed, words))
 
 
 class _GreedySearch(ArraySearch):

@@ -31,9 +31,9 @@ class DecoderBeam:
         self._is_of_2019 = math.isfinite(beam.hardselection) or math.isfinite(beam.softselection)
         self._is_recurrent = any(isinstance(own, torch.nn.RNNBase) for own in loss.decoder.modules())
 
-    def best(self, memory: torch.Tensor) -> tuple[list[int], list[int], list[Segment] | None]:
+    def best(self, memory: torch.Tensor, longest: int) -> tuple[list[int], list[int], list[Segment] | None]:
         """The best sentence's tokens, their frames and, if there is a lexicon, its words, which count tokens."""
-        (found, *_), peaks = self.hypotheses(memory)
+        (found, *_), peaks = self.hypotheses(memory, longest)
         steps = [(token, word) for token, word in zip(found.tokens, found.words, strict=True) if token >= 0]
         tokens = [token for token, _ in steps if token != self._loss.settings.end]
         words, first = list[Segment](), 0
@@ -71,7 +71,7 @@ class DecoderBeam:
             return scores.tolist(), [library.create_emitting_model_state(own) for own in grown]
 
         lm, options = self._space.lm.new(), {**self._space.options(), "eos_score": beam.eosscore}
-        rest = settings.end, update, longest or beam.maxdecoderoutputlen or settings.longest
+        rest = settings.end, update, longest or settings.longest
         # The names of the arguments lm and trie are swapped in the library, so they go by position.
         if self._trie:
             own = library.LexiconSeq2SeqDecoderOptions(**options, word_score=beam.wordscore)

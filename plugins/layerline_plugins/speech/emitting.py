@@ -2,33 +2,39 @@
 
 import bisect
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import attrs
 import numpy as np
 
 import layerline
-from layerline import Error, Place
+from layerline import Diagnostic, Error, InputError, Place, PluginError
 
 from .acoustics import Acoustics
-from .arrays import Emissions, as_array
-from .cutting import Samples, is_steady, pieces, windows
+from .arrays import Emissions, Samples, as_array, head_of
 from .facts import Lengths
 from .recordings import Recording
+from .segmenting.pauses import WHOLE_SECONDS
+from .segmenting.segmenter import Segmenter
+from .sound import Sound
 
-# The longest utterances of the usual corpora are taken whole. Shorter pieces make attention cheaper.
-_WHOLE_SECONDS = 40
-_PIECE_SECONDS = 20
-_BLOCK_SECONDS = 10
 _POOL_PIECES = 8
-_PAUSE_SECONDS = 0.25
+_USUAL_PIECE_SECONDS = 5
+
+
+@attrs.frozen
+class Piece:
+    """An utterance that begins `start` seconds into its file."""
+
+    start: float
+    samples: Samples
 
 
 @attrs.frozen
 class Block:
     """Emissions `(t, NLABEL)` whose frames begin `step` seconds apart from `start` on, in audio that lasts to `end`.
 
-    The `last` block ends an utterance.
+    The `last` block ends an utterance. `piece` is what the network heard, unless it was streaming.
     """
 
     emissions: Emissions
@@ -36,6 +42,7 @@ class Block:
     step: float
     end: float
     last: bool = True
+    piece: Piece | None = None
 
     def frame_at(self, seconds: float) -> int:
         return min(max(0, round((seconds - self.start) / self.step)), len(self.emissions))
@@ -45,20 +52,21 @@ class Timeline:
     """The time of each frame in a row of blocks."""
 
     def __init__(self) -> None:
-        self._frames, self._end = 0, 0.0
+        self._frames, self.end = 0, 0.0
         self._runs: list[tuple[int, float, float]] = []
 
     def add(self, block: Block) -> None:
-        if not self._runs or abs(self._time(self._frames, self._runs[-1]) - block.start) > 1e-6:
+        run = self._runs[-1] if self._runs else None
+        if not run or run[2] != block.step or abs(self._time(self._frames, run) - block.start) > 1e-6:
             self._runs.append((self._frames, block.start, block.step))
-        self._frames, self._end = self._frames + len(block.emissions), block.end
+        self._frames, self.end = self._frames + len(block.emissions), block.end
 
     def span(self, first: int, end: int) -> tuple[float, float]:
         """The seconds between which the frames from `first` up to `end` lie."""
         runs = (
             self._runs[bisect.bisect(self._runs, n, key=lambda run: run[0]) - 1] for n in (first, max(first, end - 1))
         )
-        start, stop = (round(min(self._time(n, run), self._end), 3) for n, run in zip((first, end), runs, strict=True))
+        start, stop = (round(min(self._time(n, run), self.end), 3) for n, run in zip((first, end), runs, strict=True))
         return start, stop
 
     @staticmethod
@@ -68,112 +76,117 @@ class Timeline:
 
 @attrs.frozen
 class Emitter:
+    """With `may_stream`, a long recording goes through a network that can stream, and not through the `segmenter`."""
+
     acoustics: Acoustics
     lengths: Lengths
-    segment: float | None
-    pause: float | None
+    segmenter: Segmenter
+    may_stream: bool
     channel: int | None
+
+    @property
+    def has_decoder(self) -> bool:
+        return self.acoustics.model.facts.has_decoder
+
+    def sound_of(self, recording: Recording) -> Sound:
+        return Sound(recording, self.lengths.rate, self.channel)
 
     def prepare_for(self, recordings: Iterable[Recording]) -> None:
         """Compile the network, or open its compiled program, unless all these recordings will be streamed."""
-        seconds, streams = [recording.seconds() for recording in recordings], self._streams_long_audio
-        padded = (self.lengths.padded_to or 0) / self.lengths.rate
-        self.acoustics.prepare_for([max(own, padded) for own in seconds if not (streams and own > _WHOLE_SECONDS)])
+        lengths = [recording.seconds() for recording in recordings]
+        lengths = [seconds for seconds in lengths if not (self._streams_long_audio and seconds > WHOLE_SECONDS)]
+        if padded := (self.lengths.padded_to or 0) / self.lengths.rate:
+            lengths = [padded * max(1, seconds / _USUAL_PIECE_SECONDS) for seconds in lengths]
+        self.acoustics.prepare_for(lengths)
 
-    def read(self, recording: Recording) -> Samples | Iterator[Block]:
-        """The samples of a short recording, to be batched, or else its blocks."""
-        whole = 0 if self.pause else self._most_samples(_WHOLE_SECONDS)
-        chunks, head = recording.blocks(self.lengths.rate, _BLOCK_SECONDS, self.channel), [np.zeros(0, np.float32)]
-        for chunk in chunks:
-            head.append(chunk)
-            if sum(map(len, head)) > max(whole, self.lengths.fewest):
-                if self._streams_long_audio:
-                    return self.streamed(itertools.chain(head, chunks), recording.place, recording.start)
-                return _joined(self._of_pieces(recording, itertools.chain(head, chunks)))
-        samples = np.concatenate(head)
-        is_usable = not self._warn_if_too_short(recording.place, len(samples)) and self._may_hold_speech(samples)
-        return samples if is_usable else iter(())
+    def pieces(self, chunks: Iterable[Samples], sound: Sound) -> Iterator[Piece | Block]:
+        """The utterances in one voice of the sound or, if that is streamed, its blocks."""
+        rate, start, limit = self.lengths.rate, sound.recording.start, self.segmenter.settings.limit
+        head, rest = head_of(chunks, max(self.lengths.fewest, WHOLE_SECONDS * rate * self._streams_long_audio))
+        if rest is not None and self._streams_long_audio:
+            yield from self.streamed(itertools.chain([head], rest), sound)
+        elif not self._warn_if_too_short(sound, len(head)):
+            for first, samples in self.segmenter.pieces(itertools.chain([head], rest or ())):
+                if limit and len(samples) > limit:
+                    lasting = f"{len(samples) / rate:.2f} s, and the model takes {limit / rate:.2f} s at most"
+                    raise PluginError(f"the segmenter gave a piece of {lasting}")
+                if len(samples) >= self.lengths.fewest:
+                    yield Piece(start + first / rate, np.asarray(samples, np.float32))
 
-    def blocks(self, recording: Recording) -> Iterator[Block]:
-        found = self.read(recording)
-        return iter(self.utterances([(recording.start, found)])) if isinstance(found, np.ndarray) else found
+    def blocks_of(self, steps: Sequence[Piece | Block]) -> list[Block | Error]:
+        """The block for each piece, or the network's refusal of it. What is a block already stays as it is."""
+        try:
+            emissions = iter(self.acoustics.emissions([step.samples for step in steps if isinstance(step, Piece)]))
+        except InputError as error:
+            # The network refuses some length, so each piece is tried alone.
+            return [self.blocks_of([step])[0] for step in steps] if len(steps) > 1 else [error]
+        return [self._block(step, next(emissions)) if isinstance(step, Piece) else step for step in steps]
 
-    def utterances(self, audio: list[tuple[float, Samples]]) -> list[Block]:
-        """A block for each utterance, which is given with the time at which it starts."""
-        found = self.acoustics.emissions([samples for _, samples in audio])
-        return [self._block(*utterance, own) for utterance, own in zip(audio, found, strict=True)]
+    def blocks(self, sound: Sound) -> Iterator[Block]:
+        """The emissions of all channels as one, in order and without overlaps."""
+        steps, seams = self.pieces(sound.mixed(), sound), Seams()
+        while pool := list(itertools.islice(steps, _POOL_PIECES)):
+            for block in self.blocks_of(pool):
+                if isinstance(block, Error):
+                    raise refusal_of(sound.recording, block)
+                yield from seams.push(block)
+        yield from seams.push(None)
 
-    def streamed(self, chunks: Iterable[Samples], place: Place, start: float) -> Iterator[Block]:
-        model = self.acoustics.model
+    def streamed(self, chunks: Iterable[Samples], sound: Sound) -> Iterator[Block]:
+        model, start = self.acoustics.model, sound.recording.start
         features, network = model.front_end.stream(), layerline.stream(model.module, precision=model.precision)
         assert features is not None
         step, total, frames = self._seconds(self.lengths.stride or 1), 0, 0
         for chunk in itertools.chain(chunks, [None]):
             last, samples = chunk is None, np.zeros(0, np.float32) if chunk is None else chunk
             total += len(samples)
-            if last and self._warn_if_too_short(place, total):
+            if last and self._warn_if_too_short(sound, total):
                 return
             emissions = as_array(network.push(features.push(samples, last=last)))
             emissions = np.concatenate([emissions, as_array(network.finish())]) if last else emissions
             yield Block(emissions, start + frames * step, step, start + total / self.lengths.rate, last)
             frames += len(emissions)
 
-    def _block(self, start: float, samples: Samples, emissions: Emissions) -> Block:
-        stride = self.lengths.stride or self.acoustics.model.front_end.frames(len(samples)) / len(emissions)
-        return Block(emissions, start, self._seconds(stride), start + len(samples) / self.lengths.rate)
-
-    def _of_pieces(self, recording: Recording, chunks: Iterable[Samples]) -> Iterator[Block]:
-        rate = self.lengths.rate
-        if self.lengths.padded_to and not self.pause:
-            cut = windows(chunks, rate, self._most_samples(_WHOLE_SECONDS), _PAUSE_SECONDS)
-        else:
-            longest, pause = self._most_samples(_PIECE_SECONDS), self.pause or _PAUSE_SECONDS
-            cut = pieces(chunks, rate, longest, pause, overlap=not self.acoustics.model.facts.has_decoder)
-        timed = ((recording.start + first / rate, own) for first, own in cut if len(own) >= self.lengths.fewest)
-        usable = (piece for piece in timed if self._may_hold_speech(piece[1]))
-        while pool := list(itertools.islice(usable, _POOL_PIECES)):
-            yield from self.utterances(pool)
-
-    def _may_hold_speech(self, samples: Samples) -> bool:
-        # A model that pads its audio, as Whisper does, writes text even where there is none.
-        return not (self.lengths.padded_to and is_steady(samples, self.lengths.rate))
+    def _block(self, piece: Piece, emissions: Emissions) -> Block:
+        stride = self.lengths.stride or self.acoustics.model.front_end.frames(len(piece.samples)) / len(emissions)
+        end = piece.start + len(piece.samples) / self.lengths.rate
+        return Block(emissions, piece.start, self._seconds(stride), end, piece=piece)
 
     @property
     def _streams_long_audio(self) -> bool:
-        return self.lengths.can_stream and self.acoustics.runs_module and not (self.segment or self.pause)
+        return self.may_stream and self.lengths.can_stream and self.acoustics.runs_module
 
     def _seconds(self, frames: float) -> float:
         return frames * self.lengths.hop / self.lengths.rate
 
-    def _most_samples(self, usual_seconds: float) -> int:
-        wanted = round((self.segment or usual_seconds) * self.lengths.rate)
-        return min(wanted, self.lengths.padded_to or wanted, self.lengths.most or wanted)
-
-    def _warn_if_too_short(self, place: Place, samples: int) -> bool:
+    def _warn_if_too_short(self, sound: Sound, samples: int) -> bool:
         fewest, rate = self.lengths.fewest, self.lengths.rate
         if samples < fewest:
             held = f"lasts {1000 * samples / rate:.0f} ms" if samples else "is empty"
-            needed = f"the model needs {1000 * fewest / rate:.0f} ms"
-            layerline.warn(f"the audio {held}, and {needed}, so there are no words", place=place)
+            sound.warn(f"the audio {held}, and the model needs {1000 * fewest / rate:.0f} ms, so there are no words")
         return samples < fewest
 
 
-def _joined(blocks: Iterable[Block]) -> Iterator[Block]:
-    """The blocks, where those that overlap in time are trimmed to meet, and make one utterance."""
-    held: Block | None = None
-    for block in blocks:
-        if held and block.end <= held.end:
-            continue
-        if held and block.start < held.end - 1e-6:
+class Seams:
+    """Trims the blocks of pieces that overlap in time, so that they meet and make one utterance."""
+
+    def __init__(self) -> None:
+        self._held: Block | None = None
+
+    def push(self, block: Block | None) -> list[Block]:
+        """The blocks that are final after this one or, with None, at the end."""
+        held = self._held
+        if block and not block.piece:
+            return [block]
+        if held and block and block.end <= held.end:
+            return []
+        if held and block and block.start < held.end - 1e-6:
             seam = _seam(held, block)
-            own, other = held.frame_at(seam), block.frame_at(seam)
-            held = attrs.evolve(held, emissions=held.emissions[:own], last=False)
-            block = attrs.evolve(block, emissions=block.emissions[other:], start=block.start + other * block.step)
-        if held:
-            yield held
-        held = block
-    if held:
-        yield held
+            kept, dropped = held.frame_at(seam), block.frame_at(seam)
+            held = attrs.evolve(held, emissions=held.emissions[:kept], last=False)
+            block = attrs.evolve(block, emissions=block.emissions[dropped:], start=block.start + dropped * block.step)
+        self._held = block
+        return [held] if held else []
 
 
 def _seam(before: Block, after: Block) -> float:
@@ -199,3 +212,10 @@ def checked_finite(place: Place, emissions: Emissions) -> Emissions:
     if not (emissions < np.inf).all():
         raise Error("the network's scores are not finite numbers; its weights or the audio are damaged", place=place)
     return emissions
+
+
+def refusal_of(recording: Recording, error: Error) -> Error:
+    """The network's error, led by the recording even where it points into the architecture."""
+    if error.diagnostic.place is None:
+        return error.at(recording.place)
+    return Error(Diagnostic("error", recording.place, "the network cannot take it"), *error.diagnostics)

@@ -15,6 +15,7 @@ from .front_end import FrontEnd
 from .scoring import ErrorRates
 from .targets import SpellingError, Targets
 from .tokens import Tokens, composed
+from .typed_text import normalised_words
 from .words import PathReader
 
 # No token can start with a space.
@@ -67,16 +68,11 @@ class Transcripts(Labels):
     def _text(self, row: Row) -> str:
         if not isinstance(text := cell(row, self._column.name), str):
             raise cell_error(self._column.name, f"the cell must be text, not {type(text).__name__}")
-        return " ".join(map(self._spellable, text.split()))
+        return " ".join(filter(None, map(self._spellable, text.split())))
 
     def _spellable(self, word: str) -> str:
-        """The word as it is or, if it cannot be spelled so, in the letter case of the tokens."""
         if word not in self._forms:
-            try:
-                self._targets.spell(word)
-                self._forms[word] = word
-            except SpellingError:
-                self._forms[word] = self._targets.in_own_case(word)
+            self._forms[word] = " ".join(normalised_words(self._targets, word))
         return self._forms[word]
 
     def encode(self, row: Row, rng: random.Random | None = None) -> list[int]:

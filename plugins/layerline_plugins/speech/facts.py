@@ -59,6 +59,7 @@ class Facts:
     has_head: bool
     has_decoder: bool
     has_columns: bool
+    is_pretrained: bool
 
     def as_json(self) -> dict[str, Any]:
         data = attrs.asdict(self, filter=lambda field, _: field.name not in ("names", "transitions"))

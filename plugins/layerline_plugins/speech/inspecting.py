@@ -42,6 +42,7 @@ def facts_of(model: Model, settings: SpeechSettings, front_end: FrontEnd) -> Fac
         has_head=model.architecture.nlabel != 0,
         has_decoder=model.decoder is not None,
         has_columns="columns" in model.settings,
+        is_pretrained="pretrained" in model.settings or bool(front_end.padded_to),
     )
 
 

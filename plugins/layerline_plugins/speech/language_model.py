@@ -2,7 +2,6 @@
 
 import re
 import sys
-import warnings
 from collections.abc import Iterable, Sequence
 from functools import cache, cached_property
 from typing import Any, Protocol
@@ -49,8 +48,6 @@ class LanguageModel:
             self._network = ConvLM(beam.lm, beam.lm_vocab, beam.lm_memory)
         self._scorer: _Scorer | None = self._network
         self._native = self._library.ZeroLM()
-        if beam.lm and not beam.lmweight:
-            warnings.warn("the language model has no effect while --lmweight is 0, its default", stacklevel=2)
 
     @property
     def is_batched(self) -> bool:

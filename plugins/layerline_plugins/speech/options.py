@@ -41,7 +41,10 @@ def network_options(command: F) -> F:
         click.option(
             "--batchsize", type=click.IntRange(1), default=32, metavar="N", help="The most recordings a batch."
         ),
-        click.option("--segment", type=float, metavar="SECONDS", help="Cut longer audio at pauses.  [default: 40]"),
+        click.option(
+            "--segmenter", metavar="NAME", help="voice, pauses, none or a plugin's.  [default: the model's own]"
+        ),
+        click.option("--segment", type=float, metavar="SECONDS", help="The longest piece that audio is cut into."),
         click.option("--pause", type=float, metavar="SECONDS", help="Cut all audio at every silence this long."),
         click.option("--channel", type=click.IntRange(0), metavar="N", help="Use one channel, counting from 0."),
     ]
@@ -96,7 +99,7 @@ def options_from(values: dict[str, Any]) -> "Options":
 
 
 def _beam_option(field: "attrs.Attribute[Any]") -> Callable[[F], F]:
-    kind = type(field.default) if field.default is not None else str
+    kind = field.type if field.type in (int, float, bool) else str
     metavar = "|".join(field.metadata["choices"]) or {str: "FILE", int: "N", float: "X", bool: "true|false"}[kind]
-    default = "" if field.default is None else f"  [default: {str(field.default).lower()}]"
+    default = "" if not isinstance(field.default, kind) else f"  [default: {str(field.default).lower()}]"
     return click.option(f"--{field.name}", type=kind, metavar=metavar, help=field.metadata["help"] + default)

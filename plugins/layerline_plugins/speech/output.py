@@ -1,6 +1,5 @@
-"""Transcripts as text, JSON, CTM or subtitles, on standard output or in files."""
+"""Writes transcripts to standard output or into files."""
 
-import json
 import re
 import sys
 from collections import Counter
@@ -14,19 +13,15 @@ import click
 
 from layerline import Error
 from layerline.files import StrPath, refuse_input_as_output, writing_file
-from layerline.text import counted, printable
+from layerline.text import counted, json_text, printable
 
-from .subtitles import srt, vtt
-from .transcript import Transcript, Word
+from .formats import FORMATS, SUBTITLES, Format, as_json
+from .transcript import Transcript
 
 if TYPE_CHECKING:
     from .recordings import Recording
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-TIMESTAMPS = "timestamps"
-_FORMATS = ("text", "json", "ctm", "srt", "vtt")
-_SUBTITLES = {"srt": srt, "vtt": vtt}
 
 
 def output_options(default: str) -> Callable[[F], F]:
@@ -35,7 +30,7 @@ def output_options(default: str) -> Callable[[F], F]:
         usual = f"[default: as the suffix of --output says, or {default}]"
         click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")(command)
         click.option("-o", "--output", metavar="PATH", help=folder)(command)
-        return click.option("--format", "form", type=click.Choice(_FORMATS, case_sensitive=False), help=usual)(command)
+        return click.option("--format", "form", type=click.Choice(FORMATS, case_sensitive=False), help=usual)(command)
 
     return decorated
 
@@ -44,14 +39,14 @@ def chosen_format(form: str | None, as_json: bool, output: str | None, default: 
     if as_json and form not in (None, "json"):
         raise click.UsageError(f"--json does not go with --format {form}")
     suffix = Path(output or "").suffix.lower().removeprefix(".")
-    return form or ("json" if as_json else suffix if suffix in _FORMATS else default)
+    return form or ("json" if as_json else suffix if suffix in FORMATS else default)
 
 
 @attrs.frozen
 class Output:
     """Where transcripts go, and in which `form`. `inputs` are the files that must not be replaced."""
 
-    form: str
+    form: Format
     path: str | None
     overwrite: bool
     inputs: Sequence[StrPath | None]
@@ -61,29 +56,27 @@ class Output:
         failed: list[Transcript] = []
         reported = printing_errors(transcripts, failed)
         is_folder = self.path and (len(recordings) > 1 or Path(self.path).is_dir() or self.path.endswith("/"))
-        if self.form in _SUBTITLES and is_folder:
-            for path, transcript in zip(self._files_for(recordings), reported, strict=True):
+        if self.form.name in SUBTITLES and is_folder:
+            for path, recording, transcript in zip(self._files_for(recordings), recordings, reported, strict=True):
                 if not transcript.error:
                     with self._opened(path) as write:
-                        write(_text_of(transcript, self.form))
-        elif self.form in _SUBTITLES and len(recordings) > 1:
+                        write(self.form.lines(transcript, recording))
+        elif self.form.name in SUBTITLES and len(recordings) > 1:
             raise click.UsageError(f"subtitles are for one recording; for these {len(recordings):,}, add -o FOLDER")
         else:
             if self.path:
                 refuse_input_as_output(self.path, [*self.inputs, *(own.file for own in recordings)])
             with self._opened(self.path) as write:
-                if self.form == "json":
-                    write(json.dumps([_as_json(own) for own in reported], indent=2) + "\n")
-                for transcript in reported:
-                    write("" if transcript.error else _text_of(transcript, self.form))
+                write(json_text(list(map(as_json, reported))) + "\n" if self.form.name == "json" else self.form.header)
+                for transcript, recording in zip(reported, recordings, strict=False):
+                    write("" if transcript.error else self.form.lines(transcript, recording))
                 if self.path and len(failed) == len(recordings):
                     exit_if_failed(len(failed), len(recordings))
         exit_if_failed(len(failed), len(recordings))
 
     def _files_for(self, recordings: "Sequence[Recording]") -> list[Path]:
-        names = [
-            re.sub(r'[\\/:*?"<>|\x00-\x1f]', "_", own.id).lstrip(".")[:200] + f".{self.form}" for own in recordings
-        ]
+        stems = (re.sub(r'[\\/:*?"<>|\x00-\x1f]', "_", recording.id).lstrip(".")[:200] for recording in recordings)
+        names = [f"{stem}.{self.form.name}" for stem in stems]
         name, count = Counter(map(str.casefold, names)).most_common(1)[0]
         if count > 1:
             raise Error(f"{count} recordings would be written to {name}; give them ids of their own", place=self.path)
@@ -101,43 +94,6 @@ class Output:
             return
         with writing_file(path, overwrite=self.overwrite) as staged, staged.open("w", encoding="utf-8") as file:
             yield file.write
-
-
-def _text_of(transcript: Transcript, form: str) -> str:
-    if form in _SUBTITLES:
-        return _SUBTITLES[form]([attrs.evolve(word, text=printable_field(word.text)) for word in transcript.words])
-    if form == "ctm":
-        name = "_".join(printable_field(transcript.id).split())
-        return "".join(_ctm_line(name, word) for word in transcript.words)
-    if form == TIMESTAMPS:
-        return "".join(timestamp_line(transcript.id, word) for word in transcript.words)
-    return line_of(transcript.id, transcript.text)
-
-
-def _ctm_line(name: str, word: Word) -> str:
-    confidence = "" if word.confidence is None else f" {word.confidence:.3f}"
-    return f"{name} 1 {word.start:.3f} {word.end - word.start:.3f} {printable_field(word.text)}{confidence}\n"
-
-
-def timestamp_line(name: str, word: Word) -> str:
-    confidence = [] if word.confidence is None else [f"{word.confidence:.3f}"]
-    return line_of(name, f"{word.start:.2f}", f"{word.end:.2f}", word.text, *confidence)
-
-
-def line_of(*fields: str) -> str:
-    return "\t".join(map(printable_field, fields)) + "\n"
-
-
-def printable_field(text: str) -> str:
-    # Some scripts are spelled with the zero-width joiners, which `printable` would write out.
-    return "".join(c if c in "\u200c\u200d\u3000" else printable(c) for c in text.replace("\n", " "))
-
-
-def _as_json(transcript: Transcript) -> dict[str, object]:
-    words = [attrs.asdict(word, filter=lambda _, value: value is not None) for word in transcript.words]
-    error = transcript.error and str(transcript.error)
-    language = {"language": transcript.language} if transcript.language else {}
-    return {"id": transcript.id, "text": transcript.text, "words": words, "error": error, **language}
 
 
 def printing_errors(transcripts: Iterable[Transcript], failed: list[Transcript]) -> Iterator[Transcript]:

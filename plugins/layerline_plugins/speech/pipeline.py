@@ -1,27 +1,26 @@
-"""Recordings to words. Short ones are gathered into batches."""
+"""Recordings to words. Their pieces are gathered into pools, so that short ones share a batch."""
 
-import statistics
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 import attrs
-import numpy as np
 
-from layerline import Diagnostic, Error, InputError, Place
+from layerline import Error
 
-from .arrays import as_tensor
-from .cutting import Samples
-from .decoder import ArraySearch, Decoder, DecoderSetup, Search
-from .emitting import Block, Emitter, Timeline, checked_finite
+from .arrays import Samples
+from .decoder import Decoder, DecoderSetup
+from .emitting import Block, Emitter, Piece
 from .recordings import Recording
 from .settings import SpeechSettings
+from .sound import Sound
 from .targets import Targets
 from .transcript import Transcript, Word
+from .transcription import Transcription, Utterance
 
-_POOL_SECONDS = 120
+_POOL_SECONDS, _MOST_POOL_STEPS = 120, 1000
 
-_Recordings = list[tuple[Recording, Samples]]
+_Pool = list[tuple[Transcription, int | None, Piece | Block | None]]
+"""What is to be decoded next, each with its recording and its channel. None ends a recording."""
 
 
 @attrs.frozen
@@ -49,96 +48,59 @@ class Pipeline:
         return [column.name for column in self.settings.columns]
 
     def transcripts(self, recordings: Sequence[Recording]) -> Iterator[Transcript]:
-        """The transcripts in order. Short recordings are gathered, and are computed while the next ones are read."""
+        """The transcripts in order."""
         self.emitter.prepare_for(recordings)
+        sounds = map(self.emitter.sound_of, recordings)
+        yield from self._run(Transcription(sound, self.emitter, self.decoder) for sound in sounds)
+
+    def streamed(self, chunks: Iterable[Samples], sound: Sound) -> Iterator[Word]:
+        """The words of the sound, whose samples are these chunks, each as soon as it is certain."""
+        utterance = Utterance(self.decoder.start(), sound.recording.place)
+        for block in self.emitter.streamed(chunks, sound):
+            yield from utterance.push(block)
+
+    def _run(self, transcriptions: Iterable[Transcription]) -> Iterator[Transcript]:
+        """The network hears one pool while the one before is decoded and the next is read."""
         worker, previous = ThreadPoolExecutor(1), iter(list[Transcript]())
         try:
-            for waiting, other in self._pools(recordings):
+            for pool in self._pools(transcriptions):
                 # A decoder takes all the cores itself, and would only be held up.
                 yield from previous if self.setup.facts.has_decoder else ()
-                blocks = worker.submit(self.emitter.utterances, [(own.start, samples) for own, samples in waiting])
+                blocks = worker.submit(self.emitter.blocks_of, [step for _, _, step in pool if step])
                 yield from previous
-                previous = self._transcribe_batch(waiting, blocks.result)
-                if other:
-                    yield from previous
-                    yield self._transcribe_alone(*other)
+                previous = self._decoded(pool, blocks.result)
             yield from previous
         finally:
             worker.shutdown(cancel_futures=True)
 
-    def streamed(self, chunks: Iterable[Samples], place: Place, start: float = 0) -> Iterator[Word]:
-        """The words of audio that begins `start` seconds into its file."""
-        return self._words(self.emitter.streamed(chunks, place, start), place, [])
+    def _pools(self, transcriptions: Iterable[Transcription]) -> Iterator[_Pool]:
+        pool: _Pool = []
+        seconds = 0.0
+        for transcription in transcriptions:
+            for channel, step in transcription.steps():
+                if seconds >= _POOL_SECONDS or len(pool) >= _MOST_POOL_STEPS:
+                    yield pool
+                    pool, seconds = [], 0
+                pool.append((transcription, channel, step))
+                if isinstance(step, Piece):
+                    seconds += max(len(step.samples), self.emitter.lengths.padded_to or 0) / self.rate
+                else:
+                    seconds += len(step.emissions) * step.step
+            pool.append((transcription, None, None))
+            if transcription.error:
+                # The empty pool has this one decoded before more is read, so that messages come in order.
+                yield from (pool, [])
+                pool, seconds = [], 0
+        yield pool
 
-    def _pools(
-        self, recordings: Iterable[Recording]
-    ) -> Iterator[tuple[_Recordings, tuple[Recording, Iterator[Block] | Error] | None]]:
-        """Runs of short recordings with their samples, each with any long or faulty recording that ends it."""
-        waiting: _Recordings = []
-        samples = 0
-        for recording in recordings:
-            try:
-                found: Samples | Iterator[Block] | Error = self.emitter.read(recording)
-            except Error as error:
-                found = error
-            if isinstance(found, np.ndarray):
-                waiting.append((recording, found))
-                samples += len(found)
-            if not isinstance(found, np.ndarray) or samples >= _POOL_SECONDS * self.rate:
-                yield waiting, None if isinstance(found, np.ndarray) else (recording, found)
-                waiting, samples = [], 0
-        yield waiting, None
-
-    def _transcribe_alone(self, recording: Recording, blocks: Iterator[Block] | Error) -> Transcript:
-        if isinstance(blocks, Error):
-            return Transcript(recording.id, error=blocks)
-        try:
-            languages: list[str] = []
-            words = tuple(self._words(blocks, recording.place, languages))
-            return Transcript(recording.id, words, language=statistics.mode(languages) if languages else None)
-        except Error as error:
-            return Transcript(recording.id, error=error)
-
-    def _transcribe_batch(self, waiting: _Recordings, pending: Callable[[], list[Block]]) -> Iterator[Transcript]:
-        try:
-            blocks = pending()
-        except InputError as error:
-            # The network refuses some length, so each recording is tried alone.
-            for recording, samples in waiting:
-                again = partial(self.emitter.utterances, [(recording.start, samples)])
-                refused = Transcript(recording.id, error=_refusal_of(recording, error))
-                yield from self._transcribe_batch([(recording, samples)], again) if len(waiting) > 1 else [refused]
-            return
-        for (recording, _), block in zip(waiting, blocks, strict=True):
-            try:
-                search = self.decoder.start()
-                words = tuple(_pushed(search, Timeline(), block, recording.place))
-                yield Transcript(recording.id, words, letters=search.letters, language=search.language)
-            except Error as error:
-                yield Transcript(recording.id, error=error)
-
-    def _words(self, blocks: Iterable[Block], place: Place, languages: list[str]) -> Iterator[Word]:
-        utterance = None
-        for block in blocks:
-            utterance = utterance or (self.decoder.start(), Timeline())
-            yield from _pushed(*utterance, block, place)
-            languages += filter(None, [utterance[0].language])
-            utterance = None if block.last else utterance
-
-
-def _pushed(search: Search, timeline: Timeline, block: Block, place: Place) -> list[Word]:
-    timeline.add(block)
-    search.heard = block.frame_at(block.end)
-    emissions = checked_finite(place, block.emissions)
-    if isinstance(search, ArraySearch):
-        segments = search.push(emissions, last=block.last)
-    else:
-        segments = search.push(as_tensor(emissions), last=block.last)
-    return [Word(own.text, *timeline.span(own.start, own.end)) for own in segments]
-
-
-def _refusal_of(recording: Recording, error: Error) -> Error:
-    """The network's error, led by the recording even where it points into the architecture."""
-    if error.diagnostic.place is None:
-        return error.at(recording.place)
-    return Error(Diagnostic("error", recording.place, "the network cannot take it"), *error.diagnostics)
+    def _decoded(self, pool: _Pool, pending: Callable[[], list[Block | Error]]) -> Iterator[Transcript]:
+        blocks = iter(pending())
+        for transcription, channel, step in pool:
+            if step:
+                transcription.add(channel, next(blocks))
+                continue
+            with transcription.sound as sound:
+                transcript = transcription.finish()
+                if transcript is None:
+                    (transcript,) = self._run([Transcription(sound, self.emitter, self.decoder, mixes=True)])
+            yield transcript

@@ -1,4 +1,4 @@
-"""The entry point of the speech plugin, which opens the registries of front ends and decoders to other plugins."""
+"""The entry point of the speech plugin, which opens the registries of segmenters, front ends and decoders."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +22,11 @@ class Hooks:
     @hookspec
     def layerline_front_ends(self) -> list[Entry]:
         """Return entries whose targets are subclasses of `layerline_plugins.speech.FrontEnd`."""
+        raise NotImplementedError
+
+    @hookspec
+    def layerline_segmenters(self) -> list[Entry]:
+        """Return entries whose targets are subclasses of `layerline_plugins.speech.Segmenter`."""
         raise NotImplementedError
 
     @hookspec
@@ -51,7 +56,7 @@ def layerline_commands() -> list[Entry]:
     return [
         Entry("transcribe", f"{__package__}.commands:transcribe", "Turn audio into text."),
         Entry("test", f"{__package__}.commands:test", "Measure a model's error rates on a list."),
-        Entry("align", f"{__package__}.align_command:align", "Time each word of a known text.", gives_way=True),
+        Entry("align", f"{__package__}.alignment.command:align", "Time each word of a known text.", gives_way=True),
         Entry("predict", f"{__package__}.predict_command:predict", "Predict each row of a table.", gives_way=True),
     ]
 
@@ -66,6 +71,22 @@ def layerline_speech_settings(model: "Model") -> "SpeechSettings | None":
 @hookimpl
 def layerline_front_ends() -> list[Entry]:
     return [Entry(name, f"{__package__}.features:Features", summary) for name, summary in _FEATURES.items()]
+
+
+@hookimpl
+def layerline_segmenters() -> list[Entry]:
+    package = f"{__package__}.segmenting"
+    return [
+        Entry("voice", f"{package}.voice:VoiceSegmenter", "The speech that Silero's voice detector finds."),
+        Entry("pauses", f"{package}.pauses:PauseSegmenter", "Sound of any kind, which is cut where it is quiet."),
+        Entry("none", f"{package}.pauses:NoSegmenter", "The recording as a whole."),
+    ]
+
+
+@hookimpl
+def layerline_importers() -> list[Entry]:
+    target = f"{__package__}.segmenting.silero:SileroImporter"
+    return [Entry("silero", target, "The weights of Silero's voice detector", gives_way=True)]
 
 
 @hookimpl

@@ -1,8 +1,5 @@
 """`core predict`."""
 
-import csv
-import json
-import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
@@ -14,12 +11,10 @@ import click
 import layerline
 from layerline import Error, Model
 from layerline.files import refuse_input_as_output, writing_file
-from layerline.text import counted, printable
+from layerline.text import counted, json_text, printable
 
 from .output import print_error
-
-_FORMULA = re.compile(r"\s*[-=+@]|[\t\r]")
-_NUMBER = re.compile(r"\s*[-+]?[\d.,]+([eE][-+]?\d+)?\s*")
+from .tables import csv_line
 
 Predicted = tuple[Mapping[str, Any], Mapping[str, Any] | Error]
 
@@ -43,7 +38,7 @@ def predict(model: str, table: str, output: str | None, overwrite: bool, as_json
             file = stack.enter_context(staged.open("w", encoding="utf-8", newline=""))
         rows, failed = _joined(_predictions(layerline.load(model), model, table))
         if as_json:
-            file.write(json.dumps(rows, indent=2, ensure_ascii=False) + "\n")
+            file.write(json_text(rows) + "\n")
         else:
             _write_csv(rows, file, "\t" if Path(output or "").suffix.lower() == ".tsv" else ",")
     if failed:
@@ -88,14 +83,7 @@ def _joined(predicted: Iterable[Predicted]) -> tuple[list[dict[str, Any]], int]:
 
 def _write_csv(rows: list[dict[str, Any]], file: TextIO, separator: str) -> None:
     names = list(dict.fromkeys(name for row in rows for name in row))
-    writer = csv.writer(file, delimiter=separator, lineterminator="\n")
     table: list[list[Any]] = [names, *([row.get(name) for name in names] for row in rows)]
     for cells in table:
-        texts = map(_as_text, cells)
-        writer.writerow(map(printable, texts) if file.isatty() else texts)
-
-
-def _as_text(cell: Any) -> str:
-    """A cell that a spreadsheet would run as a formula gets an apostrophe before it."""
-    text = cell if isinstance(cell, str) else "" if cell is None else json.dumps(cell, ensure_ascii=False)
-    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+        line = csv_line(cells, separator)
+        file.write(printable(line) if file.isatty() else line)

@@ -3,7 +3,7 @@
 import collections
 import math
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import attrs
@@ -22,15 +22,15 @@ from ..readers import (
     Mixer,
     Row,
     Stretch,
-    audio_blocks,
     audio_seconds,
-    find_file,
+    channel_blocks,
+    file_named_in,
     is_list,
     quoted_names,
     read_rows,
     stretch_of,
 )
-from .cutting import Samples
+from .arrays import Samples
 
 Input = StrPath | tuple[ArrayLike, int]
 """A sound file, a folder, list or table of them, "-" for standard input, or samples with their rate."""
@@ -68,17 +68,22 @@ class Recording:
         """Where a message about it points: its row in a list, or else its file or id."""
         return self.row or Place(self.file or self.id)
 
-    def blocks(self, rate: int, seconds: float, channel: int | None) -> Iterator[Samples]:
+    @property
+    def can_be_read_again(self) -> bool:
+        return isinstance(self.source, tuple) or bool(self.file and os.path.isfile(self.file))  # noqa: PTH113
+
+    def blocks(self, rate: int, seconds: float, warn: Callable[..., None]) -> Iterator[Samples]:
+        """The samples, in blocks `(N, channels)`. `warn` is told of any sound that is missing."""
         if isinstance(self.source, Error):
             raise self.source
         if isinstance(self.source, tuple):
-            samples, size = mono(*self.source, rate, channel, self.place), round(rate * seconds)
+            samples, size = channels_of(*self.source, rate), round(rate * seconds)
             yield from (samples[start : start + size] for start in range(0, len(samples), size))
             return
         try:
-            yield from audio_blocks(self.source, rate, seconds=seconds, channel=channel, stretch=self.stretch)
+            yield from channel_blocks(self.source, rate, seconds=seconds, stretch=self.stretch, warn=warn)
         except AudioError as error:
-            if self.source == 0 and channel is None:
+            if self.source == 0:
                 advice = "a pipe cannot carry every format; WAV works, as from: ffmpeg -i FILE -f wav -"
                 raise Error(attrs.evolve(error.diagnostic, help=advice)) from None
             raise (Error(error.diagnostic.brief, place=self.row) if self.row else error) from None
@@ -157,7 +162,7 @@ def listed_in(path: StrPath, columns: Sequence[str], *, with_text: bool = False)
         raise Error("it names no recordings", place=path)
     recordings = []
     for row in rows:
-        audio = find_file(_cell(row, audio_names), Path(path).parent)
+        audio = file_named_in(path, _cell(row, audio_names))
         reference = _cell(row, text_names) if with_text else None
         try:
             stretch = stretch_of(row)
@@ -185,8 +190,8 @@ def _warn_of_durations_without_offsets(rows: Sequence[Row], recordings: Sequence
             return
 
 
-def mono(samples: ArrayLike, own_rate: int, rate: int, channel: int | None, place: Place) -> Samples:
-    """An array `(N,)` or `(N, channels)`, of floats between -1 and 1 or of signed integers, as a file would give it."""
+def channels_of(samples: ArrayLike, own_rate: int, rate: int) -> Samples:
+    """An array `(N,)` or `(N, channels)`, of floats or of signed integers, as floats `(N, channels)` at `rate`."""
     array = np.asarray(samples)
     if array.dtype.kind != "f" and array.dtype not in (np.int16, np.int32):
         raise Error(f"samples must be floats, int16 or int32, and these are {array.dtype}")
@@ -194,10 +199,10 @@ def mono(samples: ArrayLike, own_rate: int, rate: int, channel: int | None, plac
         raise Error(f"samples must have the shape (samples,) or (samples, channels), and these have {array.shape}")
     if not own_rate >= 100:
         raise Error(f"the rate of samples is in Hz, and cannot be {own_rate}")
-    mixer = Mixer(channel)
-    row = mixer.mono(array if array.ndim == 2 else array[:, None])
-    mixer.warn_if_cancelled(place)
-    return np.asarray(row if own_rate == rate else soxr.resample(row, own_rate, rate), np.float32)
+    floats = Mixer().floats(array if array.ndim == 2 else array[:, None])
+    if not np.isfinite(floats.sum(dtype=np.float64)):
+        raise Error("it holds samples that are not finite numbers")
+    return np.asarray(floats if own_rate == rate else soxr.resample(floats, own_rate, rate), np.float32)
 
 
 def _cell(row: Row, names: tuple[str, ...]) -> str:

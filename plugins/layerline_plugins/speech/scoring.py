@@ -1,20 +1,23 @@
 """Word and token error rates."""
 
-import unicodedata
 from collections.abc import Sequence
 
 import attrs
 from rapidfuzz.distance import Levenshtein
 
-from .targets import SpellingError, Targets
+from .targets import TURKISH_LETTERS, SpellingError, Targets
 from .tokens import composed
+from .transcript import Transcript
+from .typed_text import plain_words, with_plain_apostrophes
 from .words import PathReader, Segment, letters_of_class, separator_name
 
 
-def plain_words(text: str) -> list[str]:
-    """The words in lower case and without punctuation, but for an apostrophe inside one."""
-    kept = (c if c == "'" or unicodedata.category(c)[0] != "P" else " " for c in composed(text).replace("\u2019", "'"))
-    return list(filter(None, (word.strip("'") for word in "".join(kept).casefold().split())))
+def words_of(transcript: Transcript) -> list[str]:
+    """What lies between spaces. A word of phones has spaces of its own."""
+    words: list[str] = []
+    for word in transcript.words:
+        words.append(words.pop() + word.text if word.attached and words else word.text)
+    return words
 
 
 @attrs.define
@@ -34,19 +37,23 @@ class ErrorRates:
         letters = reader.letters(path)
         self.add(reference, [word.text for word in reader.joined(letters)], [letter.text for letter in letters])
 
-    def add(self, reference: str, words: Sequence[str], letters: Sequence[str] | None = None) -> None:
+    def add(
+        self, reference: str, words: Sequence[str], letters: Sequence[str] | None = None, language: str | None = None
+    ) -> None:
         """Count one utterance from its words. Their `letters` are by default those that spell them."""
         expected = composed(reference).split()
         if self.targets.settings.punctuates:
-            expected, words, letters = plain_words(reference), plain_words(" ".join(words)), None
+            texts = reference, " ".join(words)
+            is_turkish = language in ("tr", "az") if language else not TURKISH_LETTERS.isdisjoint("".join(texts))
+            (expected, words), letters = (plain_words(text, is_turkish=is_turkish) for text in texts), None
         expected_letters = self._without_outer_separators(self._letters(expected))
         found_letters = self._without_outer_separators(self._letters(words) if letters is None else letters)
         if self.targets.are_phones and letters is not None:
             expected = self._as_phones(expected)
         self.utterances += 1
-        self.word_errors += Levenshtein.distance(expected, list(words))
+        self.word_errors += _distance(expected, words)
         self.words += len(expected)
-        self.token_errors += Levenshtein.distance(expected_letters, found_letters)
+        self.token_errors += _distance(expected_letters, found_letters)
         self.tokens += len(expected_letters)
 
     @property
@@ -83,3 +90,8 @@ class ErrorRates:
         separator = [separator_name(self.targets)]
         inner = list(letters[list(letters[:1]) == separator :])
         return inner[:-1] if inner[-1:] == separator else inner
+
+
+def _distance(expected: Sequence[str], found: Sequence[str]) -> int:
+    """A model whose tokens have both kinds of apostrophe may write either."""
+    return Levenshtein.distance(*([*map(with_plain_apostrophes, side)] for side in (expected, found)))

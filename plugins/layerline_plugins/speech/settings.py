@@ -83,22 +83,24 @@ class SpeechSettings:
     """All that speech needs to know of a model beside its network and tokens. `features` is None if it takes no audio.
 
     `columns` are those of the table that it learned from, and `tokens_file` and `lexicon_file` are the names that
-    those files had then.
+    those files had then. `segmenter` cuts recordings unless the user names another.
     """
 
     features: FeatureSettings | None
     criterion: Criterion
     targets: TargetSettings = TargetSettings()
     decoder: str = "greedy"
+    segmenter: str = "pauses"
     columns: Sequence[Column] = ()
     tokens_file: str = ""
     lexicon_file: str = ""
     names: SettingNames = attrs.Factory(SettingNames)
 
     def as_model_settings(self) -> dict[str, Any]:
-        """The features, criterion, targets and decoder as entries for `model.settings`, where speech finds them."""
+        """The features, criterion, targets, decoder and segmenter as entries for `model.settings`."""
         parts = {"features": self.features, "criterion": self.criterion, "targets": self.targets}
-        return {STORED: {**{key: own and attrs.asdict(own) for key, own in parts.items()}, "decoder": self.decoder}}
+        names = {"decoder": self.decoder, "segmenter": self.segmenter}
+        return {STORED: {**{key: part and attrs.asdict(part) for key, part in parts.items()}, **names}}
 
     @classmethod
     def stored_in(cls, model: "Model") -> "SpeechSettings | None":
@@ -114,7 +116,11 @@ class SpeechSettings:
             _checked(Criterion, stored.get("criterion")),
             _checked(TargetSettings, stored.get("targets")),
         )
-        return cls(features=features, criterion=criterion, targets=targets, decoder=stored["decoder"])
+        # Training, which records its criterion, may have taught the model other sounds than its segmenter lets through.
+        segmenter = "pauses" if "criterion" in model.settings else str(stored.get("segmenter", "pauses"))
+        return cls(
+            features=features, criterion=criterion, targets=targets, decoder=stored["decoder"], segmenter=segmenter
+        )
 
 
 def _checked(kind: type[T], values: object) -> T:

@@ -9,7 +9,7 @@ from layerline import Error, Hypotheses, Model
 
 MEMORY, WINDOW, FED = "memory", "window", "fed"
 
-_LONGEST = 100_000
+_LONGEST, _FLASHLIGHTS_DEFAULT = 100_000, 200
 _WINDOWS = {
     "diagonal": ("deviation",),
     "soft": ("deviation", "rate", "offset"),
@@ -24,6 +24,11 @@ class DecoderSettings:
     start: int
     end: int
     longest: int
+
+    @property
+    def is_limit_chosen(self) -> bool:
+        """Whether somebody chose `longest`. Flashlight saves its default as it would a choice."""
+        return self.longest != _FLASHLIGHTS_DEFAULT
 
     @classmethod
     def of(cls, decoder: Model) -> "DecoderSettings":

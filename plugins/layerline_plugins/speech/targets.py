@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -19,6 +20,10 @@ from .settings import SpeechSettings, TargetSettings
 from .tokens import Tokens, composed
 
 _MOST_PHONES, _LONGEST_PHONE = 400, 4
+_DOTTED_I, _DOTLESS_I = "\u0130", "\u0131"
+TURKISH_LETTERS = frozenset(_DOTTED_I + _DOTLESS_I)
+# Tokens with more letters than this are those of many languages, whatever Turkish ones are among them.
+_MOST_TURKISH_LETTERS = 45
 
 
 class SpellingError(Error):
@@ -139,12 +144,41 @@ class Targets:
 
     def in_own_case(self, word: str) -> str:
         """`word` in the letter case that the lexicon or the tokens have, where they lack it as it is."""
-        forms = [composed(form) for form in (word, word.lower(), word.upper())]
+        word = composed(word)
+        lower, upper = word.replace(_DOTTED_I, "i"), word
+        if self._is_turkish or (not TURKISH_LETTERS.isdisjoint(word) and self._alphabet & TURKISH_LETTERS):
+            lower, upper = lower.replace("I", _DOTLESS_I), word.replace("i", _DOTTED_I)
+        forms = [word, composed(lower.lower()), composed(upper.upper())]
         spelled = (form for form in forms if None not in map(self.tokens.index, self.letters(form)))
         return next(itertools.chain(filter(self._spellings.__contains__, forms), spelled), forms[0])
 
+    @cached_property
+    def _alphabet(self) -> set[str]:
+        return set(filter(str.isalpha, "".join(self.tokens.lines)))
+
+    @cached_property
+    def _is_turkish(self) -> bool:
+        letters = {letter.lower() for letter in self._alphabet}
+        return bool(self._alphabet & TURKISH_LETTERS) and len(letters) <= _MOST_TURKISH_LETTERS
+
     def letters(self, word: str) -> list[str]:
-        """A word's characters. An accent stays with its letter unless the tokens have the two only apart."""
+        """A word's characters. Several that make one token, such as `<unk>` or a long vowel, count as one."""
+        if not self._long_tokens:
+            return self._characters(word)
+        parts = self._long_tokens.split(word)
+        return [letter for n, part in enumerate(parts) for letter in ([part] if n % 2 else self._characters(part))]
+
+    @cached_property
+    def _long_tokens(self) -> re.Pattern[str] | None:
+        """The longest first. Word pieces are left to the lexicon or the tokenizer."""
+        names = {name for line in self.tokens.lines for name in map(composed, line.split()) if len(name) > 1}
+        if self.settings.word_pieces:
+            names = {name for name in names if re.fullmatch(r"<.+>|\[.+\]", name)}
+        names = {name for name in names if self.tokens.index(name) is not None}
+        return re.compile(f"({'|'.join(map(re.escape, sorted(names, key=len, reverse=True)))})") if names else None
+
+    def _characters(self, word: str) -> list[str]:
+        """An accent stays with its letter unless the tokens have the two only apart."""
         if word.isascii():
             return list(word)
         clusters: list[str] = []

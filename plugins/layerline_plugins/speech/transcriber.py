@@ -5,14 +5,16 @@ import warnings
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Unpack
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from layerline import Error, Place
+from layerline import Error
 from layerline.files import StrPath
 
-from .aligning import aligned
+from ..readers import Mixer
+from .alignment.aligning import aligned, check_aligns
 from .assembling import Options, check_streams, open_model, pipeline_for
-from .recordings import Input, mono, recordings_in
+from .recordings import Input, Recording, channels_of, recordings_in
 from .settings import speech_settings
 from .targets import Targets
 from .transcript import Transcript, Word
@@ -58,14 +60,16 @@ class Transcriber:
         recordings = recordings_in([audio], self._pipeline.column_names)
         if len(recordings) != 1:
             raise Error(f"a text is aligned to one recording, and this names {len(recordings):,}")
+        check_aligns(self._pipeline)
         self._pipeline.emitter.prepare_for(recordings)
-        return Transcript(recordings[0].id, aligned(self._pipeline, recordings[0], text))
+        return aligned(self._pipeline, recordings[0], text)
 
     def stream(self, blocks: Iterable[ArrayLike]) -> Iterator[Word]:
         """Each word as soon as it is certain, from blocks of samples at `rate` that may come as they are recorded."""
         check_streams(self._pipeline)
-        place, channel = Place("the stream"), self._pipeline.emitter.channel
-        return self._pipeline.streamed((mono(block, self.rate, self.rate, channel, place) for block in blocks), place)
+        emitter, mixer = self._pipeline.emitter, Mixer(self._pipeline.emitter.channel)
+        chunks = (mixer.mono(channels_of(block, self.rate, self.rate)) for block in blocks)
+        return self._pipeline.streamed(chunks, emitter.sound_of(Recording("the stream", (np.zeros(0), self.rate))))
 
 
 def decode(model: "Model", features: "torch.Tensor") -> list[int]:

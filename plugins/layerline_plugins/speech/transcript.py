@@ -1,5 +1,7 @@
 """What transcription gives."""
 
+from collections.abc import Iterable
+
 import attrs
 
 from layerline import Error
@@ -16,6 +18,12 @@ class Word:
     start: float
     end: float
     confidence: float | None = None
+    channel: int | None = None
+    """Its channel, counting from 0, if the channels hold different speech."""
+    attached: bool = False
+    """Whether no space comes before it, as after a dash or in Chinese."""
+    said: bool = True
+    """False for a word of an aligned text that the recording lacks. It then has no length."""
 
 
 @attrs.frozen
@@ -29,7 +37,13 @@ class Transcript:
     """The tokens as the best path had them, where they may differ from the words' spellings."""
     language: str | None = None
     """The code of the language that was asked for or found, where the model knows several."""
+    warnings: tuple[str, ...] = ()
+    """Why the words may be incomplete, such as a file that is cut off."""
 
     @property
     def text(self) -> str:
-        return " ".join(word.text for word in self.words)
+        return text_of(self.words)
+
+
+def text_of(words: Iterable[Word]) -> str:
+    return "".join(word.text if word.attached else f" {word.text}" for word in words).removeprefix(" ")

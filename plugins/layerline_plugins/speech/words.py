@@ -1,9 +1,10 @@
 """From the class of each frame back to letters and words."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import attrs
 
+from .scripts import word_spans
 from .targets import Targets
 from .tokens import composed
 
@@ -15,6 +16,17 @@ class Segment:
     text: str
     start: int
     end: int
+    parts: "tuple[Segment, ...]" = attrs.field(default=(), eq=False, repr=False)
+    """The words in it, if it is several that no space parts."""
+
+    @classmethod
+    def of_letters(cls, letters: "Sequence[Segment]") -> "Segment":
+        """What these letters spell, which lie between two spaces."""
+        text = "".join(letter.text for letter in letters)
+        spans = word_spans(text) if len(letters) > 1 and not (text.isascii() and text.isalnum()) else []
+        owners = [letter for letter in letters for _ in letter.text] if len(spans) > 1 else []
+        parts = tuple(cls(composed(text[a:b]), owners[a].start, owners[b - 1].end) for a, b in spans if owners)
+        return cls(composed(text), letters[0].start, letters[-1].end, parts)
 
 
 class PathReader:
@@ -63,13 +75,14 @@ class PathReader:
         separator = separator_name(self._targets)
         if self._targets.are_phones and self._targets.separator is None:
             return list(letters)
-        between = " " if self._targets.are_phones else ""
         for letter in [*letters, Segment(separator, 0, 0)] if last else letters:
             if letter.text != separator:
                 self._word.append(letter)
             elif self._word:
-                text = composed(between.join(own.text for own in self._word))
-                words.append(Segment(text, self._word[0].start, self._word[-1].end))
+                word = Segment.of_letters(self._word)
+                if self._targets.are_phones:
+                    word = Segment(composed(" ".join(phone.text for phone in self._word)), word.start, word.end)
+                words.append(word)
                 self._word = []
         return words
 

@@ -112,12 +112,13 @@ def _digest(texts: list[str]) -> str:
     return hashlib.sha256(json.dumps(texts).encode()).hexdigest()
 
 
-def _encoded(own: Transcript) -> bytes:
-    fields = own.id, list(map(attrs.astuple, own.words)), own.error and str(own.error), own.letters, own.language
+def _encoded(transcript: Transcript) -> bytes:
+    words, error = list(map(attrs.astuple, transcript.words)), transcript.error and str(transcript.error)
+    fields = transcript.id, words, error, transcript.letters, transcript.language, transcript.warnings
     return zlib.compress(json.dumps(fields).encode())
 
 
 def _decoded(data: bytes) -> Transcript:
-    name, words, error, letters, language = json.loads(zlib.decompress(data))
+    name, words, error, letters, language, notes = json.loads(zlib.decompress(data))
     spelled = None if letters is None else tuple(letters)
-    return Transcript(name, tuple(Word(*own) for own in words), error and Error(error), spelled, language)
+    return Transcript(name, tuple(Word(*word) for word in words), error and Error(error), spelled, language, (*notes,))

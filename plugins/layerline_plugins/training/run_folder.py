@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -109,22 +109,33 @@ class RunFolder:
                     for folder in new:
                         folder.rmdir()
 
-    def save_best(self, model: Model) -> None:
-        model.save(self.path / BEST, overwrite=True)
+    def save_best(self, model: Model, files: Mapping[str, bytes]) -> None:
+        with self._saving(BEST, model, files):
+            pass
 
-    def save_last(self, model: Model, optimiser: dict[str, torch.Tensor], progress: Progress) -> None:
+    def save_last(
+        self, model: Model, files: Mapping[str, bytes], optimiser: dict[str, torch.Tensor], progress: Progress
+    ) -> None:
         """Replace `last` in one step, so that a kill leaves the weights and the state of one save."""
-        with writing_folder(self.path / LAST, overwrite=True) as staging:
-            try:
-                model.save(staging)
-                (staging / _PROGRESS).write_text(json.dumps(attrs.asdict(progress, recurse=False)), encoding="utf-8")
-                safetensors.torch.save_file(optimiser, staging / _OPTIMISER)
-            except Error as error:
-                raise Error(error.diagnostic.message, place=self.path / LAST) from error
-            except safetensors.SafetensorError as error:
-                raise Error(f"cannot write it: {error}", place=self.path / LAST) from error
+        with self._saving(LAST, model, files) as staging:
+            (staging / _PROGRESS).write_text(json.dumps(attrs.asdict(progress, recurse=False)), encoding="utf-8")
+            safetensors.torch.save_file(optimiser, staging / _OPTIMISER)
             shutil.copymode(staging / _PROGRESS, staging / _OPTIMISER)
         self.write_metrics(progress)
+
+    @contextmanager
+    def _saving(self, name: str, model: Model, files: Mapping[str, bytes]) -> Iterator[Path]:
+        """Give a folder that holds the model and these files. It replaces the one called `name` as the block ends."""
+        with writing_folder(self.path / name, overwrite=True) as staging:
+            try:
+                model.save(staging)
+                for file, content in files.items():
+                    (staging / file).write_bytes(content)
+                yield staging
+            except Error as error:
+                raise Error(error.diagnostic.message, place=self.path / name) from error
+            except safetensors.SafetensorError as error:
+                raise Error(f"cannot write it: {error}", place=self.path / name) from error
 
     def write_metrics(self, progress: Progress) -> None:
         with writing_file(self.path / METRICS, overwrite=True) as temporary:

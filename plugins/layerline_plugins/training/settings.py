@@ -124,4 +124,6 @@ class Settings:
     """Whether to draw the curves. None draws them if matplotlib is installed."""
     saved: Mapping[str, Any] = attrs.field(factory=dict)
     """JSON data that goes into `model.settings`, from which the caller can make these settings again."""
+    saved_files: Mapping[str, bytes] = attrs.field(factory=dict, repr=False)
+    """The content of further files for each saved model folder, by their names."""
     names: SettingNames = attrs.Factory(SettingNames)

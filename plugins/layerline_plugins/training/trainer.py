@@ -197,7 +197,7 @@ class Trainer:
                 self._write(progress or self.progress, is_best=is_best)
 
     def _write(self, progress: Progress, *, is_best: bool) -> None:
-        learner = self.learner
+        learner, files = self.learner, self.settings.saved_files
         self._add_elapsed_time()
         progress.seconds = self.progress.seconds
         learner.model.extras = learner.loss.extras()
@@ -205,10 +205,10 @@ class Trainer:
         # alone, since that is how a run looks whose `last` was deleted.
         best_first = is_best and self.folder.has_save()
         if best_first:
-            self.folder.save_best(learner.model)
-        self.folder.save_last(learner.model, learner.state(), progress)
+            self.folder.save_best(learner.model, files)
+        self.folder.save_last(learner.model, files, learner.state(), progress)
         if is_best and not best_first:
-            self.folder.save_best(learner.model)
+            self.folder.save_best(learner.model, files)
         self._saved_update = progress.update
 
     def _save_after_failure(self) -> None:

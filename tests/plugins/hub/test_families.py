@@ -113,7 +113,7 @@ def test_text_is_that_of_the_tokenizer(tmp_path, letters, tokenizer, settings):
     samples = np.concatenate(AUDIO * 3)
     path = model(**processor(audio=samples, sampling_rate=16000, return_tensors="pt")).logits[0].argmax(1)
     expected = processor.tokenizer.decode(path).split()
-    assert expected and speech.transcribe(tmp_path, (samples, 16000))[0].text.split() == expected
+    assert expected and speech.transcribe(tmp_path, (samples, 16000), segmenter="none")[0].text.split() == expected
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,7 @@ def test_speech_outputs(name):
     ids=str,
 )
 def test_transcripts(name, options):
-    found = speech.transcribe(loaded(name), SHARED / "sentences" / "en.lst", **options)
+    found = speech.transcribe(loaded(name), SHARED / "sentences" / "en.lst", segmenter="none", **options)
     assert [transcript.text for transcript in found] == expected(name)
 
 

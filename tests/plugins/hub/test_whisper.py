@@ -35,7 +35,7 @@ def test_a_random_one_gives_the_tokens_of_transformers(tmp_path, options):
     memory, ids = model.encode(features[None])[0], torch.tensor([[281, 283, 285, 287, 7, 9]])
     assert_close(model.decoder.encode(ids, inputs={"memory": memory})[0], theirs(given, decoder_input_ids=ids).logits)
     expected = pieces.decode(theirs.generate(given, **options)[0].tolist()).encode()
-    (found,) = speech.transcribe(tmp_path / "model", (samples, 16000), **options)
+    (found,) = speech.transcribe(tmp_path / "model", (samples, 16000), segmenter="none", **options)
     assert found.text.encode().split() == expected.split() != []
 
 
@@ -62,7 +62,7 @@ def tiny():
 @needs_shared
 @pytest.mark.slow
 def test_the_sentences_and_their_languages(tiny):
-    found = speech.transcribe(tiny, SENTENCES / "en.lst", backend="torch")
+    found = speech.transcribe(tiny, SENTENCES / "en.lst", backend="torch", segmenter="none")
     assert [f"{own.id}\t{own.text}" for own in found] == (SENTENCES / "whisper-tiny.tsv").read_text().splitlines()
     spanish = json.loads(core_here("transcribe", published(TINY), SENTENCES / "es.lst", "--json").stdout)
     assert {own.language for own in found} == {"en"} and {own["language"] for own in spanish} == {"es"}

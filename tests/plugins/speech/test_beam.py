@@ -95,9 +95,15 @@ def test_a_wrong_flag_is_a_wrong_call(flags, message, tone_folder):
     assert message in core_here("transcribe", tone_folder, "x.wav", *flags, status=2).stderr
 
 
+def test_a_language_model_has_effect_without_a_weight(tones, tone_folder, lexicon, lm, tmp_path):
+    lexicon.write_text("see c b\nsea c b\ni a\n")
+    call = ["transcribe", tone_folder, tones.write(tmp_path / "x.wav", "cb a cb"), "--lexicon", lexicon, "--lm", lm]
+    assert core_here(*call).stdout == "x\tsea i see\n" != core_here(*call, "--lmweight=0").stdout
+    assert transcribe(tone_folder, call[2], beam=Beam(lexicon=lexicon, lm=lm))[0].text == "sea i see"
+
+
 def test_a_language_model_that_cannot_work_says_why(tones, tone_folder, lexicon, lm, tmp_path):
     call = ["transcribe", tone_folder, tones.write(tmp_path / "x.wav", "a"), "--lexicon", lexicon, "--lm", lm]
-    assert "no effect while --lmweight is 0" in core_here(*call).stderr
     lm.write_text(ARPA.replace("se", "SE").replace("\ti", "\tI"))
     assert "same letter case" in core_here(*call, "--lmweight=1").stderr
     lm.write_text("not a model\n")

@@ -1,13 +1,16 @@
 """Subtitles, and the files that `core transcribe` writes."""
 
+import csv
 import json
 
 import av
+import numpy as np
 import pytest
+import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
-from layerline_plugins.speech import Word
+from layerline_plugins.speech import Transcriber, Word, transcribe
 from layerline_plugins.speech.subtitles import srt, vtt
 from support import core_here
 
@@ -73,3 +76,59 @@ def test_several_recordings(tones, tone_folder, tmp_path, monkeypatch):
         "would be written to a.srt"
         in core_here(*command[:2], "a.wav", "a.wav", "--format=srt", "-o", "x", status=1).stderr
     )
+
+
+def texts_of_cues(text):
+    words = [Word(word, 0.6 * index, 0.6 * index + 0.5) for index, word in enumerate(text.split())]
+    return [" ".join(lines) for *_, lines in cues(srt(words))]
+
+
+@pytest.mark.parametrize(
+    "sentences",
+    [
+        ["Please call Dr. Smith today.", "Ask for Mr. J. Lee.", "He is in the U.S. Army."],
+        ["- Are you there?", "- Yes, I am.", "\u2014 So am I.", "Take No. 7 home."],
+        ["Il a dit : « Viens ici ! »", "« Pourquoi pas ? »", "¿ Por qué no ?"],
+        ["मैं घर जा रहा हूँ।", "तुम कहाँ हो।"],
+        ["أين أنت الآن؟", "أنا في البيت۔", "شكرا لك جدا"],  # noqa: RUF001
+        ["Πού είσαι τώρα;", "Είμαι στο σπίτι."],
+    ],
+)
+def test_a_cue_is_a_sentence_with_its_punctuation(sentences):
+    assert texts_of_cues(" ".join(sentences)) == sentences
+
+
+@pytest.mark.parametrize(
+    ("tokens", "words"), [("你好世界", ["你", "好", "世", "界"]), ("きょう。", ["きょ", "う。"]), ("ไปดี", ["ไป", "ดี"])]
+)
+def test_a_script_without_spaces_is_timed_within_its_sentences(tones, tokens, words):
+    model, audio = tones.model(), (tones.say("abcé"), 8000)
+    model.tokens = ["|", *tokens]
+    for found in *transcribe(model, audio), Transcriber(model).align(audio, tokens):
+        assert found.text == tokens and [word.text for word in found.words] == words
+        assert [word.start for word in found.words] == pytest.approx(np.arange(0, 0.4, 0.4 / len(words)), abs=0.04)
+        assert cues(srt(found.words))[0][2] == [tokens]
+
+
+def test_ctm_names_the_file_and_the_channel(tones, tone_folder, tmp_path):
+    soundfile.write(tmp_path / "call.wav", np.stack([tones.say("ab ca"), tones.say("ba cb")], 1), 8000)
+    (tmp_path / "all.csv").write_text("path,offset\ncall.wav,0.3\n")
+    result = core_here("transcribe", tone_folder, tmp_path / "all.csv", "--format=ctm", "--channel=1")
+    name, channel, start, _, word = result.stdout.split()
+    assert (name, channel, word) == ("call", "2", "cb") and float(start) == pytest.approx(0.3, abs=0.03)
+
+
+def test_json_has_letters_as_they_are_and_no_control_characters(tones, tone_folder, tmp_path):
+    audio = tones.write(tmp_path / "número\u009b\u202e.wav", "é")
+    printed = core_here("transcribe", tone_folder, audio, "--json").stdout
+    assert '"id": "número\\u009b\\u202e"' in printed and '"text": "é"' in printed
+    assert json.loads(printed)[0]["id"] == audio.stem
+
+
+@pytest.mark.parametrize(("suffix", "separator", "header"), [("csv", ",", [["id", "text"]]), ("tsv", "\t", [])])
+def test_a_table_is_what_its_suffix_says_and_holds_no_formula(tones, tone_folder, tmp_path, suffix, separator, header):
+    inputs, path = [tones.write(tmp_path / name, "ab c") for name in ("=1+1.wav", 'a,"b.wav')], tmp_path / f"x.{suffix}"
+    core_here("transcribe", tone_folder, *inputs, "-o", path)
+    assert list(csv.reader(path.open(), delimiter=separator)) == [*header, ["'=1+1", "ab c"], ['a,"b', "ab c"]]
+    core_here("align", tone_folder, inputs[0], "@ab c", "-o", path, "--overwrite")
+    assert list(csv.reader(path.open(), delimiter=separator))[len(header)][::3] == ["'=1+1", "'@ab"]

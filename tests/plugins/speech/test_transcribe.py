@@ -139,10 +139,10 @@ def test_a_table_may_have_the_columns_that_the_model_was_trained_on(tones, liste
 
 
 def test_a_test_reports_what_it_cannot_score(tone_folder, listed):
-    listed.write_text("1 one.wav 400 abc.\n2 gone.wav 600 ba\n")
+    listed.write_text("1 one.wav 400 abc7\n2 gone.wav 600 ba\n")
     result = core_here("test", tone_folder, listed, "--json", status=1)
     assert {"wer": 100, "utterances": 1, "failed": 1}.items() <= json.loads(result.stdout).items()
-    assert "test.lst:1: warning: the tokens lack '.'" in result.stderr
+    assert "test.lst:1: warning: the tokens lack '7'" in result.stderr
     listed.write_text("1 one.wav 400\n")
     assert "no transcripts" in core_here("test", tone_folder, listed, status=1).stderr
 
@@ -255,7 +255,7 @@ def test_a_duration_without_an_offset_gets_a_warning_if_the_file_is_longer(tones
 def test_lost_sound_is_explained_and_a_channel_can_be_picked(tones, tone_folder, tmp_path):
     samples = tones.say("ab ca")
     soundfile.write(path := tmp_path / "a.wav", np.stack([samples, -samples], 1), 8000, "FLOAT")
-    assert "a.wav: warning: its channels are in opposite phase" in core_here("transcribe", tone_folder, path).stderr
+    assert core_here("transcribe", tone_folder, path).stdout == "a\tab ca\n"
     picked = core_here("transcribe", tone_folder, path, "--channel=1")
     assert (picked.stdout, picked.stderr) == ("a\tab ca\n", "")
     path.write_bytes(path.read_bytes()[: -8 * 2400])
@@ -296,3 +296,58 @@ def test_an_ideographic_space_can_be_a_token(tones, tmp_path):
         tmp_path / "tokens.txt",
     ]
     assert core_here(*call).stdout == "x\ta\u3000c\n"
+
+
+@pytest.mark.parametrize(("container", "codec"), [("wav", "pcm_s16le"), ("ogg", "libopus")])
+def test_each_result_carries_its_own_warnings(tones, tone_folder, tmp_path, container, codec):
+    data = encoded((tones.say("ab ca " * 9, 48000) * 32767).astype(np.int16), 48000, container, codec)
+    (whole := tmp_path / "whole").write_bytes(data)
+    (cut := tmp_path / "cut").write_bytes(data[: len(data) // 2])
+    printed = json.loads(core_here("transcribe", tone_folder, whole, cut, whole, "--json").stdout)
+    with pytest.warns(UserWarning, match="it is cut off"):
+        returned = transcribe(tone_folder, whole, cut, whole)
+    assert [row["warnings"] for row in printed] == [list(transcript.warnings) for transcript in returned]
+    assert [len(row["warnings"]) for row in printed] == [0, 1, 0] and "cut off" in printed[1]["warnings"][0]
+
+
+def test_a_table_may_name_files_under_the_working_folder(tones, tone_folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "lists").mkdir(), (tmp_path / "clips").mkdir()
+    tones.write("clips/a.wav", "ab")
+    (tmp_path / "lists" / "test.tsv").write_text("path\ttext\nclips/a.wav\tab\n")
+    assert core_here("transcribe", tone_folder, "lists/test.tsv").stdout == "a\tab\n"
+    assert core_here("test", tone_folder, "lists/test.tsv").stdout.startswith("WER 0.00%")
+    assert json.loads(core_here("align", tone_folder, "lists/test.tsv").stdout)[0]["text"] == "ab"
+
+
+def test_a_lexicon_in_the_working_folder_is_not_the_models_own(tones, tmp_path, monkeypatch):
+    tones.model(lexicon="lexicon.txt").save(folder := tmp_path / "models" / "deep" / "model")
+    monkeypatch.chdir(tmp_path)
+    tones.write("a.wav", "ab")
+    (tmp_path / "lexicon.txt").write_text("word c c c |\n")
+    (tmp_path / "a.lst").write_text("a a.wav 300 word\n")
+    assert "no word that the model's tokens can spell" in core_here("align", folder, "a.lst", status=1).stderr
+    (folder.parent / "lexicon.txt").write_text("word a b |\n")
+    assert json.loads(core_here("test", folder, "a.lst", "--json").stdout)["ter"] == 0
+
+
+@pytest.mark.parametrize(
+    ("tokens", "said", "reference"),
+    [
+        (["a", "b", "'", "s"], "abcé", "Ab\u2019s"),
+        (["a", "b", "\u2019", "s"], "abcé", "ab's"),
+        (["a", "b", "c", "s"], "abé ca ba", "\u201cAb\u2019s\u201d \u2014 ca-ba."),
+        (["i", "\u0131", "k", "l"], "bébc aéac", "ILIK \u0130L\u0130K"),
+        (["i", "a", "k", "l"], "aéac", "ILIK"),
+        (["<unk>", "i\u02d0", "i", "s"], "a ébc", "<unk>, si\u02d0i"),
+    ],
+)
+def test_a_reference_as_people_type_it_has_no_errors(tones, tmp_path, tokens, said, reference):
+    model = tones.model()
+    model.tokens = ["|", *tokens]
+    model.save(tmp_path / "model")
+    tones.write(tmp_path / "a.wav", said)
+    (tmp_path / "a.lst").write_text(f"a a.wav 500 {reference}\n", encoding="utf-8")
+    result = core_here("test", tmp_path / "model", tmp_path / "a.lst", "--json")
+    figures = json.loads(result.stdout)
+    assert (figures["wer"], figures["ter"], figures["tokens"]) == (0, 0, len(said)) and "warning" not in result.stderr

@@ -1,8 +1,11 @@
+import json
 import re
 
 import numpy as np
 import pytest
 import soundfile
+
+from support import core_here
 
 
 @pytest.mark.parametrize("cache", ["--cachemb=100", "--cachemb=0"])
@@ -60,3 +63,21 @@ def test_an_empty_list(work):
 def test_a_list_without_transcripts(work):
     work.write("train.lst", re.sub(r" [abc]+$", "", work.read("train.lst"), flags=re.M))
     assert "has no transcripts to learn from" in work.refusal()
+
+
+def test_transcripts_as_people_type_them_train_as_plain_ones_do(work):
+    work.train("--rundir=plain")
+    lines = [line.rpartition(" ") for line in work.read("train.lst").splitlines()]
+    work.write("train.lst", "".join(f"{head} \u201c{word.title()}\u201d \u2014.\n" for head, _, word in lines))
+    work.train("--rundir=typed")
+    assert work.distance("typed/last", "plain/last") == 0
+    work.write("train.lst", work.read("train.lst").replace("\u2014", "[ab]", 1))
+    assert "the tokens lack '[' and ']'" in work.refusal()
+
+
+def test_the_lexicon_stays_with_the_model(work):
+    work.write("words.txt", "".join(f"{word} {' '.join(word)} |\n" for word in ("ab", "ba")) + "hello c a b |\n")
+    work.train("--lexicon=words.txt")
+    work.write("words.txt", "other a |\n")
+    for model in "run/last", "run/best":
+        assert json.loads(core_here("align", model, "train2.wav", "hello").stdout)[0]["text"] == "hello"

@@ -82,6 +82,8 @@ def _job(
         advice = "; torchrun starts several processes" if "enable_distributed" in flags.ignored else ""
         warnings.warn(f"these flags have no effect here: {shown}{advice}", stacklevel=1)
     settings = training_settings(flags, tasks.criterion.name, architecture)
+    if tasks.lexicon:
+        settings = attrs.evolve(settings, saved_files={"lexicon.txt": read_text(tasks.lexicon).encode()})
     return _FlagsJob(with_brought(settings, flags, start.model, base) if start.model else settings, tasks, start, flags)
 
 

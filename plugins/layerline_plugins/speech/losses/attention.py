@@ -11,6 +11,9 @@ from layerline import Error, Hypotheses, Model
 from ...training import Loss
 from ..stepping import MEMORY, WINDOW, DecoderSettings, Steps, forced_scores
 
+# Where the length of the audio is not known. The usual encoder gives a frame for each 80 ms.
+_TOKENS_A_FRAME = 3
+
 
 class DecoderLoss(Loss):
     """A subclass gives a new model its `decoder` in `start_on`, and may set these three for training.
@@ -81,12 +84,17 @@ class DecoderLoss(Loss):
 
     def best_path(self, emissions: torch.Tensor) -> list[int]:
         """The tokens that greedy decoding gives, without the end."""
-        return self.greedy(emissions)[0]
+        return self.greedy(emissions, self.token_limit(_TOKENS_A_FRAME * len(emissions)))[0]
 
-    def greedy(self, memory: torch.Tensor) -> tuple[list[int], list[int]]:
-        """The tokens, and the frame that each attends to most if the decoder tells."""
+    def token_limit(self, plausible: int, chosen: int = 0) -> int:
+        """The most tokens of a text: the user's or the model's choice, or else what is `plausible` for its audio."""
+        usual = self.settings.longest if self.settings.is_limit_chosen else max(self.settings.longest, plausible)
+        return min(chosen or usual, self.decoder.report.timing.longest or chosen or usual)
+
+    def greedy(self, memory: torch.Tensor, longest: int) -> tuple[list[int], list[int]]:
+        """At most `longest` tokens, and the frame that each attends to most if the decoder tells."""
         steps, tokens, peaks = Steps(self.decoder, self.hypotheses(memory), memory), [self.settings.start], list[int]()
-        for _ in range(self.settings.longest):
+        for _ in range(longest):
             if (best := int(steps.push(tokens[-1:]).argmax())) == self.settings.end:
                 break
             tokens.append(best)

@@ -12,16 +12,20 @@ import click
 from layerline import Error
 from layerline.files import read_text
 
-from .options import files_read, network_options
-from .output import TIMESTAMPS, Output, chosen_format, output_options
-from .transcript import Transcript
+from ..formats import Format
+from ..options import files_read, network_options
+from ..output import Output, chosen_format, output_options
+from ..transcript import Transcript
 
 if TYPE_CHECKING:
-    from .pipeline import Pipeline
-    from .recordings import Recording
+    from ..pipeline import Pipeline
+    from ..recordings import Recording
 
 _MOST_TEXT_BYTES = 2**24
-_FILE_NAME = re.compile(r"\S*\.(txt|text|lab|md)", re.IGNORECASE)
+_OTHER_FORMATS = (".srt", ".vtt", ".json", ".lst", ".csv", ".tsv", ".ctm", ".doc", ".docx", ".odt", ".pdf", ".rtf")
+_SUFFIXES = (".txt", ".text", ".lab", ".md", *_OTHER_FORMATS)
+# With no space in it, this is a file's name whatever its suffix, and not a word.
+_PATH = re.compile(r"\S*[/\\]\S*|\S+\.[A-Za-z]\w{1,4}")
 
 
 @click.command()
@@ -49,9 +53,9 @@ def align(
     form = chosen_format(form, as_json, output, "json")
     words = None if text is None else _words_in(text)
 
+    from ..assembling import open_model, pipeline_for
+    from ..recordings import listed_in, recordings_in
     from .aligning import check_aligns
-    from .assembling import open_model, pipeline_for
-    from .recordings import listed_in, recordings_in
 
     pipeline = pipeline_for(open_model(model, options), options, lexicon=lexicon, spells=True)  # type: ignore[arg-type]
     check_aligns(pipeline)
@@ -62,16 +66,18 @@ def align(
         if len(recordings) != 1:
             raise click.UsageError("TEXT is for one recording; for several, give a list with their transcripts alone")
     inputs = files_read(model, options, audio, text, lexicon)  # type: ignore[arg-type]
-    Output(TIMESTAMPS if form == "text" else form, output, overwrite, inputs).write(
+    Output(Format(form, True, options["channel"]), output, overwrite, inputs).write(
         recordings, _alignments(pipeline, recordings)
     )
 
 
 def _words_in(text: str) -> str:
-    if Path(text).suffix.lower() in (".srt", ".vtt", ".json", ".lst", ".csv", ".tsv") and os.path.exists(text):  # noqa: PTH110
+    looks_like_file = text.lower().endswith(_SUFFIXES) or (len(text) < 4096 and _PATH.fullmatch(text))
+    if not (looks_like_file or os.path.exists(text)):  # noqa: PTH110
+        return text
+    if Path(text).suffix.lower() in _OTHER_FORMATS and os.path.exists(text):  # noqa: PTH110
         raise Error("TEXT must be plain text, with nothing but the words that are said", place=text)
-    is_file = os.path.exists(text) or _FILE_NAME.fullmatch(text)  # noqa: PTH110
-    return read_text(text, max_bytes=_MOST_TEXT_BYTES) if is_file else text
+    return read_text(text, max_bytes=_MOST_TEXT_BYTES)
 
 
 def _alignments(pipeline: "Pipeline", recordings: "Sequence[Recording]") -> Iterator[Transcript]:
@@ -80,6 +86,6 @@ def _alignments(pipeline: "Pipeline", recordings: "Sequence[Recording]") -> Iter
     pipeline.emitter.prepare_for(recordings)
     for recording in recordings:
         try:
-            yield Transcript(recording.id, aligned(pipeline, recording, recording.reference or ""))
+            yield aligned(pipeline, recording, recording.reference or "")
         except Error as error:
             yield Transcript(recording.id, error=error.at(recording.place))

@@ -1,0 +1,1 @@
+"""The time of each word of a known text in a recording."""

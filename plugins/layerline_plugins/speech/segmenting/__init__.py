@@ -1,0 +1,1 @@
+"""Segmenters, which cut a recording into the utterances that a model hears."""

@@ -1,0 +1,146 @@
+"""The decoding of one recording, whose blocks of emissions come one by one."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from layerline import Error, Place
+
+from .arrays import as_tensor
+from .cutting import halves
+from .decoder import ArraySearch, Decoder, Search
+from .emitting import Block, Emitter, Piece, Seams, Timeline, checked_finite, refusal_of
+from .loops import is_repetitive, is_too_long
+from .sound import Sound
+from .transcript import Transcript, Word, text_of
+from .voices import in_turns, say_the_same
+
+# A piece on which a decoder loops is halved until it is this short.
+_SHORTEST_RETRY_SECONDS = 3
+
+
+class Utterance:
+    """A search, with the time of each frame that it has been given."""
+
+    def __init__(self, search: Search, place: Place) -> None:
+        self.search, self._place, self._timeline = search, place, Timeline()
+
+    def push(self, block: Block) -> list[Word]:
+        """The words that are certain after this block."""
+        search, span = self.search, self._timeline.span
+        self._timeline.add(block)
+        search.heard = block.frame_at(block.end)
+        emissions = checked_finite(self._place, block.emissions)
+        if isinstance(search, ArraySearch):
+            segments = search.push(emissions, last=block.last)
+        else:
+            segments = search.push(as_tensor(emissions), last=block.last)
+        return [
+            Word(part.text, *span(part.start, part.end), attached=index > 0)
+            for segment in segments
+            for index, part in enumerate(segment.parts or [segment])
+        ]
+
+
+class Transcription:
+    """`steps` gives what the network must hear, and `add` takes each result. With `mixes`, there is one voice."""
+
+    def __init__(self, sound: Sound, emitter: Emitter, decoder: Decoder, *, mixes: bool = False) -> None:
+        self.sound, self._emitter, self._decoder, self._mixes = sound, emitter, decoder, mixes
+        self.error: Error | None = None
+        self._words: defaultdict[int | None, list[Word]] = defaultdict(list)
+        self._seams: defaultdict[int | None, Seams] = defaultdict(Seams)
+        self._utterances: dict[int | None, Utterance] = {}
+        self._languages: Counter[str] = Counter()
+        self._letters: list[tuple[str, ...] | None] = []
+
+    def steps(self) -> Iterator[tuple[int | None, Piece | Block]]:
+        """Each voice's pieces or, where the network streams, its blocks, with the voice's channel."""
+        sound, is_empty = self.sound, True
+        try:
+            for channel, chunks in [(None, sound.mixed())] if self._mixes else sound.voices():
+                for step in self._emitter.pieces(chunks, sound):
+                    is_empty = False
+                    yield channel, step
+                    if self.error:
+                        return
+        except Error as error:
+            self.error = error.at(sound.recording.place)
+        if is_empty and self._emitter.segmenter.finds_speech and not (self.error or sound.warnings):
+            sound.warn("no speech was found in it", help="with --segmenter pauses, the model hears every sound")
+
+    def add(self, channel: int | None, block: Block | Error | None) -> None:
+        """Decode a voice's next block, or with None what is left of it."""
+        try:
+            if isinstance(block, Error):
+                raise refusal_of(self.sound.recording, block)
+            for ready in () if self.error else self._seams[channel].push(block):
+                self._decode(channel, ready)
+        except Error as error:
+            self.error = self.error or error
+
+    def finish(self) -> Transcript | None:
+        """The transcript, or None if the voices turn out to be one, so that they must be heard again together."""
+        for channel in list(self._seams):
+            self.add(channel, None)
+        name, warnings = self.sound.recording.id, tuple(self.sound.warnings)
+        if self.error:
+            return Transcript(name, error=self.error, warnings=warnings)
+        if (words := self._merged()) is None:
+            return None
+        letters = self._letters[0] if len(self._letters) == 1 else None
+        return Transcript(name, tuple(words), letters=letters, language=self._language, warnings=warnings)
+
+    @property
+    def _language(self) -> str | None:
+        return max(self._languages, key=self._languages.__getitem__, default=None)
+
+    def _merged(self) -> list[Word] | None:
+        comparison, start = self.sound.comparison, self.sound.recording.start
+        voices = {
+            channel: kept
+            for channel, words in self._words.items()
+            if channel is not None and comparison and (kept := comparison.without_leaks(words, channel, start))
+        }
+        if len(voices) < 2:
+            return next(iter(voices.values()), self._words[None])
+        return None if say_the_same(voices) else in_turns(voices)
+
+    def _decode(self, channel: int | None, block: Block) -> None:
+        utterance = self._utterances.pop(channel, None) or self._new_utterance()
+        search, words = utterance.search, utterance.push(block)
+        if not block.last:
+            self._utterances[channel] = utterance
+        if block.piece and self._emitter.has_decoder:
+            text, seconds = text_of(words), block.end - block.start
+            loops = is_too_long(text, seconds)
+            may_loop = search.is_endless or ((search.cut_at or search.may_end_a_loop) and is_repetitive(text))
+            if (loops or may_loop) and self._decode_halves(channel, block.piece):
+                return
+            where = f"from {block.start:.2f} to {block.end:.2f} s"
+            if loops:
+                self.sound.warn(f"the decoder repeats itself {where}, so that part has no text")
+                return
+            if search.cut_at:
+                message = f"the text {where} stops at its limit of {search.cut_at:,} tokens"
+                self.sound.warn(message, help="raise it with --maxdecoderoutputlen")
+        self._words[channel] += words
+        self._letters.append(search.letters)
+        if search.language:
+            self._languages[search.language] += len(words)
+
+    def _new_utterance(self) -> Utterance:
+        search = self._decoder.start()
+        search.has_speech, search.usual_language = self._emitter.segmenter.finds_speech, self._language
+        return Utterance(search, self.sound.recording.place)
+
+    def _decode_halves(self, channel: int | None, piece: Piece) -> bool:
+        """Decode the piece again in two parts, unless it is too short for that."""
+        rate, fewest = self._emitter.lengths.rate, self._emitter.lengths.fewest
+        if len(piece.samples) < max(_SHORTEST_RETRY_SECONDS * rate, 4 * fewest):
+            return False
+        parts = [Piece(piece.start + first / rate, samples) for first, samples in halves(piece.samples, rate)]
+        for block in self._emitter.blocks_of(parts):
+            if isinstance(block, Error):
+                raise refusal_of(self.sound.recording, block)
+            self._decode(channel, block)
+        return True
