@@ -66,6 +66,7 @@ nav:
       - models.md
       - checkpoints.md
       - speech.md
+      - segmenters.md
       - decoders.md
       - training.md
       - data.md

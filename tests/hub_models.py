@@ -2,17 +2,11 @@
 
 import json
 import string
-from functools import cache
 
-import pytest
-import soundfile
 import tokenizers
 import torch
 import transformers
 
-from support import SHARED
-
-WAV2VEC2, PARAKEET = "facebook/wav2vec2-base-960h", "nvidia/parakeet-ctc-0.6b"
 LETTERS = ["<pad>", "<s>", "</s>", "<unk>", "|", *string.ascii_uppercase, "'"]
 TEXT = ["zero one two three four five six seven eight nine", "the quick brown fox jumps over the lazy dog"]
 _WAVEFORM = {
@@ -93,32 +87,6 @@ def assert_close(ours, theirs):
     """Within 2e-4 of the largest value."""
     assert ours.shape == theirs.shape
     assert (ours - theirs).abs().max() <= 2e-4 * theirs.abs().max()
-
-
-@cache
-def _why_unavailable(name):
-    import huggingface_hub
-
-    try:
-        huggingface_hub.hf_hub_download(name, "config.json", etag_timeout=20)
-    except OSError as error:
-        return f"the Hub does not give {name} here: {type(error).__name__}"
-    return None
-
-
-def published(name):
-    """The name by which Layerline opens the model. The test is skipped if the Hub cannot be reached."""
-    if reason := _why_unavailable(name):
-        pytest.skip(reason)
-    return f"hf:{name}"
-
-
-def sentences():
-    """The id, samples and text of each English sentence."""
-    rows = [line.split(maxsplit=3) for line in (SHARED / "sentences" / "en.lst").read_text().splitlines()]
-    return [
-        (name, soundfile.read(SHARED / "sentences" / path, dtype="float32")[0], text) for name, path, _, text in rows
-    ]
 
 
 def whisper(folder):

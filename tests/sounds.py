@@ -29,9 +29,9 @@ def encoded(samples, rate, container, codec, *, piped=False, options=None, track
         for stream in streams:
             stream.codec_context.options = {"strict": "experimental"}
             if codec.startswith("wma"):
-                stream.bit_rate = 64000
+                stream.codec_context.bit_rate = 64000
             if codec in ("tta", "wavpack"):
-                stream.format = "s16" if codec == "tta" else "s16p"
+                stream.codec_context.format = "s16" if codec == "tta" else "s16p"
         for stream in streams:
             frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples).reshape(1, -1), "s16", layout)
             frame.sample_rate, frame.pts = rate, 0
@@ -50,7 +50,7 @@ def film(container, codec, sounds, seconds, *, rate=48000, start=0, default=0):
         video = file.add_stream(pictures.get(container, "mpeg4"), rate=25, width=32, height=32)
         tracks = [file.add_stream(codec, rate=rate, layout="mono") for _ in sounds]
         for number, track in enumerate(tracks):
-            track.bit_rate = 64000
+            track.codec_context.bit_rate = 64000
             track.disposition = av.stream.Disposition.default.value * (number == default)
         file.start_encoding()
         packets = []

@@ -8,6 +8,7 @@ import re
 from pathlib import Path
 
 import click
+import pytest
 
 import layerline
 from layerline.cli.main import core
@@ -87,6 +88,7 @@ def surface():
 
 
 def test_the_public_surface_is_as_pinned():
+    pytest.importorskip("onnxruntime", reason="core export needs it")
     pinned, present = set(PINNED.read_text().splitlines()), set(surface())
     assert sorted(pinned - present) == [], "a released name is gone or has changed"
     assert sorted(present - pinned) == [], "run `python tests/test_surface.py` to promise these too"

@@ -97,6 +97,8 @@ def test_loading_takes_little_more_memory_than_the_weights(tmp_path):
      "import old/weights.safetensors -o old", "draw net.svg --nfeat 8 -o net.svg"],
 )  # fmt: skip
 def test_no_command_destroys_its_input(tmp_path, monkeypatch, arguments):
+    if arguments.startswith("export"):
+        pytest.importorskip("onnxruntime")
     monkeypatch.chdir(tmp_path)
     built().save("m")
     (tmp_path / "old").mkdir()

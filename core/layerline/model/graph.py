@@ -108,7 +108,9 @@ class JoinModule(torch.nn.Module):
 def _cropped(inputs: Sequence[torch.Tensor], axes: Sequence[int | None]) -> tuple[torch.Tensor, ...]:
     pairs = list(zip(inputs, axes, strict=True))
     lengths = [x.shape[3 - axis] for x, axis in pairs if axis is not None]
-    return tuple(x if axis is None else x.narrow(3 - axis, 0, reduce(torch.sym_min, lengths)) for x, axis in pairs)
+    # An export needs sym_min, which torch.compile refuses in some versions for lengths that are fixed.
+    shorter = min if torch.compiler.is_dynamo_compiling() else torch.sym_min
+    return tuple(x if axis is None else x.narrow(3 - axis, 0, reduce(shorter, lengths)) for x, axis in pairs)
 
 
 def module_of(layer: Layer) -> torch.nn.Module:

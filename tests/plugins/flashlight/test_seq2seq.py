@@ -89,6 +89,7 @@ def test_a_decoder_is_an_architecture_like_any_other(name, tmp_path):
     assert "DO 0.3" in edited.decoder.architecture.text
     assert speech.decode(edited, x) == speech.decode(layerline.load(FOLDER / f"{name}.bin"), x)
     assert {own.dtype for own in edited.double().decoder.parameters()} == {torch.float64}
+    pytest.importorskip("onnxruntime")
     assert "memory: float32" in core_here("export", folder, "--decoder", "-o", tmp_path / "decoder.onnx").stdout
 
 

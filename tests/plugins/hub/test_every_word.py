@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 import soundfile
 
-from hub_models import PARAKEET, WAV2VEC2, published, sentences
 from layerline_plugins.speech import Transcriber
 from layerline_plugins.speech.scoring import plain_words
 from meetings import RATE, Meeting, made_meeting, read, recorded_meeting
+from published import PARAKEET, WAV2VEC2, published, sentences
 from support import SHARED, core, needs_shared
 
 pytestmark = [pytest.mark.slow, needs_shared]

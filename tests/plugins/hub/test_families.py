@@ -3,7 +3,6 @@
 import json
 
 import numpy as np
-import onnxruntime
 import pytest
 import safetensors.torch
 import torch
@@ -162,6 +161,7 @@ def test_import_edit_and_export(tmp_path, family):
     (tmp_path / "new.arch").write_text(text)
     changes = json.loads(core_here("edit", folder, tmp_path / "new.arch", "-o", tmp_path / "small", "--json").stdout)
     assert changes["dropped"] and not changes["fresh"] and not changes["unsure"]
+    onnxruntime = pytest.importorskip("onnxruntime")
     is_speech = family in ("wav2vec2", "parakeet")
     core_here("export", source, "-o", tmp_path / "model.onnx", *["--features"] * is_speech)
     core_here("export", tmp_path / "small", "-o", tmp_path / "small.onnx")

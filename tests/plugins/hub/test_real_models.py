@@ -12,9 +12,10 @@ import transformers
 from rapidfuzz.distance import Levenshtein
 
 import layerline
-from hub_models import PARAKEET, WAV2VEC2, assert_close, published, sentences
+from hub_models import assert_close
 from layerline_plugins import speech
 from layerline_plugins.training import tokenizer_of
+from published import PARAKEET, WAV2VEC2, published, sentences
 from support import SHARED, core_here, needs_shared
 
 is_exhaustive = bool(os.environ.get("LAYERLINE_EXHAUSTIVE"))

@@ -9,9 +9,10 @@ import torch
 
 import hub_models
 import layerline
-from hub_models import assert_close, published, sentences
+from hub_models import assert_close
 from layerline_plugins import speech
 from layerline_plugins.speech.scoring import plain_words
+from published import published, sentences
 from support import SHARED, core_here, needs_shared
 
 pytestmark = pytest.mark.filterwarnings("error::layerline.ImportNote")

@@ -41,7 +41,7 @@ def test_the_modules_are_pytorchs():
     [(SPEECH, ["c_1", "wn_2", "ac_3", "query", "linear1", "wn_9", "l_10"]), ("E 8 9\nL 8 5", ["e_0"])],
 )
 def test_lora_learns_merges_and_saves(tmp_path, text, targets):
-    import peft
+    peft = pytest.importorskip("peft")
 
     model = built(text).eval()
     x = torch.randn(3, 21, 8) if text == SPEECH else torch.randint(9, (3, 21))

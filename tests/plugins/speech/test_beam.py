@@ -96,10 +96,11 @@ def test_a_wrong_flag_is_a_wrong_call(flags, message, tone_folder):
 
 
 def test_a_language_model_has_effect_without_a_weight(tones, tone_folder, lexicon, lm, tmp_path):
-    lexicon.write_text("see c b\nsea c b\ni a\n")
-    call = ["transcribe", tone_folder, tones.write(tmp_path / "x.wav", "cb a cb"), "--lexicon", lexicon, "--lm", lm]
-    assert core_here(*call).stdout == "x\tsea i see\n" != core_here(*call, "--lmweight=0").stdout
-    assert transcribe(tone_folder, call[2], beam=Beam(lexicon=lexicon, lm=lm))[0].text == "sea i see"
+    call = ["transcribe", tone_folder, tones.write(tmp_path / "x.wav", "cb"), "--lexicon", lexicon, "--lm", lm]
+    for likelier, text in ("sea", ARPA), ("see", ARPA.replace("-3\tsee", "-0.5\tsee")):
+        lm.write_text(text)
+        assert core_here(*call).stdout == f"x\t{likelier}\n"
+        assert transcribe(tone_folder, call[2], beam=Beam(lexicon=lexicon, lm=lm))[0].text == likelier
 
 
 def test_a_language_model_that_cannot_work_says_why(tones, tone_folder, lexicon, lm, tmp_path):

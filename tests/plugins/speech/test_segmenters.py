@@ -12,8 +12,8 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import hub_models
 import layerline
+import published
 from layerline_plugins.speech import Segmenter, SegmenterSettings, segmenters, speech_settings, transcribe
 from layerline_plugins.speech.segmenting.detector import Detector
 from support import core_here, needs_shared
@@ -23,7 +23,7 @@ RATE = 16000
 
 @pytest.fixture(scope="module")
 def sentences():
-    return [samples for _, samples, _ in hub_models.sentences()[10:16]]
+    return [samples for _, samples, _ in published.sentences()[10:16]]
 
 
 def pieces_of(samples, rate=RATE, name="voice", block=50_000, **fields):
@@ -107,7 +107,7 @@ def test_none_leaves_a_recording_whole_as_far_as_it_can():
 
 def test_a_published_model_is_gated_until_it_is_trained(tones, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    hub_models.wav2vec2(tmp_path / "source")
+    pytest.importorskip("hub_models", reason="needs transformers").wav2vec2(tmp_path / "source")
     core_here("import", "source", "-o", "imported")
     soundfile.write("a.wav", samples := np.sin(np.arange(2 * RATE) / 5) / 3, RATE)
     (tmp_path / "a.lst").write_text("a a.wav 2000 a\n")

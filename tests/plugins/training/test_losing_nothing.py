@@ -95,8 +95,8 @@ def test_a_fault_at_any_stage_loses_no_update(work, on_pass, monkeypatch, stage,
         "validation": (Tripwire, "forward", Tripwire.forward, lambda self, _: not self.training),
         "last validation": (Tripwire, "forward", Tripwire.forward, lambda *_: Tripwire.passes == 9),
         "first save": (layerline.Model, "save", save, lambda *_: True),
-        "saving best": (layerline.Model, "save", save, lambda _, to: Tripwire.passes == 8 and to.name == "best"),
-        "saving last": (layerline.Model, "save", save, lambda _, to: Tripwire.passes == 8 and to.name != "best"),
+        "saving best": (layerline.Model, "save", save, lambda _, to: Tripwire.passes == 8 and "best" in to.name),
+        "saving last": (layerline.Model, "save", save, lambda _, to: Tripwire.passes == 8 and "best" not in to.name),
         "metrics": (Path, "write_text", write_text, lambda to, _: Tripwire.passes == 8 and to.suffix == ".jsonl"),
     }
     owner, name, function, when = faults[stage]

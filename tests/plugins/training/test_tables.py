@@ -55,6 +55,7 @@ def test_the_scaling_is_part_of_the_model_wherever_it_runs(houses):
     expected = model.encode(x[None])[0][0]
     assert expected.item() == pytest.approx(410_000, rel=0.03)
     assert_matches(layerline.stream(model).push(x), expected)
+    pytest.importorskip("onnxruntime")
     assert_matches(layerline.compile(model, "onnxruntime").rows(x), expected)
     for twin in (layerline.rebuild(model, "mlp.arch"), layerline.build(model.architecture, weights=model.state_dict())):
         assert_matches(twin.encode(x[None])[0][0], expected)

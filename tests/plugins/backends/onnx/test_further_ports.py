@@ -1,12 +1,12 @@
 """An exported file has the further inputs and outputs by name, and tied weights once."""
 
-import onnx
-import onnxruntime
 import pytest
 import torch
 
 import layerline
 from support import assert_matches, core_here
+
+onnx, onnxruntime = map(pytest.importorskip, ("onnx", "onnxruntime"))
 
 TEXT = """\
 .input @memory 64,S,B,1
