@@ -17,6 +17,8 @@ from .whisper_search import Sentence, WhisperLoss
 _USUAL_WIDTH, _WIDEST = 5, 100
 # The chance of no speech above which a text is dropped: any text, one that scores low, and one that never ends.
 _SILENT, _SILENT_IF_UNSURE, _SILENT_IF_ENDLESS, _UNSURE_SCORE = 0.85, 0.5, 0.25, -0.8
+# The same for a text that scores low where a voice detector heard speech, which may have been a breath.
+_SILENT_DESPITE_DETECTOR = 0.65
 _LONGEST_TOKEN_SECONDS = 0.7
 # Some scripts take a token for each byte.
 _FEWEST_TOKENS, _MOST_TOKENS_A_SECOND = 20, 50
@@ -130,7 +132,7 @@ class _Piece(Search):
 
     def _is_invented(self, sentence: Sentence) -> bool:
         if self.has_speech:
-            return False
+            return sentence.silence > _SILENT_DESPITE_DETECTOR and sentence.score < _UNSURE_SCORE
         is_unsure = sentence.score < _UNSURE_SCORE
         return sentence.silence > (
             _SILENT_IF_ENDLESS if sentence.is_endless else _SILENT_IF_UNSURE if is_unsure else _SILENT

@@ -10,6 +10,7 @@ from .arrays import Samples
 _STEP_SECONDS = 0.01
 _MARGIN_STEPS = 3
 _QUIET_STEPS = 20
+_NEAR_SECONDS = 0.5
 # Silence is both far below the loudest sound and close to the noise, so that a quiet speaker is never dropped.
 _BELOW_LOUDEST, _ABOVE_NOISE, _NOISE_PERCENTILE = 1e-3, 4, 5
 _INAUDIBLE = 2.0**-32
@@ -43,10 +44,17 @@ def pieces(
         yield from _cut(held, start, step, _sound_spans(_energies(held, step), pause_steps))
 
 
-def halves(samples: Samples, rate: int) -> list[tuple[int, Samples]]:
-    """Two parts that meet at the quietest moment in the middle half, each with the place of its first sample."""
-    step = max(1, round(_STEP_SECONDS * rate))
-    cut = step * _quietest_step(_energies(samples, step), 0.25, 0.75)
+def halves(samples: Samples, rate: int, near: float | None = None) -> list[tuple[int, Samples]]:
+    """Two parts, each with the place of its first sample.
+
+    They meet at the quietest moment in the middle half or, if it is given, `near` so many seconds from the start.
+    """
+    step, seconds = max(1, round(_STEP_SECONDS * rate)), len(samples) / rate
+    shares = (0.25, 0.75)
+    if near is not None:
+        middle = min(max(near, 2 * _NEAR_SECONDS), seconds - 2 * _NEAR_SECONDS)
+        shares = (middle - _NEAR_SECONDS) / seconds, (middle + _NEAR_SECONDS) / seconds
+    cut = step * _quietest_step(_energies(samples, step), *shares)
     return [(0, samples[:cut]), (cut, samples[cut:])]
 
 

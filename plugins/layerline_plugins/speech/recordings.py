@@ -77,7 +77,7 @@ class Recording:
         if isinstance(self.source, Error):
             raise self.source
         if isinstance(self.source, tuple):
-            samples, size = channels_of(*self.source, rate), round(rate * seconds)
+            samples, size = channels_of(*self.source, rate, Mixer()), round(rate * seconds)
             yield from (samples[start : start + size] for start in range(0, len(samples), size))
             return
         try:
@@ -190,7 +190,7 @@ def _warn_of_durations_without_offsets(rows: Sequence[Row], recordings: Sequence
             return
 
 
-def channels_of(samples: ArrayLike, own_rate: int, rate: int) -> Samples:
+def channels_of(samples: ArrayLike, own_rate: int, rate: int, mixer: Mixer) -> Samples:
     """An array `(N,)` or `(N, channels)`, of floats or of signed integers, as floats `(N, channels)` at `rate`."""
     array = np.asarray(samples)
     if array.dtype.kind != "f" and array.dtype not in (np.int16, np.int32):
@@ -199,7 +199,7 @@ def channels_of(samples: ArrayLike, own_rate: int, rate: int) -> Samples:
         raise Error(f"samples must have the shape (samples,) or (samples, channels), and these have {array.shape}")
     if not own_rate >= 100:
         raise Error(f"the rate of samples is in Hz, and cannot be {own_rate}")
-    floats = Mixer().floats(array if array.ndim == 2 else array[:, None])
+    floats = mixer.floats(array if array.ndim == 2 else array[:, None])
     if not np.isfinite(floats.sum(dtype=np.float64)):
         raise Error("it holds samples that are not finite numbers")
     return np.asarray(floats if own_rate == rate else soxr.resample(floats, own_rate, rate), np.float32)

@@ -56,17 +56,16 @@ class Sound(ExitStack):
             self.comparison.add(block)
         groups = self.comparison.voices()
         for group in groups:
-            yield group[0] if len(groups) > 1 else None, self._mix_of(group, first.shape[1])
+            yield (
+                group[0] if len(groups) > 1 else None,
+                self._mix_of(group, first.shape[1], is_first=group is groups[0]),
+            )
 
-    def _mix_of(self, group: Sequence[int], channels: int) -> Iterator[Samples]:
+    def _mix_of(self, group: Sequence[int], channels: int, *, is_first: bool) -> Iterator[Samples]:
         mixer = Mixer()
         for block in self._read(_BLOCK_SECONDS):
             # Files that were joined may differ in their channels. The first voice then takes such a part whole.
-            yield mixer.mono(block[:, group] if block.shape[1] == channels else block * (group[0] == self._first_voice))
-
-    @property
-    def _first_voice(self) -> int:
-        return self.comparison.voices()[0][0] if self.comparison else 0
+            yield mixer.mono(block[:, group] if block.shape[1] == channels else block * is_first)
 
     def _spooled(self, blocks: Iterable[Samples]) -> Iterator[Samples]:
         """The blocks of a pipe, which are kept in a temporary file to be read again."""

@@ -67,8 +67,9 @@ class Transcriber:
     def stream(self, blocks: Iterable[ArrayLike]) -> Iterator[Word]:
         """Each word as soon as it is certain, from blocks of samples at `rate` that may come as they are recorded."""
         check_streams(self._pipeline)
-        emitter, mixer = self._pipeline.emitter, Mixer(self._pipeline.emitter.channel)
-        chunks = (mixer.mono(channels_of(block, self.rate, self.rate)) for block in blocks)
+        emitter = self._pipeline.emitter
+        scaler, mixer = Mixer(), Mixer(emitter.channel)
+        chunks = (mixer.mono(channels_of(block, self.rate, self.rate, scaler)) for block in blocks)
         return self._pipeline.streamed(chunks, emitter.sound_of(Recording("the stream", (np.zeros(0), self.rate))))
 
 

@@ -9,12 +9,12 @@ from .arrays import as_tensor
 from .cutting import halves
 from .decoder import ArraySearch, Decoder, Search
 from .emitting import Block, Emitter, Piece, Seams, Timeline, checked_finite, refusal_of
-from .loops import is_repetitive, is_too_long
+from .lapses import edge_of_skipped_speech, is_repetitive, is_too_long
 from .sound import Sound
 from .transcript import Transcript, Word, text_of
 from .voices import in_turns, say_the_same
 
-# A piece on which a decoder loops is halved until it is this short.
+# A piece on which a decoder loses track is halved until it is this short.
 _SHORTEST_RETRY_SECONDS = 3
 
 
@@ -110,35 +110,43 @@ class Transcription:
         search, words = utterance.search, utterance.push(block)
         if not block.last:
             self._utterances[channel] = utterance
-        if block.piece and self._emitter.has_decoder:
-            text, seconds = text_of(words), block.end - block.start
-            loops = is_too_long(text, seconds)
-            may_loop = search.is_endless or ((search.cut_at or search.may_end_a_loop) and is_repetitive(text))
-            if (loops or may_loop) and self._decode_halves(channel, block.piece):
-                return
-            where = f"from {block.start:.2f} to {block.end:.2f} s"
-            if loops:
-                self.sound.warn(f"the decoder repeats itself {where}, so that part has no text")
-                return
-            if search.cut_at:
-                message = f"the text {where} stops at its limit of {search.cut_at:,} tokens"
-                self.sound.warn(message, help="raise it with --maxdecoderoutputlen")
+        if block.piece and self._emitter.has_decoder and not self._stands(channel, block, block.piece, search, words):
+            return
         self._words[channel] += words
         self._letters.append(search.letters)
         if search.language:
             self._languages[search.language] += len(words)
+
+    def _stands(self, channel: int | None, block: Block, piece: Piece, search: Search, words: list[Word]) -> bool:
+        """Whether a decoder's words can be kept. If it lost track of the audio, the piece is decoded again in parts."""
+        text, where = text_of(words), f"from {block.start:.2f} to {block.end:.2f} s"
+        loops = is_too_long(text, block.end - block.start)
+        may_loop = search.is_endless or ((search.cut_at or search.may_end_a_loop) and is_repetitive(text))
+        if (loops or may_loop) and self._decode_halves(channel, piece):
+            return False
+        if loops:
+            self.sound.warn(f"the decoder repeats itself {where}, so that part has no text")
+            return False
+        # A pause that the user chose may be longer than what counts as skipped.
+        is_all_speech = search.has_speech and not self._emitter.segmenter.settings.pause
+        if search.cut_at:
+            message = f"the text {where} stops at its limit of {search.cut_at:,} tokens"
+            self.sound.warn(message, help="raise it with --maxdecoderoutputlen")
+        elif is_all_speech and (edge := edge_of_skipped_speech(words, block.start, block.end)) is not None:
+            return not self._decode_halves(channel, piece, edge - piece.start)
+        return True
 
     def _new_utterance(self) -> Utterance:
         search = self._decoder.start()
         search.has_speech, search.usual_language = self._emitter.segmenter.finds_speech, self._language
         return Utterance(search, self.sound.recording.place)
 
-    def _decode_halves(self, channel: int | None, piece: Piece) -> bool:
+    def _decode_halves(self, channel: int | None, piece: Piece, near: float | None = None) -> bool:
         """Decode the piece again in two parts, unless it is too short for that."""
         rate, fewest = self._emitter.lengths.rate, self._emitter.lengths.fewest
         if len(piece.samples) < max(_SHORTEST_RETRY_SECONDS * rate, 4 * fewest):
             return False
-        parts = [Piece(piece.start + first / rate, samples) for first, samples in halves(piece.samples, rate)]
+        parts = [Piece(piece.start + first / rate, samples) for first, samples in halves(piece.samples, rate, near)]
         for block in self._emitter.blocks_of(parts):
             if isinstance(block, Error):
                 raise refusal_of(self.sound.recording, block)

@@ -66,14 +66,22 @@ def test_so_are_meetings_with_more_noise_and_echo(name, count):
         ("inverted_stereo.wav", "seven"),
     ],
 )
-def test_whisper_hears_the_sentences(file, text):
-    assert plain(heard(WHISPER, FAULTS / file)).replace("7", "seven") == text
+@pytest.mark.parametrize("name", ["openai/whisper-tiny", WHISPER])
+def test_whisper_hears_the_sentences(name, file, text):
+    assert plain(heard(name, FAULTS / file)).replace("7", "seven") == text
 
 
 def test_each_sentence_is_in_its_own_language():
     text = plain(heard(WHISPER, FAULTS / "two_languages.ogg"))
     assert text.startswith(f"{LEFT} por favor ingrese la clave") and RECORDED in text
     assert text.endswith("expulsado por el sistema de esta conferencia")
+
+
+def test_speech_that_whisper_skips_is_heard_again():
+    # No pause parts the two, so they share a piece.
+    spanish = read(SHARED / "sentences/audio/es-conf-muted.flac")
+    text = plain(heard(WHISPER, (np.concatenate([sentences()[12][1], spanish, sentences()[13][1]]), RATE)))
+    assert text.startswith(RECORDED) and "usted ahora" in text and text.endswith("placed into the conference")
 
 
 @pytest.mark.parametrize("scale", [32768, 100, 1e-3])

@@ -77,3 +77,9 @@ def test_a_pipe_has_its_channels_told_apart_too(tones, tone_folder, tmp_path):
     command = [sys.executable, "-m", "layerline", "transcribe", tone_folder, "-"]
     printed = subprocess.run(command, input=path.read_bytes(), capture_output=True, check=True).stdout.decode()
     assert printed == "stdin\t[channel 0] cab abc [channel 1] éca aé [channel 0] ba bac\n"
+
+
+@pytest.mark.filterwarnings("ignore:.*there are no words")
+@pytest.mark.parametrize("samples", [0, 2, 300, 80_001])
+def test_stereo_of_any_length_is_taken(tones, samples):
+    assert transcribe(tones.model(), (np.zeros((samples, 2), np.float32), RATE))[0].error is None

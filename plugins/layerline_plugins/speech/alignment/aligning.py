@@ -18,7 +18,7 @@ from ..recordings import Recording
 from ..sound import Sound
 from ..transcript import Transcript, Word, text_of
 from .anchors import parts
-from .frames import Frames, Indices
+from .frames import FrameScores, Indices
 from .matching import Match, Matcher
 from .placing import Span, placed
 from .spelling import Unit, words_and_units
@@ -44,7 +44,7 @@ def aligned(pipeline: Pipeline, recording: Recording, text: str) -> Transcript:
         dict.fromkeys(n for n in (targets.tokens.blank, targets.separator, targets.surround) if n is not None)
     )
     classes = np.unique([*silences, *(index for unit in units for index in unit.classes)])
-    with Frames(classes, next(iter(silences), None)) as frames:
+    with FrameScores(classes, next(iter(silences), None)) as frames:
         for block in pipeline.emitter.blocks(sound):
             checked_finite(recording.place, block.emissions)
             frames.add(block)
@@ -68,7 +68,7 @@ def _check_spellings(units: Sequence[Unit], sound: Sound) -> None:
 
 
 def _matches(
-    pipeline: Pipeline, units: Sequence[Unit], frames: Frames, best: Indices, silences: Sequence[int]
+    pipeline: Pipeline, units: Sequence[Unit], frames: FrameScores, best: Indices, silences: Sequence[int]
 ) -> dict[int, Match]:
     tokens = pipeline.targets.tokens
     separator = None if pipeline.targets.settings.word_pieces else pipeline.targets.separator

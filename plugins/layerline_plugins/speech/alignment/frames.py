@@ -17,7 +17,7 @@ _ROWS_AT_ONCE = 4096
 _LEAST_SCORE = -1e4
 
 
-class Frames(ExitStack):
+class FrameScores(ExitStack):
     """Keeps the log-probabilities of the sorted `classes`. A frame of silence is added after each utterance."""
 
     def __init__(self, classes: Indices, silence: int | None) -> None:

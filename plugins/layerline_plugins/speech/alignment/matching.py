@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Emissions
 from ..forced_path import ForcedPath, Scores, States
-from .frames import Frames, Indices
+from .frames import FrameScores, Indices
 from .spelling import Unit
 
 # These are natural logarithms, relative to each frame's best class. The most that a frame of the wrong letter costs,
@@ -51,7 +51,7 @@ class Match:
 class Matcher:
     """`silences` are the classes that lie between words. `scale` is above 1 where a token has several letters."""
 
-    frames: Frames
+    frames: FrameScores
     blank: int | None
     silences: Sequence[int]
     transitions: Emissions | None

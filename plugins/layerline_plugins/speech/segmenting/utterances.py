@@ -33,7 +33,7 @@ _OTHER_LEVEL = 4
 
 
 @attrs.frozen
-class Steps:
+class Detection:
     """The chance of speech and the peak level in each step."""
 
     chances: Samples

@@ -10,7 +10,7 @@ from ..arrays import Samples, head_of
 from ..cutting import without_outer_zeros
 from .detector import RATE, STEP, Detector
 from .segmenter import Segmenter, SegmenterSettings
-from .utterances import STEPS_A_SECOND, Steps
+from .utterances import STEPS_A_SECOND, Detection
 
 _LONGEST_SECONDS = 20
 # The detector's memory starts anew for each window, so it first hears a little of the one before.
@@ -34,7 +34,7 @@ class VoiceSegmenter(Segmenter):
         samples, chances, start = np.zeros(0, np.float32), np.zeros(0, np.float32), 0
         for window, new_chances, is_last in self._windows(blocks):
             samples, chances = np.concatenate([samples, window]), np.concatenate([chances, new_chances])
-            spans = Steps(chances, _peaks(samples, step), settings).utterances(longest)
+            spans = Detection(chances, _peaks(samples, step), settings).utterances(longest)
             # What starts after this may yet grow, or be joined to speech that is still to come.
             settled = len(chances) if is_last else max(0, len(chances) - longest - _RUN_UP_STEPS)
             for first, end in itertools.takewhile(lambda span: span[0] < settled, spans):  # noqa: B023
