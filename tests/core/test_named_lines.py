@@ -202,6 +202,7 @@ def test_a_fixed_input_crops_along_time_at_any_length():
     assert [model(torch.randn(1, 2, 1, n)).shape[3] for n in (1, 2, 7)] == [1, 2, 7]
 
 
+@pytest.mark.skipif(torch.__version__ < "2.10", reason="in 2.7, torch.compile cannot read the fields of a join")
 def test_a_network_with_names_compiles_as_one_graph():
     model, x = built("@a C 2 2 2 2 1\nUP 2\nADD @in crop=1\nMEAN 0", input="T,1,2,B"), torch.randn(2, 2, 1, 7)
     assert_matches(torch.compile(model, backend="eager", fullgraph=True)(x), model(x))

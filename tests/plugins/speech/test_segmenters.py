@@ -101,7 +101,7 @@ def test_none_leaves_a_recording_whole_as_far_as_it_can():
     parts = [piece for _, piece in pieces_of(samples, 1000, "none", limit=30_000)]
     assert 14_000 < min(map(len, parts)) <= max(map(len, parts)) <= 30_000
     assert np.count_nonzero(np.concatenate(parts)) == 50_000
-    with pytest.raises(layerline.Error, match="longer than the 600 seconds"):
+    with pytest.raises(layerline.Error, match="longer than the 120 seconds"):
         pieces_of(samples, 100, "none")
 
 

@@ -16,8 +16,8 @@ WHOLE_SECONDS = 40
 _PIECE_SECONDS = 20
 _PAUSE_SECONDS = 0.25
 _LONG_SILENCE_SECONDS = 2
-# The memory that attention needs grows with the square of the length.
-_MOST_UNCUT_SECONDS = 600
+# The memory that attention needs grows with the square of the length. wav2vec2-base takes 2 GB for a minute.
+_MOST_UNCUT_SECONDS = 120
 
 
 class PauseSegmenter(Segmenter):
