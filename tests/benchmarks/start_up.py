@@ -23,7 +23,9 @@ def measured(model, precision, rounds, cache):
     first = cost(*command)[2]
     pairs = [(cost(*command), cost(sys.executable, "-c", "import torch")) for _ in range(rounds)]
     ours, torch = (statistics.median(own[2] for own in column) for column in zip(*pairs, strict=True))
-    peak, weights = max(own[1] for own, _ in pairs), next(Path(cache).glob("*/weights")).stat().st_size / 2**20
+    # The other entry is the voice detector.
+    weights = max(path.stat().st_size for path in Path(cache).glob("*/weights")) / 2**20
+    peak = max(own[1] for own, _ in pairs)
     return model, precision, f"{first:.1f}", f"{ours:.2f}", f"{ours / torch:.2f}", f"{peak:.0f}", f"{weights:.0f}"
 
 

@@ -1,5 +1,7 @@
 """The sound track of a container: its frames as PyAV decodes them, each at its time on the container's clock."""
 
+import itertools
+from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
@@ -25,6 +27,7 @@ _DECODER_OPTIONS = {"flac": {"err_detect": "crccheck+explode"}, "alac": {"flags2
 _JITTER_SECONDS, _RESTART_SECONDS = 0.15, 1
 # A few bytes can claim a gap of any length, and its silence takes time and memory.
 _MOST_SILENCE_SECONDS = 4 * 3600
+_FRAMES_TO_CONFIRM = 100
 
 
 class AudioError(Error):
@@ -66,13 +69,13 @@ class Track:
     def frames(self, time: float = 0) -> TimedFrames:
         """Each frame with its start, from `time` on. Where sound is missing, there is a gap between two."""
         expected, is_after_loss = None, False
-        for frame in self._decoded():
+        for frame in _without_stray_times(self._decoded()):
             jumped = frame is not None and expected is not None and (frame.time or 0) - expected > self.slack
             if (frame is None or (jumped and self._has_true_times)) and not is_after_loss:
                 self.damage.append(time)
                 is_after_loss = True
             if frame is not None and frame.samples:
-                seconds = frame.samples / max(1, frame.sample_rate)
+                seconds = _seconds_of(frame)
                 stamped = expected if frame.time is None else frame.time
                 expected = None if stamped is None else stamped + seconds
                 if (start := self._start_of(frame, time, self.slack if is_after_loss else _JITTER_SECONDS)) is not None:
@@ -156,7 +159,31 @@ class Track:
 
     def _going_on(self, frame: av.AudioFrame, time: float) -> TimedFrames:
         yield time, frame
-        yield from self.frames(time + frame.samples / max(1, frame.sample_rate))
+        yield from self.frames(time + _seconds_of(frame))
+
+
+def _without_stray_times(frames: Iterator[av.AudioFrame | None]) -> Iterator[av.AudioFrame | None]:
+    """The frames. Where the clock jumps and soon comes back, those between lose their timestamps, which are damaged."""
+    waiting, expected = deque[av.AudioFrame | None](), None
+    while True:
+        waiting.extend(itertools.islice(frames, 0 if waiting else 1))
+        if not waiting:
+            return
+        if (frame := waiting.popleft()) is not None:
+            if expected is not None and frame.time is not None and abs(frame.time - expected) > _RESTART_SECONDS:
+                waiting.extend(itertools.islice(frames, _FRAMES_TO_CONFIRM - len(waiting)))
+                later = [other for other in waiting if other is not None]
+                starts = itertools.accumulate(map(_seconds_of, [frame, *later]), initial=expected)
+                pairs = zip([frame, *later], starts, strict=False)
+                if any(other.time is not None and abs(other.time - start) < _JITTER_SECONDS for other, start in pairs):
+                    frame.pts = None
+            start = expected if frame.time is None else frame.time
+            expected = None if start is None else start + _seconds_of(frame)
+        yield frame
+
+
+def _seconds_of(frame: av.AudioFrame) -> float:
+    return frame.samples / max(1, frame.sample_rate)
 
 
 def _is_marked(stream: Any, disposition: str) -> bool:

@@ -20,8 +20,8 @@ from .settings import SpeechSettings, TargetSettings
 from .tokens import Tokens, composed
 
 _MOST_PHONES, _LONGEST_PHONE = 400, 4
-_DOTTED_I, _DOTLESS_I = "\u0130", "\u0131"
-TURKISH_LETTERS = frozenset(_DOTTED_I + _DOTLESS_I)
+DOTTED_I, DOTLESS_I = "\u0130", "\u0131"
+TURKISH_LETTERS = frozenset(DOTTED_I + DOTLESS_I)
 # Tokens with more letters than this are those of many languages, whatever Turkish ones are among them.
 _MOST_TURKISH_LETTERS = 45
 
@@ -145,9 +145,9 @@ class Targets:
     def in_own_case(self, word: str) -> str:
         """`word` in the letter case that the lexicon or the tokens have, where they lack it as it is."""
         word = composed(word)
-        lower, upper = word.replace(_DOTTED_I, "i"), word
+        lower, upper = word.replace(DOTTED_I, "i"), word
         if self._is_turkish or (not TURKISH_LETTERS.isdisjoint(word) and self._alphabet & TURKISH_LETTERS):
-            lower, upper = lower.replace("I", _DOTLESS_I), word.replace("i", _DOTTED_I)
+            lower, upper = lower.replace("I", DOTLESS_I), word.replace("i", DOTTED_I)
         forms = [word, composed(lower.lower()), composed(upper.upper())]
         spelled = (form for form in forms if None not in map(self.tokens.index, self.letters(form)))
         return next(itertools.chain(filter(self._spellings.__contains__, forms), spelled), forms[0])

@@ -5,14 +5,13 @@ import unicodedata
 from collections.abc import Iterator
 
 from .scripts import word_spans
-from .targets import SpellingError, Targets
+from .targets import DOTLESS_I, DOTTED_I, SpellingError, Targets
 from .tokens import composed
 
 _APOSTROPHES = re.compile("['\u2018\u2019\u02bc\u00b4`]")
 # Unicode counts these as punctuation, but they are read out.
 _SPOKEN_MARKS = "%\u2030&@#\u00a7"
 _TAG = re.compile(r"<[^<>]+>|\[[^\[\]]+\]")
-_DOTTED_I, _DOTLESS_I = "\u0130", "\u0131"
 
 
 def is_spoken(character: str) -> bool:
@@ -65,9 +64,7 @@ def with_plain_apostrophes(text: str) -> str:
 
 def plain_words(text: str, *, is_turkish: bool = False) -> list[str]:
     """The words in lower case and without punctuation, but for an apostrophe inside one."""
-    text = (
-        with_plain_apostrophes(composed(text)).replace(_DOTTED_I, "i").replace("I", _DOTLESS_I if is_turkish else "i")
-    )
+    text = with_plain_apostrophes(composed(text)).replace(DOTTED_I, "i").replace("I", DOTLESS_I if is_turkish else "i")
     kept = "".join(c if c == "'" or unicodedata.category(c)[0] != "P" else " " for c in text).casefold()
     words = (chunk[first:end].strip("'") for chunk in kept.split() for first, end in word_spans(chunk))
     return list(filter(None, words))

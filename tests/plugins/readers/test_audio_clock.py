@@ -1,5 +1,7 @@
 """Sound is read at its time on the video's clock, in every container."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -46,6 +48,15 @@ def test_sound_that_drifts_ahead_of_the_picture_keeps_to_it(tmp_path):
 def test_a_clock_that_starts_again_loses_no_sound(tmp_path):
     (path := tmp_path / "film").write_bytes(2 * film("mpegts", "mp2", [[(0, beep(0.5, 2))]], 3))
     assert beeps_in(path) == pytest.approx([0.5, 3.5], abs=0.1)
+
+
+@pytest.mark.parametrize("flipped", [0x10, 0x80])
+def test_one_damaged_timestamp_moves_nothing(tmp_path, flipped):
+    data = bytearray(film("mpegts", "mp2", [[(0, beep()), (4, beep())]], 6, start=600))
+    # The second byte of the timestamp of the third packet of sound, whose bits count minutes.
+    data[[match.start() for match in re.finditer(b"\0\0\x01\xc0", data)][2] + 10] ^= flipped
+    (path := tmp_path / "film").write_bytes(data)
+    assert beeps_in(path) == pytest.approx([0.5, 4.5], abs=0.1)
 
 
 def test_a_gap_of_days_is_taken_for_damage(tmp_path):
