@@ -9,8 +9,8 @@ from .transcript import Word
 _MOST_LETTERS_A_SECOND, _SLACK_LETTERS = 35, 25
 # Ordinary text of an utterance's length shrinks by less than this when it is compressed.
 _MOST_COMPRESSION = 2.4
-# No pause within a voice detector's piece comes near this.
-_LONGEST_GAP_SECONDS = 1.8
+# The pauses within a voice detector's piece are shorter than this.
+_LONGEST_GAP_SECONDS = 1.2
 
 
 def is_too_long(text: str, seconds: float) -> bool:

@@ -132,7 +132,10 @@ def test_the_detector_costs_single_sentences_half_a_point_at_most(name):
 @pytest.mark.parametrize("name", [WAV2VEC2, pytest.param(PARAKEET, marks=exhaustive)])
 def test_aligning_a_text_that_has_more_or_less_than_was_said(name):
     rows = sentences()
-    audio, said = (np.concatenate([row[1] for row in rows[:10]]), RATE), " ".join(row[2] for row in rows[:10]).split()
+    audio, said = (
+        (np.concatenate([np.pad(row[1], (0, 6400)) for row in rows[:10]]), RATE),
+        " ".join(row[2] for row in rows[:10]).split(),
+    )
     align, unsaid = transcriber(name).align, " ".join(row[2] for row in rows[36:]).split()
     expected = [word.start for word in align(audio, " ".join(said)).words]
     for place, count in (0, 118), (46, 50), (46, 12), (len(said), 60):

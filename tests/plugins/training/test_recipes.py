@@ -80,6 +80,8 @@ def test_phones(work, criterion):
     assert set(core_here("transcribe", "run/last", "dev2.wav").stdout.split()[1:]) <= {*phones.values()}
     assert core_here("transcribe", "run/last", "dev0.wav", "--beamsize=50", "--wordscore=-2").stdout == "dev0\tab\n"
     (work.path / "lexicon.txt").rename("elsewhere.txt")
+    assert json.loads(core_here("test", "run/last", "dev.lst", "--json").stdout) == tested
+    (work.path / "run" / "last" / "lexicon.txt").unlink()
     assert "the model was trained with lexicon.txt" in core_here("test", "run/last", "dev.lst", status=1).stderr
     assert (
         json.loads(core_here("test", "run/last", "dev.lst", "--json", "--lexicon=elsewhere.txt", "--greedy").stdout)
