@@ -3,6 +3,7 @@
 import bisect
 import itertools
 import re
+import unicodedata
 from typing import Any
 
 import attrs
@@ -59,12 +60,15 @@ class WhisperDecoder(Decoder):
         edges, longest = self._edges(sentence, heard), round(_LONGEST_TOKEN_SECONDS * self.frames_per_second)
         words = []
         for match in re.finditer(rb"\S+", b"".join(pieces)):
-            letters, place = [], match.start()
+            letters, place = list[Segment](), match.start()
             for letter in match[0].decode(errors="surrogateescape"):
                 data = letter.encode(errors="surrogateescape")
                 first, last = owners[place], owners[place + len(data) - 1]
                 start = max(edges[first], edges[first + 1] - longest)
                 end = min(edges[last + 1], max(start, edges[last]) + longest)
+                if letters and unicodedata.category(letter)[0] == "P":
+                    # A full stop attends to the pause after its sentence, however long that is.
+                    start = end = letters[-1].end
                 letters.append(Segment(data.decode(errors="replace"), start, end))
                 place += len(data)
             words.append(Segment.of_letters(letters))
