@@ -13,6 +13,9 @@ from ..registry.plugins import Plugins
 Stamps = Mapping[str, Sequence[int]]
 """The size and the time of the last change of each file, by its path."""
 
+# The user's script, and a module that older versions of PyTorch write anew in each process.
+_NOT_STAMPED = ("main__", "_remote_module_non_scriptable")
+
 
 def environment_of(plugins: Plugins) -> list[object] | None:
     """JSON data for the processor, Python and the plugins, or None if a plugin has no package and so no version."""
@@ -27,7 +30,7 @@ def code_stamps(since: float) -> Stamps | None:
     stamps = {}
     for name, module in list(sys.modules.items()):
         path = getattr(module, "__dict__", {}).get("__file__")
-        if isinstance(path, str) and not name.endswith("main__"):
+        if isinstance(path, str) and not name.endswith(_NOT_STAMPED):
             with suppress(OSError):
                 status = os.stat(path)  # noqa: PTH116
                 if status.st_ctime > since:

@@ -113,7 +113,7 @@ def _phrases(words: Sequence[Word]) -> Iterator[Sequence[Word]]:
         if (
             following is None
             or following.start - word.end >= _PAUSE_SECONDS * (1 + is_abbreviation(word.text))
-            or (ends_sentence(word.text, following.text) and word.end - words[first].start >= _SHORTEST_SECONDS)
+            or (ends_sentence(word.text, following.text) and following.start - words[first].start >= _SHORTEST_SECONDS)
         ):
             yield words[first:index]
             first = index
