@@ -3,7 +3,7 @@
 import io
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 from typing import Literal
 
@@ -113,11 +113,14 @@ class PartFile:
         return self.read(TAIL_BYTES)
 
 
-def ends_abruptly(format: str, tail: bytes) -> bool:
+def ends_abruptly(format: str, read_tail: Callable[[], bytes]) -> bool:
     """Whether a file that states no length was cut off, by its last bytes. `format` is FFmpeg's name."""
+    if format not in ("mpegts", "ogg"):
+        return False
+    tail = read_tail()
     if format == "mpegts":
         return not any(tail[-last:][:1] == tail[-last - size :][:1] == b"G" for size, last in _TS_PACKETS)
-    if format != "ogg" or (start := tail.rfind(b"OggS\0")) < 0:
+    if (start := tail.rfind(b"OggS\0")) < 0:
         return False
     header, rest = tail[start : start + _OGG_HEADER_BYTES], tail[start + _OGG_HEADER_BYTES :]
     is_whole = len(header) == _OGG_HEADER_BYTES and len(rest) >= header[-1] + sum(rest[: header[-1]])

@@ -96,7 +96,7 @@ class Decoding:
             yield from self._timed(track.frames(), 0)
             while pipe.read(io.DEFAULT_BUFFER_SIZE):
                 pass
-            self._note_losses(track, 0, pipe.count, 0 if ends_abruptly(track.format, pipe.tail) else 1)
+            self._note_losses(track, 0, pipe.count, 0 if ends_abruptly(track.format, lambda: pipe.tail) else 1)
             if track.is_plain and track.alone and (unread := pipe.count - track.end) > _MOST_TRAILING_BYTES:
                 self.losses.append(f"its header ends the sound at {self.time:.2f} s, and {unread:,} more bytes follow")
 
@@ -111,7 +111,7 @@ class Decoding:
                     return
                 self.time, frames = began + landed[0], landed[1]
             yield from self._timed(frames, began)
-            is_cut = ends_abruptly(track.format, PartFile(self._file, part).tail())
+            is_cut = ends_abruptly(track.format, PartFile(self._file, part).tail)
             self._note_losses(track, began, part.end - part.start, 0 if is_cut else part.share)
 
     def _timed(self, frames: TimedFrames, began: float) -> Iterator[Decoded]:

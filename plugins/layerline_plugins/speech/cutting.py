@@ -38,10 +38,10 @@ def pieces(
             else:
                 # The last sound may go on, and so may a silence that seems too short as yet.
                 used = spans.pop()[0] if spans and spans[-1][1] == len(energies) else len(energies) - _MARGIN_STEPS
-            yield from _cut(held, start, step, spans)
+            yield from cut_out(held, start, step, spans)
             held, start = held[used * step :], start + used * step
     if len(held):
-        yield from _cut(held, start, step, _sound_spans(_energies(held, step), pause_steps))
+        yield from cut_out(held, start, step, _sound_spans(_energies(held, step), pause_steps))
 
 
 def halves(samples: Samples, rate: int, near: float | None = None) -> list[tuple[int, Samples]]:
@@ -58,17 +58,12 @@ def halves(samples: Samples, rate: int, near: float | None = None) -> list[tuple
     return [(0, samples[:cut]), (cut, samples[cut:])]
 
 
-def without_outer_zeros(samples: Samples) -> tuple[int, Samples]:
-    """How many zeros come first, and the samples without those at either end, which would skew the normalisation."""
-    sounding = np.flatnonzero(samples)
-    return (int(sounding[0]), samples[sounding[0] : sounding[-1] + 1]) if len(sounding) else (0, samples[:0])
-
-
-def _cut(samples: Samples, start: int, step: int, spans: list[tuple[int, int]]) -> Iterator[tuple[int, Samples]]:
+def cut_out(samples: Samples, start: int, step: int, spans: list[tuple[int, int]]) -> Iterator[tuple[int, Samples]]:
+    """The samples of each span of steps, without the zeros at its ends, which would skew the normalisation."""
     for first, end in spans:
-        zeros, piece = without_outer_zeros(samples[first * step : end * step])
-        if len(piece):
-            yield start + first * step + zeros, piece
+        sounding = first * step + np.flatnonzero(samples[first * step : end * step])
+        if len(sounding):
+            yield start + int(sounding[0]), samples[sounding[0] : sounding[-1] + 1]
 
 
 def _energies(samples: Samples, step: int) -> NDArray[np.float64]:

@@ -32,13 +32,13 @@ class Format:
         return csv_line(names) if self.name == "csv" else ""
 
     def lines(self, transcript: Transcript, recording: "Recording") -> str:
-        said = [attrs.evolve(word, text=printable_field(word.text)) for word in transcript.words if word.said]
         if self.name in SUBTITLES:
-            return SUBTITLES[self.name](said)
+            return SUBTITLES[self.name](_said(transcript))
         if self.name == "ctm":
             # The times of a stretch are those of its file, so a reference knows it by the file's name.
             name = recording.file.stem if recording.stretch and recording.file else transcript.id
-            return "".join(self._ctm_line(name, word) for word in sorted(said, key=lambda word: word.channel or 0))
+            words = sorted(_said(transcript), key=lambda word: word.channel or 0)
+            return "".join(self._ctm_line(name, word) for word in words)
         if self.name == "text" and self.timestamps:
             return "".join(timestamp_line(transcript.id, word) for word in transcript.words)
         rows = [[_labelled_text(transcript)]] if not self.timestamps else map(_word_cells, transcript.words)
@@ -52,6 +52,10 @@ class Format:
         confidence = "" if word.confidence is None else f" {word.confidence:.3f}"
         fields = "_".join(printable_field(name).split()), channel, f"{word.start:.3f}", f"{word.end - word.start:.3f}"
         return f"{' '.join(map(str, fields))} {word.text}{confidence}\n"
+
+
+def _said(transcript: Transcript) -> list[Word]:
+    return [attrs.evolve(word, text=printable_field(word.text)) for word in transcript.words if word.said]
 
 
 def _labelled_text(transcript: Transcript) -> str:

@@ -65,3 +65,12 @@ def tone_folder(tones, tmp_path_factory):
     folder = tmp_path_factory.mktemp("tones") / "model"
     tones.model(localnrmlleftctx=100).save(folder)
     return folder
+
+
+@pytest.fixture
+def listed(tones, tmp_path):
+    """A list of three recordings, with one wrong word in its transcripts."""
+    for name, text in {"one": "abc", "two": "ba cé", "three": "a b c"}.items():
+        tones.write(tmp_path / f"{name}.wav", text)
+    (tmp_path / "test.lst").write_text("1 one.wav 400 abc\n2 two.wav 600 ba cé\n3 three.wav 600 a b b\n", "utf-8")
+    return tmp_path / "test.lst"

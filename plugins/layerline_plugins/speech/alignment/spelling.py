@@ -31,7 +31,7 @@ def words_and_units(targets: Targets, text: str) -> tuple[list[Word], list[Unit]
     words, units, spelled = list[Word](), list[Unit](), cache(lambda *word: list(_spellings(targets, *word)))
     for space, chunk in re.findall(r"(\s*)(\S+)", text):
         for first, end in word_spans(chunk):
-            is_first = not words or (not first and "\n" in space) or ends_sentence(words[-1].text, chunk[first:])
+            is_first = not words or (not first and "\n" in space) or ends_sentence(words[-1].text, chunk[first:end])
             is_attached = first > 0 and unicodedata.category(chunk[first - 1])[0] != "P"
             for number, (form, classes) in enumerate(spelled(chunk[first:end], is_attached)):
                 units.append(Unit(len(words), form, classes, is_first and not number, is_attached))

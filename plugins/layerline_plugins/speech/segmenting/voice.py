@@ -7,7 +7,7 @@ import numpy as np
 import soxr
 
 from ..arrays import Samples, head_of
-from ..cutting import without_outer_zeros
+from ..cutting import cut_out
 from .detector import RATE, STEP, Detector
 from .segmenter import Segmenter, SegmenterSettings
 from .utterances import STEPS_A_SECOND, Detection
@@ -37,11 +37,10 @@ class VoiceSegmenter(Segmenter):
             spans = Detection(chances, _peaks(samples, step), settings).utterances(longest)
             # What starts after this may yet grow, or be joined to speech that is still to come.
             settled = len(chances) if is_last else max(0, len(chances) - longest - _RUN_UP_STEPS)
-            for first, end in itertools.takewhile(lambda span: span[0] < settled, spans):  # noqa: B023
-                zeros, piece = without_outer_zeros(samples[first * step : end * step])
-                if len(piece):
-                    yield start + first * step + zeros, _at_usual_level(piece)
-            done = max([settled, *(end for first, end in spans if first < settled)])
+            ready = [span for span in spans if span[0] < settled]
+            for first, piece in cut_out(samples, start, step, ready):
+                yield first, _at_usual_level(piece)
+            done = max([settled, *(end for _, end in ready)])
             done = min([done, *(first for first, _ in spans if first >= settled)])
             samples, chances, start = samples[done * step :], chances[done:], start + done * step
 
