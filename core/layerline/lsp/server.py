@@ -30,12 +30,20 @@ class Server(LanguageServer):
         version, whole = importlib_metadata.version(_SECTION), types.TextDocumentSyncKind.Full
         super().__init__(_SECTION, version, text_document_sync_kind=whole)
         self._settings = Settings()
+        # These go by the address with which the editor opened the file. pygls's own keys have its escapes undone.
         self._documents: dict[str, Document] = {}
         self._pending: dict[str, asyncio.TimerHandle] = {}
 
+    def open_files(self) -> list[str]:
+        return [document.uri for document in self.workspace.text_documents.values()]
+
+    def opened_as(self, uri: str) -> str:
+        """The address of a file as it was spelled when it was opened: `c:` and `c%3A` are the same drive."""
+        return self.workspace.get_text_document(uri).uri
+
     def document(self, uri: str) -> Document:
         if uri not in self._documents:
-            text, encoding = self.workspace.text_documents[uri].source, self.workspace.position_encoding
+            text, encoding = self.workspace.get_text_document(uri).source, self.workspace.position_encoding
             name = types.PositionEncodingKind(encoding or "utf-16").value
             self._documents[uri] = Document(uri, text, name, self._settings)
         return self._documents[uri]
@@ -50,7 +58,7 @@ class Server(LanguageServer):
         self._pending[uri] = asyncio.get_running_loop().call_later(_SETTLING_SECONDS, self._publish, uri)
 
     def check_all(self) -> None:
-        for uri in self.workspace.text_documents:
+        for uri in self.open_files():
             self.check_soon(uri)
         workspace = self.client_capabilities.workspace
         if workspace and workspace.inlay_hint and workspace.inlay_hint.refresh_support:
@@ -69,7 +77,9 @@ class Server(LanguageServer):
         self.window_show_message(types.ShowMessageParams(types.MessageType.Warning, printable(message)))
 
     def _publish(self, uri: str) -> None:
-        document, version = self.document(uri), self.workspace.text_documents[uri].version
+        if uri not in self.open_files():
+            return
+        document, version = self.document(uri), self.workspace.get_text_document(uri).version
         try:
             found = diagnostics(document)
         except (Exception, SystemExit) as error:
@@ -113,7 +123,7 @@ async def _ask_for_settings() -> None:
 @server.feature(types.TEXT_DOCUMENT_DID_CHANGE)
 @server.feature(types.TEXT_DOCUMENT_DID_SAVE)
 def _changed(params: Any) -> None:
-    server.check_soon(params.text_document.uri)
+    server.check_soon(server.opened_as(params.text_document.uri))
 
 
 @server.feature(types.TEXT_DOCUMENT_DID_CLOSE)
@@ -135,10 +145,11 @@ def _formatting(document: Document, params: types.DocumentFormattingParams) -> l
 def _answer(method: str, function: Callable[[Document, Any], object], options: object = None) -> None:
     @server.feature(method, options)
     def answer(params: Any) -> object:
-        if params.text_document.uri not in server.workspace.text_documents:
+        uri = server.opened_as(params.text_document.uri)
+        if uri not in server.open_files():
             return None
         try:
-            return function(server.document(params.text_document.uri), params)
+            return function(server.document(uri), params)
         except (Exception, SystemExit) as error:
             if isinstance(error, Error) and function in (navigation.rename, navigation.prepare_rename):
                 raise JsonRpcException(str(error), types.LSPErrorCodes.RequestFailed.value) from None

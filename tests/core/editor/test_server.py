@@ -77,6 +77,18 @@ def test_quick_fixes(before, after, severity, editor):
     assert (fault.severity, editor.edited(editor.fixes(fault)[0].edit)) == (severity, after)
 
 
+@pytest.mark.parametrize("name", ["my models/réseau.arch", "c:/100%20 #1?.arch"])
+def test_an_address_with_percent_escapes(name, tmp_path):
+    folder = (tmp_path / name).parent
+    folder.mkdir()
+    (folder / "model.json").write_text(json.dumps({"variables": {"NFEAT": 8}}))
+    with Editor(tmp_path) as editor:
+        [error] = editor.open(MISTAKE, name)
+        assert editor.configure(nlabel=7) == [error]
+        assert editor.change(editor.edited(editor.fixes(error)[0].edit)) == []
+        assert "(T, 1, 8, B)" in editor.with_hints()
+
+
 def test_inlay_hints(editor):
     assert editor.open(GATED) == []
     lines = editor.with_hints().splitlines()
