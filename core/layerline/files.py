@@ -2,14 +2,13 @@
 
 import os
 import re
-import shutil
-import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .diagnostics import Place
 from .errors import Error
+from .staging import finish_save, is_empty, private_folder, put_file, put_files, set_aside, staged_folder
 
 __all__ = [
     "StrPath",
@@ -49,37 +48,39 @@ def read_text(path: StrPath, *, max_bytes: int | None = None) -> str:
 
 @contextmanager
 def writing_file(path: StrPath, *, overwrite: bool = False) -> Iterator[Path]:
-    """Give a temporary path to write to. It takes the name `path` only if the block ends well."""
+    """Give a temporary path to write to. It takes the name `path` only if the block ends well.
+
+    A file that is replaced keeps its permissions.
+    """
     final = Path(path).resolve()
-    if final.exists() and not (overwrite and final.is_file()):
-        raise _exists_error(path, replaceable=final.is_file())
-    with _temporary_folder(path, final) as staging:
-        yield staging / final.name
-        _flush(staging)
-        (staging / final.name).replace(final)
+    with _reporting_faults(path):
+        if final.exists() and not (overwrite and final.is_file()):
+            raise _exists_error(path, replaceable=final.is_file())
+        with private_folder(final.parent, final.name) as folder:
+            yield folder / final.name
+            put_file(folder / final.name, final)
 
 
 @contextmanager
 def writing_folder(path: StrPath, *, overwrite: bool = False) -> Iterator[Path]:
-    """Give a temporary folder to fill. It takes the name `path` only if the block ends well.
+    """Give a temporary folder to fill. Its files become those of `path`, all at once, only if the block ends well.
 
     An empty folder counts as absent. With `overwrite`, files of the old folder that the block did not write are kept.
+    The folder and the files that are replaced keep their permissions.
     """
     final = Path(path).resolve()
-    recover_folder(final)
-    if final.exists() and not (final.is_dir() and (overwrite or not any(final.iterdir()))):
-        raise _exists_error(path, replaceable=final.is_dir())
-    with _temporary_folder(path, final) as staging:
-        yield staging
-        _flush(staging)
-        if not final.exists():
-            staging.rename(final)
-        elif final == Path.cwd():
-            # Swapping the folder would leave the user's shell in a deleted one.
-            for written in list(staging.iterdir()):
-                written.replace(final / written.name)
-        else:
-            _swap(staging, final)
+
+    def refuse_existing() -> None:
+        if final.exists() and not (final.is_dir() and (overwrite or is_empty(final))):
+            raise _exists_error(path, replaceable=final.is_dir())
+
+    with _reporting_faults(path):
+        recover_folder(final)
+        refuse_existing()
+        with staged_folder(final) as staged:
+            yield staged
+            refuse_existing()
+            put_files(staged, final)
 
 
 def refuse_input_as_output(output: StrPath, inputs: Iterable[StrPath | None]) -> None:
@@ -91,51 +92,21 @@ def refuse_input_as_output(output: StrPath, inputs: Iterable[StrPath | None]) ->
 
 
 def recover_folder(path: StrPath) -> None:
-    """Put back the old folder if a process was killed in the instant between setting it aside and replacing it."""
+    """Tidy a folder after a save that was killed. This writes, so it is for writers: `layerline.load` needs none."""
     final = Path(path).resolve()
-    if not final.exists() and _backup_path(final).is_dir():
-        _backup_path(final).rename(final)
-
-
-def _swap(staging: Path, final: Path) -> None:
-    for kept in final.iterdir():
-        target = staging / kept.name
-        if target.exists():
-            continue
-        if kept.is_dir() and not kept.is_symlink():
-            shutil.copytree(kept, target, symlinks=True)
-        else:
-            shutil.copy2(kept, target, follow_symlinks=False)
-    shutil.rmtree(_backup_path(final), ignore_errors=True)
-    try:
-        final.rename(_backup_path(final))
-        staging.rename(final)
-    finally:
-        recover_folder(final)
-    shutil.rmtree(_backup_path(final))
-
-
-def _backup_path(final: Path) -> Path:
-    return final.parent / f".{final.name}.replaced"
+    with _reporting_faults(path):
+        if not final.exists() and set_aside(final).is_dir():
+            set_aside(final).rename(final)
+        if final.is_dir():
+            finish_save(final)
 
 
 @contextmanager
-def _temporary_folder(shown: StrPath, final: Path) -> Iterator[Path]:
-    staging = final.parent / f".{final.name}.{uuid.uuid4().hex[:8]}.partial"
+def _reporting_faults(path: StrPath) -> Iterator[None]:
     try:
-        staging.mkdir(parents=True)
-        yield staging
+        yield
     except OSError as error:
-        raise Error(f"cannot write it: {error.strerror or error}", place=shown) from error
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
-
-
-def _flush(folder: Path) -> None:
-    for path in folder.rglob("*"):
-        if path.is_file():
-            with path.open("r+b") as file:
-                os.fsync(file.fileno())
+        raise Error(f"cannot write it: {error.strerror or error}", place=path) from error
 
 
 def _exists_error(path: StrPath, *, replaceable: bool) -> Error:

@@ -74,14 +74,10 @@ def test_saving_overwrites_only_when_asked_and_keeps_other_files(folder):
 FULL_DISK = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (9999, 9999))"
 # A shell's background jobs start with the signal ignored.
 CTRL_C = "import signal; signal.signal(2, signal.default_int_handler); os.fsync = lambda _: os.kill(os.getpid(), 2)"
-KILL = "os.fsync = lambda _: os.kill(os.getpid(), 9)"
-KILL_IN_THE_SWAP = "rename = os.rename; os.rename = lambda a, b: (rename(a, b), os.kill(os.getpid(), 9))"
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals and limits")
-@pytest.mark.parametrize(
-    "fault", [FULL_DISK, CTRL_C, KILL, KILL_IN_THE_SWAP], ids=["full disk", "ctrl-c", "kill", "kill in the swap"]
-)
+@pytest.mark.parametrize("fault", [FULL_DISK, CTRL_C], ids=["full disk", "ctrl-c"])
 @pytest.mark.slow
 def test_a_failed_save_leaves_the_old_model_whole(folder, fault):
     before = contents(folder)

@@ -14,11 +14,13 @@ from ..errors import Error, InputError
 from ..extras import missing_among
 from ..files import StrPath
 from ..model.saved import ImportNote
-from ..model.sources import files_of
+from ..model.sources import MODEL_FILES, files_of
 from ..registry.plugins import default_plugins
-from .digests import digest_of, remembered_digest
+from ..staging import version_of
+from .digests import digest_of, file_digest, remembered_digest
 from .environment import code_stamps, environment_of, is_unchanged
 from .folder import CacheEntry, CacheFolder
+from .snapshot import Snapshot
 from .stored import StoredProgram
 
 if TYPE_CHECKING:
@@ -28,6 +30,10 @@ if TYPE_CHECKING:
 
 Rows = Callable[[NDArray[np.float32]], NDArray[Any] | None]
 """One signal `(N,)` to the model's output `(T', NLABEL)`, or to None if the program does not suit its length."""
+
+
+class _ChangedError(Error):
+    """The files of a model are no longer those of its entry."""
 
 
 class ModelCache:
@@ -44,6 +50,7 @@ class ModelCache:
         environment = self._kind and environment_of(self._plugins)
         self._context = [backend, precision, options, environment] if environment else None
         self._is_writable = bool(self._context) and self._folder.create()
+        self._snapshot = Snapshot(self._path) if self._context else None
         self._files = self._digests() if self._context else None
         self._entry: CacheEntry | None = None
         self._contents: dict[str, Any] = {}
@@ -72,6 +79,7 @@ class ModelCache:
         if self._context is None:
             yield
             return
+        version = version_of(self._path, MODEL_FILES)
         try:
             with warnings.catch_warnings(record=True, action="always") as caught:
                 yield
@@ -82,9 +90,24 @@ class ModelCache:
         before, self._files = self._files or {}, self._digests()
         # Loading may fetch files, but none may change meanwhile.
         self._has_loaded = self._files is not None and before.items() <= self._files.items()
+        self._has_loaded &= version == version_of(self._path, MODEL_FILES)
         if self._contents and not self._has_loaded:
-            raise Error("the model has changed since it was opened; start again", place=self._path)
+            raise _ChangedError("the model has changed since it was opened; start again", place=self._path)
         self._is_writable &= self._has_loaded
+
+    def load(self, load: Callable[[StrPath], "Model"]) -> "Model":
+        """`load(path)` inside `loading`. A model folder that was saved over since still gives the earlier model."""
+        digests = self._files
+        try:
+            with self.loading():
+                return load(self._name)
+        except _ChangedError:
+            assert self._snapshot
+            with self._snapshot.copied() as folder:
+                if {path.name: file_digest(path) for path in folder.iterdir()} != digests:
+                    raise
+                self._files = digests
+                return load(folder)
 
     def open(self, *, is_brief: bool = False) -> Rows | None:
         """The stored program, for a few calls if `is_brief`. A damaged one is removed, and there is then none."""

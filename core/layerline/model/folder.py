@@ -1,6 +1,7 @@
 """The model folder: `network.arch`, `weights.safetensors`, `model.json`, `tokens.txt` and `decoder.arch`."""
 
 import json
+from contextlib import ExitStack, closing
 from pathlib import Path
 from types import NoneType
 from typing import Any
@@ -16,10 +17,11 @@ from ..files import StrPath, read_text, writing_folder
 from ..language.architecture import Architecture
 from ..limits import MAX_TEXT_BYTES
 from ..registry.plugins import Plugins
-from ..text import listed, shortened
+from ..staging import read_one_save
+from ..text import shortened
 from .saved import Saved
-from .sources import DECODER, MANIFEST, NETWORK, TOKENS, WEIGHTS
-from .weights_file import read_weights
+from .sources import DECODER, MANIFEST, MODEL_FILES, NETWORK, TOKENS, WEIGHTS
+from .weights_file import WeightsFile
 
 FORMAT = 2
 # A model without a decoder is written in the first format, which every release reads.
@@ -74,25 +76,36 @@ def write_folder(
 
 
 def read_folder(folder: Path, plugins: Plugins) -> Saved:
-    if not (folder / MANIFEST).exists():
-        models = sorted(path.parent.name for path in folder.glob(f"*/{MANIFEST}"))
-        inside = f"; the models in it are {listed(models[:5])}" if models else ""
-        raise Error(f"this is not a model folder, since it has no {MANIFEST}{inside}", place=folder)
-    manifest = _Manifest(folder / MANIFEST)
-    of_decoder = manifest.get("decoder", dict, NoneType)
-    network = _read_network(folder / NETWORK, manifest, None, plugins)
-    decoder = None if of_decoder is None else _read_network(folder / DECODER, manifest, of_decoder, plugins)
-    tensors = read_weights(folder / WEIGHTS)
+    """The model of one save, also while another is being written."""
+    with ExitStack() as stack:
+
+        def opened(files: dict[str, Path]) -> tuple[Saved, WeightsFile]:
+            stack.close()
+            return _read_texts(files, plugins), stack.enter_context(closing(WeightsFile(files[WEIGHTS])))
+
+        # An open file stays as it is, so the weights, which take long, are read afterwards.
+        saved, weights = read_one_save(folder, MODEL_FILES, opened)
+        tensors = weights.read()
 
     def taken(prefix: str) -> dict[str, torch.Tensor]:
         return {name.removeprefix(prefix): tensors.pop(name) for name in list(tensors) if name.startswith(prefix)}
 
     return attrs.evolve(
-        network,
-        tokens=read_text(folder / TOKENS).removesuffix("\n").split("\n") if manifest.get("tokens", bool) else None,
+        saved,
         extras=taken(_EXTRA),
-        decoder=decoder and attrs.evolve(decoder, weights=taken(_OF_DECODER)),
+        decoder=saved.decoder and attrs.evolve(saved.decoder, weights=taken(_OF_DECODER)),
         weights=tensors,
+    )
+
+
+def _read_texts(files: dict[str, Path], plugins: Plugins) -> Saved:
+    """All of a model but its tensors."""
+    manifest = _Manifest(files[MANIFEST])
+    of_decoder = manifest.get("decoder", dict, NoneType)
+    return attrs.evolve(
+        _read_network(files[NETWORK], manifest, None, plugins),
+        decoder=None if of_decoder is None else _read_network(files[DECODER], manifest, of_decoder, plugins),
+        tokens=read_text(files[TOKENS]).removesuffix("\n").split("\n") if manifest.get("tokens", bool) else None,
     )
 
 

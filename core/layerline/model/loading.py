@@ -5,17 +5,17 @@ from pathlib import Path
 
 from ..diagnostics import Diagnostic, Place
 from ..errors import ArchitectureError, Error
-from ..files import is_model_name, recover_folder
+from ..files import is_model_name
 from ..language.parser import parse_text
 from ..language.values import variables_from
 from ..registry.plugins import Plugins
-from ..text import shortened
+from ..text import listed, shortened
 from .assembling import assemble
 from .builder import WeightsError
 from .folder import read_folder
 from .model import Model
 from .saved import Importer, Saved
-from .sources import DECODER, MANIFEST, NETWORK, head_of, importers
+from .sources import DECODER, MANIFEST, NETWORK, head_of, importers, is_model_folder
 
 _SIGNATURES = {
     b"PK\x03\x04": "a zip archive, such as a PyTorch checkpoint or a .npz file",
@@ -49,12 +49,15 @@ def _read(path: Path, dialect: str | None, language: str | None, plugins: Plugin
         for importer in importers(plugins, language):
             if saved := importer.fetch(path.as_posix(), plugins):
                 return saved, importer
-    recover_folder(path)
+    if is_model_folder(path):
+        return read_folder(path, plugins), None
     if path.is_dir():
-        for importer in () if (path / MANIFEST).exists() else importers(plugins, language):
+        for importer in importers(plugins, language):
             if importer.recognises_folder(path):
                 return importer.read(path, dialect, plugins), importer
-        return read_folder(path, plugins), None
+        models = sorted(manifest.parent.name for manifest in path.glob(f"[!.]*/{MANIFEST}"))
+        inside = f"; the models in it are {listed(models[:5])}" if models else ""
+        raise Error(f"this is not a model folder, since it has no {MANIFEST}{inside}", place=path)
     head = head_of(path)
     for importer in importers(plugins, language):
         if importer.recognises(head):
@@ -76,7 +79,7 @@ def restore(
 def _network(
     saved: Saved, path: Path, file: str, dialect: str | None, input: str | Iterable[int | str] | None, plugins: Plugins
 ) -> Model:
-    is_own_folder = (path / MANIFEST).exists()
+    is_own_folder = is_model_folder(path)
     architecture = parse_text(
         saved.text,
         name=str(path / file if is_own_folder else path),

@@ -2,8 +2,7 @@
 
 import os
 from collections.abc import Callable
-from contextlib import nullcontext
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -40,9 +39,8 @@ class SpeechModel:
 
     @cached_property
     def module(self) -> "Model":
-        assert self.name is not None
-        with self.cache.loading() if self.cache else nullcontext():
-            return layerline.load(self.name, self._dialect, language=self._language)
+        assert self.cache is not None
+        return self.cache.load(partial(layerline.load, dialect=self._dialect, language=self._language))
 
     @cached_property
     def front_end(self) -> "FrontEnd":

@@ -1,9 +1,7 @@
 """The folder of a run: the models `last` and `best`, `metrics.jsonl`, and what resuming needs."""
 
 import json
-import os
 import shutil
-import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -11,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import attrs
+import filelock
 import safetensors
 import safetensors.torch
 import torch
@@ -23,6 +22,7 @@ from .settings import SettingNames
 
 LAST, BEST, METRICS, CURVES = "last", "best", "metrics.jsonl", "curves.png"
 _PROGRESS, _OPTIMISER = "training.json", "optimiser.safetensors"
+_LOCK = ".lock"
 
 Record = dict[str, Any]
 
@@ -96,18 +96,36 @@ class RunFolder:
             self.path.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise Error(f"cannot make the folder: {error.strerror}", place=self.path) from None
-        with _locked(self.path, self.names):
-            for name in (LAST, BEST, METRICS, CURVES):
-                recover_folder(self.path / name)
-                for leftover in self.path.glob(f".*{name}.*.partial*"):
-                    shutil.rmtree(leftover, ignore_errors=True)
-            try:
+        try:
+            with self._lock():
+                for name in (LAST, BEST, METRICS, CURVES):
+                    recover_folder(self.path / name)
+                    for leftover in self.path.glob(f".*{name}.*.partial*"):
+                        shutil.rmtree(leftover, ignore_errors=True)
                 yield
-            finally:
-                # A run that is refused leaves no empty folders behind.
-                with suppress(OSError):
-                    for folder in new:
-                        folder.rmdir()
+        finally:
+            # A run that is refused leaves no empty folders behind.
+            with suppress(OSError):
+                for folder in new:
+                    folder.rmdir()
+
+    @contextmanager
+    def _lock(self) -> Iterator[None]:
+        lock = filelock.FileLock(self.path / _LOCK, timeout=0)
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            self.refuse_unwritable()
+            raise Error(f"another run is using it; give another {self.names['folder']}", place=self.path) from None
+        except OSError:
+            pass  # Some network file systems have no locks, and a folder that cannot be written is refused later.
+        try:
+            yield
+        finally:
+            # On Windows this fails, and filelock removes the file itself.
+            with suppress(OSError):
+                (self.path / _LOCK).unlink()
+            lock.release()
 
     def save_best(self, model: Model, files: Mapping[str, bytes]) -> None:
         with self._saving(BEST, model, files):
@@ -151,23 +169,3 @@ class RunFolder:
             return progress, safetensors.torch.load_file(folder / _OPTIMISER)
         except (TypeError, ValueError, RecursionError, OSError, safetensors.SafetensorError) as error:
             raise Error(f"the state of the run is damaged: {error.args[0]}", place=folder) from None
-
-
-@contextmanager
-def _locked(folder: Path, names: SettingNames) -> Iterator[None]:
-    if sys.platform == "win32":
-        yield
-        return
-    import fcntl
-
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise Error(f"another run is using it; give another {names['folder']}", place=folder) from None
-        except OSError:
-            pass  # Some network file systems have no locks.
-        yield
-    finally:
-        os.close(descriptor)

@@ -1,3 +1,4 @@
+import os
 import resource
 import shutil
 import signal
@@ -5,6 +6,7 @@ import subprocess
 import sys
 import time
 
+import filelock
 import pytest
 import safetensors.torch
 
@@ -157,3 +159,28 @@ def test_a_run_that_the_first_release_saved_resumes(tmp_path, monkeypatch):
     # Batch norm cancels the bias before it, so Adam moves that one by rounding alone.
     for name in ours.keys() - {"layers.res_2.c_0.bias", "layers.res_2.bn_1.running_mean"}:
         assert_matches(ours[name], theirs[name])
+
+
+def test_a_locked_run_is_refused_on_any_system(work):
+    work.train()
+    with filelock.FileLock(work.path / "run/.lock"):
+        assert "another run is using it" in work.train("--resume", "--iter=7", status=1).stderr
+    assert "resumed after 6" in work.train("--resume", "--iter=7").stderr
+    assert not (work.path / "run/.lock").exists()
+
+
+def test_last_and_best_load_at_every_step_of_their_saves(work, monkeypatch):
+    work.train()
+    loads = []
+
+    def watched(move):
+        def move_and_load(source, target):
+            move(source, target)
+            loads.extend(layerline.load(f"run/{name}").tokens for name in ("last", "best"))
+
+        return move_and_load
+
+    for name in ("rename", "replace"):
+        monkeypatch.setattr(os, name, watched(getattr(os, name)))
+    work.train("--resume", "--iter=12", "--reportiters=3")
+    assert loads and all(tokens == ["|", "a", "b", "c"] for tokens in loads) and work.metrics()[-1]["update"] == 12
