@@ -1,36 +1,21 @@
 """Pairs the layers of an edited network with those of the network that it was."""
 
 import re
-from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
-from itertools import takewhile
 
 import attrs
 
 from ..contract.layer import source_of
 from ..diagnostics import LINE_END
 from ..language.definitions import Use
+from .leaves import Leaf, leaves_of, may_be_same
 from .line_diff import Keys, matching_lines, slide_gaps
+from .regrouping import Regrouping
 from .report import Report
 from .steps import Step
 from .tying import structure_of
 
 _NAMED_LINE = re.compile(r"\s*(@\w+)?(.*)", re.DOTALL)
-
-
-@attrs.frozen
-class _Leaf:
-    """A layer, and how to find it again.
-
-    `trail` leads to it from the top through the uses of blocks, and each stage of it is a line's number and the rounds
-    that it is in. The last `depth` stages come after the named line at `path`. `part` tells the layers of a line apart.
-    """
-
-    step: Step
-    trail: tuple[tuple[int, Hashable], ...]
-    part: str
-    path: str | None
-    depth: int
 
 
 @attrs.frozen
@@ -43,7 +28,7 @@ class Pairing:
 
 def paired(old: Report, new: Report) -> Pairing:
     """Pair named lines by their paths, and the others by a diff of the texts."""
-    olds, news = list(_leaves(old.layers)), list(_leaves(new.layers))
+    olds, news = list(leaves_of(old.layers)), list(leaves_of(new.layers))
     texts = [[_split(line) for line in LINE_END.split(own.architecture.text)[::2]] for own in (old, new)]
     readings = _readings(old, new, texts)
     # A line that has both another name and another comment is another line.
@@ -53,41 +38,26 @@ def paired(old: Report, new: Report) -> Pairing:
         if texts[0][a][0] == texts[1][b][0] or texts[0][a][2] == texts[1][b][2]
     }
     # A layer with weights is taken to come and go with the lines after it, such as its activation.
-    movable = set(slide_gaps(inverse, texts[0], len(texts[1]), set(_lines_with_weights(old.layers))).values())
+    # It does not come and go with the end of a loop, so each directive is unlike all other lines.
+    keys = [[index if line[1].startswith(".") else line for index, line in enumerate(lines)] for lines in texts]
+    movable = set(slide_gaps(inverse, keys[0], len(texts[1]), set(_lines_with_weights(old.layers))).values())
     matches = {b: a for a, b in inverse.items()}
-    movable |= slide_gaps(matches, texts[1], len(texts[0]), set(_lines_with_weights(new.layers))).keys()
+    movable |= slide_gaps(matches, keys[1], len(texts[0]), set(_lines_with_weights(new.layers))).keys()
     pairs = _by_lines(olds, news, matches)
 
     last_old, last_new = (len(lines) - 1 for lines in texts)
     backwards = matching_lines([(before[::-1], after[::-1]) for before, after in readings])
     certain = {last_new - b: last_old - a for b, a in backwards.items() if last_new - b not in movable}
     other_way = _by_lines(olds, news, certain)
-    unsure = frozenset(step for step in pairs if other_way.get(step) is not pairs[step])
-    return Pairing(_completed_in_order(olds, news, pairs), unsure)
+    unsure = {step for step in pairs if other_way.get(step) is not pairs[step]}
+    regrouping = Regrouping(olds, news, pairs, unsure)
+    return Pairing(regrouping.pairs, frozenset(regrouping.unsure))
 
 
-def _leaves(steps: Iterable[Step], outer: _Leaf | None = None, seen: Counter[object] | None = None) -> Iterator[_Leaf]:
-    seen = Counter() if seen is None else seen
-    for step in steps:
-        trail, part, path, depth = (outer.trail, outer.part, outer.path, outer.depth) if outer else ((), "", None, 0)
-        if source := source_of(step.layer):
-            # A line is the same one whichever block of lines holds it, so only the uses of blocks lead to it.
-            if outer and part != "use":
-                trail, path, depth = trail[:-1], *((path, depth - 1) if depth else (None, 0))
-            contexts = takewhile(lambda own: not own.block, source.context.outwards() if source.context else ())
-            stage = step.line, (source.definition and source.definition.line, *(own.values[0][1] for own in contexts))
-            seen[trail, stage] += 1
-            trail = *trail, (stage[0], (stage[1], seen[trail, stage]))
-            path, depth = (step.path, 0) if step.path else (path, depth + 1)
-        part = "use" if isinstance(step.layer, Use) else "" if source else f"{part}.{step.name}"
-        leaf = _Leaf(step, trail, part, path, depth)
-        yield from _leaves(step.children.values(), leaf, seen) if step.wiring else [leaf]
-
-
-def _by_lines(olds: list[_Leaf], news: list[_Leaf], matches: dict[int, int]) -> dict[Step, Step]:
+def _by_lines(olds: list[Leaf], news: list[Leaf], matches: dict[int, int]) -> dict[Step, Step]:
     """`matches` has the index of the old line for that of each new one."""
 
-    def place(leaf: _Leaf, *, by_name: bool, is_new: bool) -> Hashable:
+    def place(leaf: Leaf, *, by_name: bool, is_new: bool) -> Hashable:
         trail = leaf.trail[len(leaf.trail) - leaf.depth :] if by_name else leaf.trail
         stages = [(matches.get(line - 1) if is_new else line - 1, rest) for line, rest in trail]
         return leaf.path if by_name else None, leaf.part, *stages
@@ -99,23 +69,8 @@ def _by_lines(olds: list[_Leaf], news: list[_Leaf], matches: dict[int, int]) -> 
         places = {place(leaf, by_name=by_name, is_new=False): leaf for leaf in free}
         for leaf in news:
             other = places.get(place(leaf, by_name=by_name, is_new=True))
-            if other and leaf.step not in pairs and _may_be_same(other, leaf):
+            if other and leaf.step not in pairs and may_be_same(other, leaf):
                 pairs[leaf.step] = other.step
-    return pairs
-
-
-def _may_be_same(old: _Leaf, new: _Leaf) -> bool:
-    is_renamed = old.path and new.path and old.path != new.path and old.depth == new.depth
-    return type(old.step.layer) is type(new.step.layer) and not is_renamed
-
-
-def _completed_in_order(olds: list[_Leaf], news: list[_Leaf], pairs: dict[Step, Step]) -> dict[Step, Step]:
-    """All the layers in their order, if the same network is only written another way, as with a loop for a list."""
-    if len(olds) == len(news) and all(
-        old.step.layer == new.step.layer and _may_be_same(old, new) and pairs.get(new.step, old.step) is old.step
-        for old, new in zip(olds, news, strict=True)
-    ):
-        return {new.step: old.step for old, new in zip(olds, news, strict=True)}
     return pairs
 
 

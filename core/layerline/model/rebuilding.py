@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable
 
+import attrs
 import torch
 
 from ..analysis.pairing import paired
@@ -36,7 +37,7 @@ def carry_weights(old: Model, new: Model, convert: Convert | None = None) -> Cha
     """
     pairing, convert = paired(old.report, new.report), convert or _if_same_shape
     tied = tied_weights(new.layers, new.report.walk)
-    kept, fresh, sources = dict[Step, Step](), list[Step](), dict[str, str]()
+    kept, fresh, sources = list[Step](), list[Step](), dict[str, str]()
     for step in new.report.walk.leaves:
         own = {key: x for key, x in _state_of(new, step).items() if f"{step.module}.{key}" not in tied}
         other = pairing.pairs.get(step)
@@ -45,17 +46,29 @@ def carry_weights(old: Model, new: Model, convert: Convert | None = None) -> Cha
         if other and values.keys() == own.keys() and not any(value is None for value in values.values()):
             new.layers.get_submodule(step.module).load_state_dict(values, strict=False)
             sources |= {f"{PREFIX}{step.module}.{key}": f"{PREFIX}{other.module}.{key}" for key in own}
-            kept |= {step: other} if own else {}
+            kept += [step] if own else []
         elif own:
             fresh.append(step)
-    was_tied, used = tied_weights(old.layers, old.report.walk), set(kept.values())
-    dropped = [
-        step
-        for step in old.report.walk.leaves
-        if step not in used and any(f"{step.module}.{key}" not in was_tied for key in _state_of(old, step))
-    ]
+    dropped = _dropped(old, {name.removeprefix(PREFIX) for name in sources.values()})
     unsure = tuple(step for step in kept if step in pairing.unsure)
-    return Changes(tuple(kept), tuple(fresh), tuple(dropped), unsure, sources)
+    parts = {step: names for step, names in dropped.items() if names}
+    return Changes(tuple(kept), tuple(fresh), tuple(dropped), unsure, sources, parts)
+
+
+def _dropped(old: Model, used: set[str]) -> dict[Step, tuple[str, ...]]:
+    """The layers with a weight that is not `used`. One that keeps others has the names and the count of those lost."""
+    tied = tied_weights(old.layers, old.report.walk)
+    used = used | {tied[name] for name in used if name in tied}
+    dropped: dict[Step, tuple[str, ...]] = {}
+    for step in old.report.walk.leaves:
+        keys = [key for key in _state_of(old, step) if f"{step.module}.{key}" not in tied]
+        lost = tuple(key for key in keys if f"{step.module}.{key}" not in used)
+        if 0 < len(lost) < len(keys):
+            parameters = old.layers.get_submodule(step.module).named_parameters()
+            dropped[attrs.evolve(step, params=sum(x.numel() for key, x in parameters if key in lost))] = lost
+        elif lost:
+            dropped[step] = ()
+    return dropped
 
 
 def _state_of(model: Model, step: Step) -> dict[str, torch.Tensor]:
