@@ -25,6 +25,7 @@ from .model.saved import ImportNote
 from .registry.entry import Entry
 from .registry.plugins import Plugins, default_plugins
 from .registry.registry import DEFAULT_DIALECT
+from .text import listed
 
 if TYPE_CHECKING:
     import torch
@@ -126,7 +127,8 @@ def rebuild(model: "Model", architecture: Architecture | StrPath, **options: Unp
     """A new model of an edited architecture, in which the lines that are still there have copies of their weights.
 
     Lines are paired by name, and the others by a diff of the two texts. The new model's `changes` lists what was kept,
-    started afresh and dropped, and a warning gives that list unless all was kept. A file is read as the model's was.
+    started afresh and dropped, and a warning gives that list unless all was kept. A file is read as the model's was,
+    except that a `.let` which the edit changes or adds replaces the model's value of that variable.
     """
     from .model.rebuilding import rebuilt
 
@@ -135,9 +137,13 @@ def rebuild(model: "Model", architecture: Architecture | StrPath, **options: Unp
         edited = _architecture_from(architecture, options)
     else:
         text = read_text(architecture, max_bytes=MAX_TEXT_BYTES)
-        edited = _parse_with(
-            text, str(architecture), options, attrs.evolve(earlier, input=None, composition=Composition())
-        )
+        inherited = attrs.evolve(earlier, variables=earlier.variables_for(text), input=None, composition=Composition())
+        edited = _parse_with(text, str(architecture), options, inherited)
+        # An `.input` line that was overridden stays so, unless it is edited.
+        if not edited.given_input and edited.composition.input == earlier.composition.input:
+            edited = _architecture_from(edited, {"input": earlier.given_input})
+    if unknown := {name.upper() for name in options.get("variables") or ()}.intersection(edited.unused_variables):
+        raise Error(f"the file has no variable {listed(sorted(unknown), 'or')} to set", place=edited.name)
     new = rebuilt(model, edited if edited.input else _architecture_from(edited, {"input": earlier.given_input}))
     for warning in new.report.walk.diagnostics:
         warnings.warn(ArchitectureWarning(warning), stacklevel=2)

@@ -1,10 +1,11 @@
 """An edited network keeps the weights of the lines that remain, and no others."""
 
+import itertools
 import json
 
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import layerline
@@ -65,6 +66,135 @@ def origins(old, new):
 )
 def test_edits(old, new, expected):
     assert origins(old, new) == expected
+
+
+def loop(rounds, body="L 4 4;T"):
+    return f".for i {rounds};{body};.end"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        (loop(4), f"{loop(2)};{loop(2)}", [1, 2, 3, 4]),
+        (f"L 4 4;{loop(4)};L 4 4", f"L 4 4;{loop(2)};DO 0.1;{loop(2)};L 4 4", [1, 2, 3, 4, 5, 6]),
+        (loop(4), f"{loop(1)};BN 4 0;{loop(3)}", [1, 0, 2, 3, 4]),
+        (loop(4), f"{loop(2)};{loop(2, 'L 4 4;R')}", [1, 2, 3, 4]),
+        (loop(4), f"{loop(2, 'L 4 4 # low;R')};{loop(2, 'L 4 4 # high;T')}", [1, 2, 3, 4]),
+        (f"{loop(4)};L 4 2", f"{loop(2)};{loop(3)};L 4 2", [1, 2, 3, 4, 0, 5]),
+        (f"{loop(5)};R;L 4 4", f"{loop(2)};DO 0.1;{loop(2)};R;L 4 4", [1, 2, 3, 4, 6]),
+        (loop(4), f"L 4 4;T;DO 0.1;{loop(3)}", [1, 2, 3, 4]),
+        (loop(3), f"{loop(2)};DO 0.1;L 4 4;T", [1, 2, 3]),
+        (loop(3), "L 4 4;T;DO 0.1;L 4 4;T;L 4 4;T", [1, 2, 3]),
+        (f"{loop(2)};DO 0.1;{loop(2)}", loop(4), [1, 2, 3, 4]),
+        (f"{loop(4)};DO 0.1", f"{loop(2)};DO 0.1;{loop(2)}", [1, 2, 3, 4]),
+        (f"{loop(4)};{loop(2)}", f"{loop(2)};R;{loop(2)};{loop(2)}", [1, 2, 3, 4, 5, 6]),
+        (loop(4), loop(2, "L 4 4;T;L 4 4;T"), [1, 2, 3, 4]),
+        (loop(2, f"{loop(4)};R"), loop(2, f"{loop(2)};SH;{loop(2)};R"), [1, 2, 3, 4, 5, 6, 7, 8]),
+        (loop(3, "L 4 4;T;L 4 4"), f"{loop(1, 'L 4 4;T;L 4 4')};R;{loop(2, 'L 4 4;T;L 4 4')}", [1, 2, 3, 4, 5, 6]),
+        (loop(4), f"{loop(2)};{loop(2, 'L 4 4;T;L 4 4;R')}", [1, 2, 3, 0, 4, 0]),
+        (f".def X;L 4 4;.end;{loop(4, 'X')}", f".def X;L 4 4;.end;{loop(2, 'X')};R;{loop(2, 'X')}", [1, 2, 3, 4]),
+        ("RES 1 1 4;L 4 4;SKIP 0 2", "RES 1 1 2;L 4 4;SKIP 0 2;R;RES 1 1 2;L 4 4;SKIP 0 2", [1, 2, 3, 4]),
+        (loop(4), f"{loop(2, '@a L 4 4')};R;{loop(2, '@b L 4 4')}", [1, 2, 3, 4]),
+        # These are no splits.
+        (loop(2), f"{loop(3)};R;{loop(2)}", [0, 0, 0, 1, 2]),
+        (loop(2), f"{loop(2)};R;{loop(3)}", [1, 2, 0, 0, 0]),
+        (loop(4), loop(2, "L 4 4;T;L 4 4;R"), [1, 0, 2, 0]),
+        (f"{loop(3)};R;L 4 4;SH", f"{loop(2)};R;L 4 4;SH;L 4 4", [1, 2, 4, 0]),
+        (f"{loop(2)};R;L 4 4", f"{loop(3)};R", [1, 2, 0]),
+        (f"{loop(3)};R;{loop(1)}", f"{loop(2)};R;{loop(2)}", [1, 2, 4, 0]),
+        (loop(4, "@a L 4 4"), f"{loop(2, 'L 4 4')};{loop(2, '@a L 4 4')}", [0, 0, 1, 2]),
+    ],
+)
+def test_rounds_keep_their_weights_when_loops_are_split_or_joined(old, new, expected):
+    assert origins(old, new) == expected
+
+
+@settings(max_examples=60, deadline=None)
+@given(st.data())
+def test_any_division_of_the_same_rounds_keeps_them_in_order(data):
+    body = data.draw(st.sampled_from(["L 4 4", "L 4 4;T", "L 4 4;T;L 4 4;R", "TR 4 8 2 0 0"]))
+
+    def divided():
+        cuts = [0, *sorted(data.draw(st.sets(st.integers(1, 5), max_size=3))), 6]
+        return [loop(end - start, body) for start, end in itertools.pairwise(cuts)]
+
+    old, new = divided(), divided()
+    assume(len(old) != len(new))
+    between = data.draw(st.sampled_from([";", ";DO 0.1;"]))
+    numbers = origins(";".join(old), between.join(new))
+    assert numbers == list(range(1, len(numbers) + 1))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "lost", "count"),
+    [
+        ("RO 0 2 1 3;@a GRU 4 4 2", "RO 0 2 1 3;@a GRU 4 4 1", "weight_ih_l1", 120),
+        ("RO 0 2 1 3;@a LSTM 4 4 1 1", "RO 0 2 1 3;@a LSTM 4 4", "weight_ih_l0_reverse", 160),
+        ("@a L 4 4", "@a L 4 4 0", "bias", 4),
+        (".let B 1;L 4 4 B", ".let B 0;L 4 4 B", "bias", 4),
+        ("@a L 4 4 0;@b L 4 4", "@a L 4 4 0;@b L 4 4 tie=@a", "weight", 16),
+    ],
+)
+def test_a_layer_that_loses_some_weights_is_reported(old, new, lost, count, tmp_path):
+    model = numbered(old)
+    model.save(tmp_path / "old")
+    (tmp_path / "new.arch").write_text(new.replace(";", "\n"))
+    command = "edit", tmp_path / "old", tmp_path / "new.arch", "-o", tmp_path / "new", "--overwrite"
+    assert f"dropped         1 layer, {count} parameters" in core_here(*command).stdout
+    changes = json.loads(core_here(*command, "--json").stdout)
+    [dropped] = changes["dropped"]
+    assert any(name.endswith(lost) for name in dropped["only"])
+    assert sum(step["params"] for step in changes["kept"]) + count == model.report.params
+    with pytest.warns(layerline.RebuildNote, match="only its"):
+        layerline.rebuild(model, tmp_path / "new.arch")
+
+
+DEEP = ".let LAYERS 2\n.let P 0.1\n.for i LAYERS\n  L 4 4\n  DO P\n.end\n"
+
+
+@pytest.fixture
+def deep(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    layerline.build(layerline.parse(DEEP, input=INPUT, variables={"layers": 3, "P": 0.2})).save("model")
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("line", "options", "rounds"),
+    [
+        (".let LAYERS 5", (), 5),
+        (".LET layers  2  # as it was", (), 3),
+        (".let LAYERS 5", ("--set", "LAYERS=4"), 4),
+        ("", (), 3),
+    ],
+)
+def test_an_edited_let_replaces_the_saved_value(line, options, rounds, deep):
+    (deep / "new.arch").write_text(DEEP.replace(".let LAYERS 2", line))
+    assert "P stays 0.2" in core_here("edit", "model", "new.arch", "-o", "new", *options).stderr
+    layers = layerline.load("new").architecture.layers
+    assert (len(layers), layers[1].p) == (2 * rounds, 0.2)
+
+
+def test_a_let_that_is_edited_inside_the_folder_counts(deep):
+    (deep / "model" / "network.arch").write_text(DEEP.replace("0.1", "0.4"))
+    assert [layer.p for layer in layerline.load("model").architecture.layers[1::2]] == [0.4] * 3
+    (deep / "model" / "network.arch").write_text(DEEP.replace("LAYERS 2", "LAYERS 4"))
+    with pytest.raises(layerline.Error, match=r"(?s)do not fit.*give it to core edit"):
+        layerline.load("model")
+
+
+def test_setting_an_unknown_variable_is_refused(deep):
+    (deep / "new.arch").write_text(DEEP)
+    assert (
+        "no variable LAYRES" in core_here("edit", "model", "new.arch", "-o", "new", "--set=LAYRES=4", status=1).stderr
+    )
+
+
+def test_an_overridden_input_line_stays_so_until_it_is_edited(tmp_path):
+    model = layerline.build(layerline.parse(".input 4,9,B,1\nL 4 4", input=INPUT))
+    for line, expected in ((".input 4,9,B,1", (4, "T", "B", 1)), (".input 4,7,B,1", (4, 7, "B", 1))):
+        (tmp_path / "new.arch").write_text(f"{line}\nL 4 4\nT")
+        assert layerline.rebuild(model, tmp_path / "new.arch").architecture.input == expected
 
 
 @settings(max_examples=60)

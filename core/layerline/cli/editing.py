@@ -6,9 +6,10 @@ from typing import Any
 import click
 
 from .. import api
+from ..analysis.steps import Step
 from ..errors import Error
 from ..files import refuse_input_as_output
-from ..model.changes import RebuildNote
+from ..model.changes import Changes, RebuildNote
 from ..text import printable
 from .options import architecture_options, json_option, overwrite_option
 from .output import print_json
@@ -27,7 +28,8 @@ def edit(
 ) -> None:
     """Give a model an edited architecture, keeping the weights of the lines that are still there.
 
-    ARCH is read with the model's variables, dialect and input, unless options give others.
+    ARCH is read with the model's variables, dialect and input, unless options give others, or the edit changes a
+    variable's .let or the .input line.
     """
     refuse_input_as_output(output, [model, arch])
 
@@ -44,13 +46,17 @@ def edit(
     (whole if of_decoder else edited).save(output, overwrite=overwrite)
     changes = edited.changes
     assert changes is not None
+    for name in sorted(edited.architecture.composition.defaults.keys() & edited.architecture.variables.keys()):
+        if name not in ("NFEAT", "NLABEL", *map(str.upper, options["variables"])):
+            value = edited.architecture.variables[name]
+            click.echo(printable(f"{name} stays {value}, as the model was saved; change it with --set"), err=True)
     if not as_json:
         click.echo(printable(f"{changes}\nwrote {output}"))
         return
     groups = {"kept": changes.kept, "fresh": changes.fresh, "dropped": changes.dropped, "unsure": changes.unsure}
-    print_json(
-        {
-            name: [{"line": own.line, "token": own.token, "module": own.module, "params": own.params} for own in steps]
-            for name, steps in groups.items()
-        }
-    )
+    print_json({name: [_described(step, changes) for step in steps] for name, steps in groups.items()})
+
+
+def _described(step: Step, changes: Changes) -> dict[str, object]:
+    parts = {"only": changes.dropped_parts[step]} if step in changes.dropped_parts else {}
+    return {"line": step.line, "token": step.token, "module": step.module, "params": step.params, **parts}

@@ -33,7 +33,8 @@ class Checked:
     @cached_property
     def diagnostics(self) -> list[Diagnostic]:
         """Those that hold whatever the unknown variables are, and a note that names these."""
-        found = self._first.diagnostics
+        # The settings serve every file, so a variable that this one does not use is no fault. That has no column.
+        found = [each for each in self._first.diagnostics if each.column or each.severity == "error"]
         others = {(own.line, own.column, own.severity): own for own in self._second.diagnostics} if found else {}
         pairs = ((own, others.get((own.line, own.column, own.severity))) for own in found)
         return [*(common for one, other in pairs if other and (common := self._common(one, other))), *self._notice()]

@@ -14,7 +14,9 @@ from ..registry.plugins import Plugins
 from .definitions import Use
 from .printer import lines_of, lines_of_tree
 from .scope import Variables
+from .statements import parse_statements
 from .syntax import Body
+from .usage import Usage, variables_after_edit, written_defaults
 
 
 @attrs.frozen
@@ -31,13 +33,14 @@ class Unread(Layer):
 class Composition:
     """What the directives of a file say. `statements` is its syntax tree, unless its layers say all of that.
 
-    `defaults` are the top-level variables, and `overrides` those from outside that the text uses. `input` is the shape
-    on its `.input` line. The further `inputs` and `outputs` go by their paths.
+    `defaults` are the top-level variables, and `overrides` those from outside that the text uses. It has no use
+    for the `unused`. `input` is the shape on its `.input` line. The further `inputs` and `outputs` go by their paths.
     """
 
     statements: Body = attrs.field(default=(), eq=False, repr=False)
     defaults: Variables = attrs.field(factory=dict, eq=False)
     overrides: Variables = attrs.field(factory=dict, eq=False)
+    unused: tuple[str, ...] = attrs.field(default=(), eq=False)
     input: tuple[int | str, ...] | None = attrs.field(default=None, eq=False)
     overrides_input: bool = attrs.field(default=False, eq=False)
     inputs: Mapping[str, tuple[int | str, ...]] = attrs.field(factory=dict, hash=False)
@@ -91,6 +94,17 @@ class Architecture:
     @property
     def nlabel(self) -> int | None:
         return self._count("NLABEL")
+
+    @property
+    def unused_variables(self) -> tuple[str, ...]:
+        """The names among `variables` that the text has no use for, other than NFEAT, NLABEL and NTOKEN."""
+        return self.composition.unused
+
+    def variables_for(self, edited: str) -> Variables:
+        """The `variables` that hold for an edit of the text: those that it uses, and whose `.let` it leaves alone."""
+        variables = variables_after_edit(self.variables, written_defaults(self.text), edited)
+        used = Usage(parse_statements(edited, self.name)[0]).outside
+        return {name: value for name, value in variables.items() if name in used}
 
     @cached_property
     def top_level_lines(self) -> frozenset[int | None]:

@@ -16,6 +16,7 @@ from .scope import Scope, Variables
 from .statements import parse_statements
 from .surroundings import Surroundings
 from .syntax import Line
+from .usage import Usage
 from .values import input_from
 
 
@@ -42,17 +43,22 @@ def parse_text(
     refuse_too_much(body, Scope(given=variables), keywords)
     expander = Expander(keywords, body)
     layers = tuple(expander.layers(body, Surroundings(scope, Names("", declared_names(body)))))
-    errors, warnings = list(expander.faults.errors.values()), tuple(expander.faults.warnings.values())
+    errors, usage = list(expander.faults.errors.values()), Usage(body)
     if not (layers or errors):
         raise ArchitectureError.single(Place.start_of(name), "there are no layers here")
 
     defaults = {key: value for key, value in scope.defaults.items() if isinstance(value, int | float | str)}
+    input = input if input is None or isinstance(input, str) else tuple(input)
+    unused = usage.unused(variables, str(input or ""))
+    warnings = tuple(expander.faults.warnings.values())
+    warnings += () if errors else (*usage.unread_lets(), *usage.unused_warnings(unused, name))
     given_input = None if input is None else input_from(input, {**defaults, **variables})
     is_plain = expander.lines.is_plain and all(isinstance(own, Line) and not own.name for own in body)
     composition = Composition(
         statements=() if is_plain else body,
         defaults=defaults,
         overrides={key: value for key, value in variables.items() if key in scope.used or key in scope.defaults},
+        unused=unused,
         input=expander.input,
         overrides_input=given_input is not None,
         inputs=expander.inputs,

@@ -15,6 +15,7 @@ from ..diagnostics import Place
 from ..errors import Error, describe
 from ..files import StrPath, read_text, writing_folder
 from ..language.architecture import Architecture
+from ..language.usage import variables_after_edit, written_defaults
 from ..limits import MAX_TEXT_BYTES
 from ..registry.plugins import Plugins
 from ..staging import read_one_save
@@ -40,6 +41,7 @@ class Network:
     def described(self) -> dict[str, Any]:
         return {
             "variables": dict(self.architecture.variables),
+            "defaults": written_defaults(self.architecture.text),
             "dialect": self.architecture.dialect,
             "input": self.architecture.given_input,
             "plugins": _plugins_needed(self.architecture),
@@ -112,11 +114,14 @@ def _read_texts(files: dict[str, Path], plugins: Plugins) -> Saved:
 def _read_network(path: Path, manifest: "_Manifest", within: object, plugins: Plugins) -> Saved:
     """A network without its weights. `within` is the part of the manifest that describes it."""
     providers, declared = _providers(manifest, within, plugins), manifest.get("input", list, NoneType, within=within)
+    text, variables = read_text(path, max_bytes=MAX_TEXT_BYTES), manifest.get("variables", dict, within=within)
+    if (defaults := manifest.get("defaults", dict, NoneType, within=within)) is not None:
+        variables = variables_after_edit(variables, defaults, text)
     return Saved(
-        text=read_text(path, max_bytes=MAX_TEXT_BYTES),
+        text=text,
         dialect=manifest.get("dialect", str, within=within),
         weights={},
-        variables=manifest.get("variables", dict, within=within),
+        variables=variables,
         input=None if declared is None else tuple(declared),
         settings=manifest.get("settings", dict, within=within),
         providers=providers,

@@ -92,7 +92,8 @@ def _network(
     try:
         model = assemble(architecture, saved.weights)
     except WeightsError as error:
-        raise Error(f"the weights do not fit the architecture: {error}", place=path) from None
+        advice = f"if {file} was edited, undo that, edit a copy, and give it to core edit" if is_own_folder else None
+        raise Error(f"the weights do not fit the architecture: {error}", place=path, help=advice) from None
     except ArchitectureError as error:
         if is_own_folder:
             raise

@@ -8,7 +8,8 @@ import torch
 
 import layerline
 from layerline import Architecture, Changes, Diagnostic, Error, Model, Place
-from layerline.text import counted, listed
+from layerline.files import read_text
+from layerline.text import closest, counted, listed
 
 from .settings import SettingNames, Settings
 
@@ -19,8 +20,11 @@ Sizes = Mapping[str, int]
 def architecture_for(settings: Settings, sizes: Sizes, earlier: Model | None, gives_classes: bool) -> Architecture:
     """The architecture that the settings name, or else that of `earlier`, checked against the data."""
     network, names, before = settings.network, settings.names, earlier.architecture if earlier else None
+    saved = before.variables if before else {}
+    if before and network.architecture:
+        saved = before.variables_for(read_text(network.architecture))
     options: dict[str, Any] = {
-        "variables": {**(before.variables if before else {}), **sizes, **network.variables},
+        "variables": {**saved, **sizes, **network.variables},
         "dialect": network.dialect or (before and before.dialect),
         "input": network.input,
     }
@@ -29,6 +33,9 @@ def architecture_for(settings: Settings, sizes: Sizes, earlier: Model | None, gi
         reason = f"must name an architecture file, unless {names['earlier_model']} names a model to start from"
         raise names.error("architecture", reason)
     report = layerline.check(source, **options)
+    for name in sorted({*map(str.upper, network.variables)}.intersection(report.architecture.unused_variables)):
+        if close := closest(name, report.architecture.composition.defaults):
+            raise names.error("variables", f"names {name}, which the network does not have; it has {listed(close)}")
     if before and before.given_input and not report.architecture.input:
         report = layerline.check(report.architecture, input=before.given_input)
     given = f"the data gives {listed(f'{name} {size}' for name, size in sizes.items())}"
