@@ -35,7 +35,7 @@ class SpecAugment(Pointwise):
         bins = x[WIDTH]
         if self.freq_masks and isinstance(bins, int) and bins < self.F:
             message = f"the frequency mask of {self.F} is wider than the {bins} features on axis 1"
-            raise LayerError(message, argument="F", suggest=bins // 3 or None)
+            raise LayerError(message, argument="F")
         return x
 
     def build(self) -> "torch.nn.Module":

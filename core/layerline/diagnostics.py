@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from typing import Any, Literal
 
 import attrs
@@ -73,14 +74,21 @@ class Edit:
 
     def apply(self, source: str) -> str:
         """`source`, the text that was checked, with this change. Its comments and line endings are kept."""
-        parts, index = LINE_END.split(source), 2 * (self.place.line - 1)
-        line, newline = parts[index], parts[1] if parts[1:] else "\n"
-        start = self.place.column - 1 + line.startswith("\ufeff")
-        parts[index] = line[:start] + self.text.replace("\n", newline) + line[start + self.place.width :]
-        return "".join(parts)
+        return with_edits(source, [self])
 
     def as_json(self) -> dict[str, Any]:
         return {"line": self.place.line, "column": self.place.column, "width": self.place.width, "text": self.text}
+
+
+def with_edits(source: str, edits: Iterable[Edit]) -> str:
+    """`source` with all of `edits`, which must not overlap."""
+    parts = LINE_END.split(source)
+    newline = parts[1] if parts[1:] else "\n"
+    for edit in sorted(edits, key=lambda edit: edit.place.column, reverse=True):
+        line = parts[index := 2 * (edit.place.line - 1)]
+        start = edit.place.column - 1 + line.startswith("\ufeff")
+        parts[index] = line[:start] + edit.text.replace("\n", newline) + line[start + edit.place.width :]
+    return "".join(parts)
 
 
 @attrs.frozen

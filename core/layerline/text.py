@@ -48,12 +48,6 @@ def aligned(rows: Iterable[Sequence[str]], right: Collection[int] = ()) -> list[
     ]
 
 
-def is_misspelling(word: str, close: Sequence[str]) -> bool:
-    """Whether the first of the `close` names, and no other, differs from `word` by a slip."""
-    matchers = (difflib.SequenceMatcher(None, word[:64].casefold(), name.casefold()) for name in close)
-    return [own.ratio() >= 0.75 for own in matchers] == [True] + [False] * (len(close) - 1)
-
-
 def closest(word: str, names: Iterable[str], synonyms: Mapping[str, str] | None = None) -> tuple[str, ...]:
     """The names most like `word`, best first and without regard to case. A name also matches by its synonym."""
     word = word[:64].casefold()

@@ -45,19 +45,27 @@ def explain_mismatch(
     elif x[axis] == 1 and feature_axis is not None:
         message = f"{expects} gets 1; the {x[feature_axis]} are on axis {feature_axis}"
     else:
-        advice, fix = _size_fix(layer, argument, flow, axis) if argument else (None, None)
-        notes = _input_note(flow, axis) + _other_axes_note(x, size)
+        # If other axes have the size, the line may be right and its input in the wrong layout.
+        elsewhere = _other_axes_note(x, size)
+        is_the_size = argument == find_argument(
+            layer, lambda name, value: value == size and fault.argument in (name, None)
+        )
+        has_fix = is_the_size and not elsewhere
+        advice, fix = _size_fix(layer, argument, flow, axis) if argument and has_fix else (None, None)
+        notes = _input_note(flow, axis) + elsewhere
         diagnostic = Diagnostic("error", argument or place, f"{expects} gets {x[axis]}", notes, advice, fix)
         return diagnostic, x.sized(axis, UNKNOWN)
 
     order = _permutation(x, fault.layout, feature_axis)
     line = next(iter(architecture.plugins.ask("reordering", x=x, order=order)), None) if order else None
-    if line and size > 3 and size == architecture.nfeat:
-        line = " ".join("NFEAT" if word == str(size) else word for word in line.split())
+    features = None if feature_axis is None else x[feature_axis]
+    from_input = feature_axis is not None and _sizing_step(flow, feature_axis) is None
+    if line and from_input and (nfeat := architecture.nfeat) and nfeat > 3 and features == nfeat:
+        line = " ".join("NFEAT" if word == str(nfeat) else word for word in line.split())
     notes = (() if isinstance(fault, LayoutMismatch) else _input_note(flow, None)) + (
         () if line else _other_axes_note(x, size)
     )
-    fix = line and Edit.line_before(place, line, is_certain=True)
+    fix = line and Edit.line_before(place, line, is_certain=features == size)
     diagnostic = Diagnostic("error", argument or place, message, notes, fix=fix)
     if place.line not in architecture.top_level_lines or source.definition:
         # A block counts its lines, so inserting one there is not the whole fix.

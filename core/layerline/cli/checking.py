@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import attrs
 import click
@@ -34,7 +34,7 @@ def check(
     for path in arch:
         try:
             if fix:
-                _fix(Path(path), options)
+                _fix(Path(path), cast(api.Options, options))
             report = check_file(path, options)
         except Error as error:
             if len(arch) == 1 and not as_json:
@@ -79,12 +79,15 @@ def _print_diagnostics(report: Report) -> None:
         click.echo(counted(len(report.errors), "error"), err=True)
 
 
-def _fix(path: Path, options: dict[str, Any]) -> None:
+def _fix(path: Path, options: api.Options) -> None:
     from ..editor.fixing import fixed
     from ..editor.rewriting import exact_text, rewrite
 
-    text, errors = fixed(exact_text(path), lambda text: api.check_text(text, name=str(path), **options))
-    if errors:
-        rewrite(path, text)
-    for error in errors:
+    result = fixed(exact_text(path), str(path), options)
+    if result.mended:
+        rewrite(path, result.text)
+    for error in result.mended:
         click.echo(printable(f"{error.place}: fixed: {error.message}; {error.help}"), err=True)
+    for error in result.doubted:
+        reason = "the size here follows from --nfeat, --nlabel, --input or --set, which may be what is wrong"
+        click.echo(printable(f"{error.place}: not fixed: {reason}"), err=True)

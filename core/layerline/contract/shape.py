@@ -132,7 +132,7 @@ class Shape:
         size = self[axis]
         if role := self.role(axis):
             message = f"axis {axis} is {role} here, and this needs an axis of a fixed size"
-            raise LayerError(message, argument=argument, suggest=self.feature_axis if argument else None)
+            raise LayerError(message, argument=argument)
         return size if isinstance(size, int) else None
 
     def sized(self, axis: int, size: int | Size) -> "Shape":

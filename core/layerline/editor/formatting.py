@@ -22,10 +22,19 @@ _MARK = "\ufeff"
 
 @attrs.define
 class _Holder:
-    """A line that takes the lines after it. If it is not known how many, it keeps those that are indented further."""
+    """A line that takes the lines after it. If it is not known how many, it keeps those that are indented further.
+
+    `inner` has the indentations of the lines that it has taken.
+    """
 
     left: int | None
     indentation: int
+    inner: set[int] = attrs.Factory(set)
+
+    @property
+    def is_laid_out(self) -> bool:
+        """Whether it has taken lines, and all are indented further than it is."""
+        return min(self.inner, default=0) > self.indentation
 
 
 def formatted(text: str, name: str, plugins: Plugins, dialect: str) -> str:
@@ -59,13 +68,27 @@ def _depths(index: Index) -> Iterator[tuple[int, tuple[int, int]]]:
             yield number, (depth - (first in (".else", ".end")), depth)
             depth += (first in OPENING) - (first == ".end")
             continue
-        while holders and (holders[-1].left == 0 or (not holders[-1].left and indentation <= holders[-1].indentation)):
+        while holders and not _stays_inside(holders, indentation):
             holders.pop()
         yield number, (depth + len(holders),) * 2
-        if holders and holders[-1].left:
-            holders[-1].left -= 1
+        if (holder := next((each for each in reversed(holders) if each.left != 0), None)) and holder.left:
+            holder.left -= 1
+            holder.inner.add(indentation)
         counts = list(map(_lines_taken, index.calls.get(number, ())))
         holders.append(_Holder(None if None in counts else sum(filter(None, counts)), indentation))
+
+
+def _stays_inside(holders: list[_Holder], indentation: int) -> bool:
+    """Whether the next line stays inside the innermost of `holders`.
+
+    One past the count does, if the author indents by blocks and has put it inside. The count is then likely too small,
+    and `core check` can only say so while the line is indented.
+    """
+    holder = holders[-1]
+    if holder.left:
+        return True
+    is_meant = holder.left is None or all(each.is_laid_out for each in holders if each.left is not None)
+    return is_meant and indentation > holder.indentation
 
 
 def _lines_taken(call: Call) -> int | None:

@@ -9,6 +9,7 @@ import attrs
 
 from ..errors import Error
 from ..files import read_text
+from ..language.usage import variables_after_edit
 from ..language.values import variables_from
 from ..limits import MAX_TEXT_BYTES
 from ..model.sources import DECODER, MANIFEST
@@ -34,15 +35,19 @@ class Settings:
         return cls(variables, data.get("dialect") or None, data.get("input") or None)
 
     @classmethod
-    def beside(cls, path: Path | None) -> "Settings":
-        """Those of the model in the file's folder, if there is one. Raises `Error`."""
+    def beside(cls, path: Path | None, text: str) -> "Settings":
+        """Those of the model in the file's folder, if there is one, that hold for its `text`. Raises `Error`."""
         if not (path and path.with_name(MANIFEST).is_file()):
             return cls()
         try:
             data = json.loads(read_text(path.with_name(MANIFEST), max_bytes=MAX_TEXT_BYTES))
         except (ValueError, RecursionError):
             raise Error("it is not JSON") from None
-        return cls.of(data.get("decoder", data) if path.name == DECODER and isinstance(data, dict) else data)
+        data = data.get("decoder", data) if path.name == DECODER and isinstance(data, dict) else data
+        settings = cls.of(data)
+        if isinstance(defaults := data.get("defaults"), dict):
+            return attrs.evolve(settings, variables=variables_after_edit(settings.variables, defaults, text))
+        return settings
 
     def over(self, fallback: "Settings", defined: Collection[str], has_input: bool) -> "Settings":
         """These, with the variables and input of `fallback` where neither they nor the text give any."""

@@ -8,8 +8,9 @@ from ..contract.grammar import Argument, arguments_of, usage_of
 from ..contract.layer import Layer
 from ..contract.names import Reference
 from ..diagnostics import Diagnostic, Edit, Place
-from ..text import closest, counted, is_misspelling, listed, shortened
+from ..text import counted, listed, shortened
 from .scope import Scope
+from .slips import meant_name
 from .words import Word, pieces_of, spanning
 
 TIE = "tie"
@@ -48,14 +49,15 @@ def bind(layer: type[Layer], keyword: Place, words: list[Word], is_keyword: Call
             name = word.name.word.casefold().strip("_")
             known = [argument.name for argument in arguments if not argument.takes_rest]
             if name not in map(str.casefold, known):
-                close = closest(name, known)
-                message = f"{layer.token} has no argument called {shortened(name)}"
                 if name == TIE:
-                    fix = Edit(word.value, f"@{word.value.word}", is_certain=True)
+                    is_name = word.value.word[0].isalpha() and word.value.word.casefold() not in ("true", "false")
+                    fix = Edit(word.value, f"@{word.value.word}", is_certain=True) if is_name else None
                     complain(word.value, f"{TIE} takes the @name of a line", fix)
                     continue
-                is_certain = is_misspelling(name, close)
-                complain(word.name, message, Edit(word.name, close[0], is_certain=is_certain) if close else None)
+                given = {*places, *(other.name.word.casefold() for other in words if other.name)}
+                meant = meant_name(name, known, are_chosen=any(argument.kind is object for argument in arguments))
+                fix = Edit(word.name, meant, is_certain=True) if meant and meant.casefold() not in given else None
+                complain(word.name, f"{layer.token} has no argument called {shortened(name)}", fix)
             elif name in places:
                 complain(word.name, f"{name} is given twice")
             else:

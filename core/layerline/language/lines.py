@@ -25,6 +25,7 @@ from .keywords import Keywords
 from .locate import diagnose
 from .naming import Named, Names
 from .scope import HOLE
+from .slips import meant_name
 from .surroundings import Faults, Surroundings
 from .syntax import Body, Def, Line, Statement, statements_in
 from .values import value_of, word_of
@@ -129,7 +130,8 @@ class LineExpander:
             return LayerError(f"{keyword.word} is used before {where}, which defines it", help="move that .def up")
         close = closest(keyword.word, [*list(self._blocks)[:1000], *error.close])
         if close and close[0] in self._blocks:
-            return LayerError(f"{shortened(keyword.word)} is no keyword, and no block of this file", suggest=close[0])
+            message = f"{shortened(keyword.word)} is no keyword, and no block of this file; the closest is {close[0]}"
+            return LayerError(message, suggest=meant_name(keyword.word, close, are_chosen=True))
         return error
 
     def _source(self, keyword: Place, binding: Binding, tie: Word | None, around: Surroundings) -> LayerSource:
@@ -195,7 +197,8 @@ class LineExpander:
             wrapped = next(argument for argument in arguments_of(kind) if argument.takes_rest)
             values[wrapped.field.name] = self._layer_of(binding.rest, rest, around.deeper(), None, None)
         if self._faults.count > before or any(isinstance(value, Unread) for value in values.values()):
-            lacks_axis = len(binding.missing) == 1 and AXIS_RANGE in binding.missing[0].marks
+            # A layer that takes several axes, such as MEAN, is as likely meant for time as for the features.
+            lacks_axis = [AXIS_RANGE in argument.marks and not argument.many for argument in binding.missing] == [True]
             unread = Unread(issubclass(kind, Pointwise), bool(binding.missing), lacks_axis)
             return placeholder_at(source.keyword, unread)
 

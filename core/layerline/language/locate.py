@@ -1,5 +1,6 @@
 """Finds the word that a `LayerError` is about, and makes a diagnostic that points at it."""
 
+import re
 from collections.abc import Callable
 
 import attrs
@@ -9,6 +10,8 @@ from ..contract.grammar import arguments_of
 from ..contract.layer import Context, Layer, source_of
 from ..diagnostics import Diagnostic, Edit, Place, Severity
 from ..text import shortened
+
+_NAME = re.compile(r"(?<![\w.])[A-Za-z_]")
 
 
 def on_same_line(layer: Layer) -> list[Layer]:
@@ -34,7 +37,9 @@ def diagnose(fault: LayerError, line: Place, argument: Place | None, notes: tupl
     culprit = source_of(fault.layer) if fault.layer else None
     if culprit:
         line, argument = culprit.keyword, culprit.arguments.get(fault.argument or "")
-    has_fix = argument and fault.suggest is not None
+    # A number in place of a variable would hold for one of its values only.
+    hides_variable = argument and isinstance(fault.suggest, int | float) and _NAME.search(argument.word)
+    has_fix = fault.suggest is not None and not hides_variable
     fix = Edit(argument, str(fault.suggest), is_certain=fault.is_certain) if argument and has_fix else None
     severity: Severity = "warning" if isinstance(fault, LayerWarning) else "error"
     return Diagnostic(severity, argument or line, fault.message, notes, fault.help, fix)

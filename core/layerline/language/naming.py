@@ -8,8 +8,9 @@ import attrs
 from ..contract.faults import LayerError
 from ..contract.names import INPUT, Reference
 from ..diagnostics import Place
-from ..text import closest, is_misspelling, listed, shortened
+from ..text import listed, shortened
 from .scope import AlreadyReported, Scope
+from .slips import meant_name
 from .syntax import Body, For, Input, Line, statements_in
 
 _PART = re.compile(r"([A-Za-z]\w*)((?:\[[^\[\]]+\])*)", re.ASCII)
@@ -97,7 +98,8 @@ class Names:
         if variable and isinstance(variable.value, Reference) and word[1:].casefold() not in self._declared:
             return variable.value
         if not _PATH.fullmatch(word):
-            mended = f"@{word}" if _PATH.fullmatch(f"@{word}") else None
+            is_name = _PATH.fullmatch(f"@{word}") and (not variable or word.casefold() in self._declared)
+            mended = f"@{word}" if is_name else None
             raise LayerError(f"{shortened(word)} is not the @name of a line", suggest=mended, is_certain=True)
 
         def index_of(text: str) -> int:
@@ -139,6 +141,8 @@ class Names:
         last = "".join(f"[{index}]" for index in next(reversed(rounds.lines)))
         if any(loop not in self.running for loop in implied):
             message = f"{shown} names {where} in each round of a loop that has ended, so it needs an index"
+            if indices:
+                raise LayerError(f"{message} for each loop")
             raise LayerError(message, suggest=word[: part.end(1)] + last + word[part.end() :])
         wanted = (*(self.running[loop] for loop in implied), *indices)
         if wanted in rounds.lines:
@@ -152,12 +156,10 @@ class Names:
         name, shown = part[1].casefold(), shortened(word[: part.end(1)])
         if (place := self._declared.get(name)) is None:
             seen = [*self._names, *(self._outer._names if self._outer and part.start() == 1 else ())]
-            close = closest(name, seen[:1000])
+            meant = meant_name(name, [*seen[:1000], *list(self._declared)[:1000]], are_chosen=True)
             there = f"; the names here are {listed(f'@{own}' for own in [INPUT, *seen][:12])}"
-            mended = word[: part.start()] + close[0] + word[part.end(1) :] if close else None
-            return LayerError(
-                f"no line is named {shown}{there}", suggest=mended, is_certain=is_misspelling(name, close)
-            )
+            mended = word[: part.start()] + meant + word[part.end(1) :] if meant and meant in seen else None
+            return LayerError(f"no line is named {shown}{there}", suggest=mended, is_certain=True)
         if place.line < line or part.start() > 1:
             return _Missing(f"line {place.line}, which {shown} names, has not run here")
         advice = "move this line below that one" if place.line > line else "name an earlier line"

@@ -7,8 +7,9 @@ import attrs
 from ..diagnostics import Diagnostic, Edit, Place
 from ..errors import ArchitectureError
 from ..limits import MAX_ERRORS, MAX_NESTING
-from ..text import closest, is_misspelling, listed, shortened
+from ..text import closest, listed, shortened
 from .expressions import FUNCTIONS, NAME
+from .slips import meant_name
 from .syntax import Body, Def, For, If, Input, Let, Line, Output, Statement
 from .words import Word, indentation_of, lines_of_words, spanning
 
@@ -26,6 +27,8 @@ OPENING = (".def", ".for", ".if")
 _WORD_COUNTS = {".let": 2, ".for": 2, ".if": 1, ".else": 0, ".end": 0, ".output": 1}
 _NOT_INSIDE = {".def": (".def", ".for"), ".input": (".def", ".for"), ".output": (".def",)}
 _LINE_NAME = re.compile(r"@[A-Za-z][A-Za-z0-9_]*")
+# Such as `1 2`, and `1 -2`.
+_SEPARATE_VALUES = re.compile(r"[\w)]\s+[-+]?[\w(]")
 
 
 @attrs.define
@@ -92,9 +95,11 @@ class _Reader:
         if directive not in USAGES:
             close = (".end",) if directive.startswith(".end") else closest(directive, USAGES)
             message = f"there is no directive {shortened(place.word)}; there are {listed(USAGES)}"
-            is_certain = directive.startswith(".end") or is_misspelling(directive, close)
-            self._complain(place, message, fix=Edit(place, close[0], is_certain=is_certain) if close else None)
-            if close[:1] and close[0] in (*OPENING, ".end"):
+            is_end = directive[4:].lstrip("_") in ("def", "for", "if") and directive.startswith(".end")
+            meant = "end" if is_end else meant_name(directive[1:], [known[1:] for known in USAGES])
+            self._complain(place, message, fix=Edit(place, f".{meant}", is_certain=True) if meant else None)
+            # An `.elif` is closer to `.if` than to `.else`, but has no `.end` of its own.
+            if close[:1] and close[0] in (*OPENING, ".end") and not directive.startswith(".el"):
                 self._open_or_close(close[0], place, [])
             return
         if directive == ".let" and len(words) == 1 and words[0].name:
@@ -117,7 +122,8 @@ class _Reader:
         elif count is not None and len(words) > count:
             rest = spanning(words[max(0, count - 1)].whole, words[-1].whole)
             if count and re.search(r"\s[-+*/%<>=!]|[-+*/%<>=]\s", rest.word):
-                fix = Edit(rest, f"({rest.word})", is_certain=True)
+                is_expression = directive != ".output" and not _SEPARATE_VALUES.search(rest.word)
+                fix = Edit(rest, f"({rest.word})", is_certain=True) if is_expression else None
                 self._complain(rest, "an expression may have spaces only inside brackets", fix=fix)
             else:
                 self._complain(spanning(words[count].whole, words[-1].whole), f"{directive} has too many words", usage)

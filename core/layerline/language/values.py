@@ -19,6 +19,7 @@ from .scope import NUMBER, AlreadyReported, Scope, Variables
 from .words import pieces_of
 
 _WHOLE = re.compile(r"[+-]?[0-9]{1,30}(\.0*)?")
+_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}(,[0-9]{3})+")
 _TRUTHS = {"0": False, "1": True, "false": False, "true": True}
 _DASHES = str.maketrans("\u2212\u2013\u2014", "---")
 
@@ -91,7 +92,11 @@ def value_of(place: Place, argument: Argument, scope: Scope) -> Any:
         return _TRUTHS[word.casefold()]
     if "/" in place.word and argument.kind is int and "." in word:
         message = f"{argument.name} must be a whole number, and {shortened(place.word)} is {float(word):g}"
-        raise LayerError(message, suggest=re.sub("/+", "//", place.word))
+        rounded = re.sub("/+", "//", place.word)
+        # Rounding a quotient that is used further would move the result by more than the fraction.
+        if not re.fullmatch(r"[^/]*//\w+\)?", rounded):
+            raise LayerError(message, help="divide with // to round down")
+        raise LayerError(message, suggest=rounded, help=f"write {place.rewritten(rounded)} to round down")
     return _number(word, argument)
 
 
@@ -119,7 +124,8 @@ def _number(word: str, argument: Argument) -> int | float:
         raise LayerError(f"{name} must be a whole number, not {shown}", suggest=int(value) if value % 1 == 0 else None)
     if limits and (wanted := limits.complaint(value)):
         percent = limits.most <= 1 < value < 100 and value % 1 == 0 and argument.kind is float
-        raise LayerError(f"{name} must be {wanted}, not {shown}", suggest=value / 100 if percent else None)
+        advice = f"if that is {shown}%, write {value / 100}" if percent else None
+        raise LayerError(f"{name} must be {wanted}, not {shown}", help=advice)
     if argument.kind is int and abs(value) > MAX_INTEGER:
         raise LayerError(f"{name} is {shown}, which is past the limit of {MAX_INTEGER:,}")
     if math.isinf(value) and limits != Range():
@@ -131,9 +137,17 @@ def _not_a_number(word: str, argument: Argument, fault: ExpressionError) -> Laye
     message = f"{shortened(word)} is not a number"
     if word.endswith((",", ";")):
         return LayerError(message, help="put only spaces between arguments")
-    mended = word.translate(_DASHES).replace(",", "." if argument.kind is float else "")
+    mended = word.translate(_DASHES)
+    if not _THOUSANDS.fullmatch(mended):
+        # In a whole number, the comma of 3,5 may part two arguments.
+        mended = mended.replace(",", ".") if argument.kind is float else mended
+    elif argument.kind is float and mended.count(",") == 1:
+        return LayerError(
+            message, help=f"write {mended.replace(',', '')} or {mended.replace(',', '.')}, as you mean it"
+        )
+    else:
+        mended = mended.replace(",", "")
     if NUMBER.fullmatch(mended):
-        # In 1,024 the comma may set off thousands or decimals, and in 3,5 it may part two whole numbers.
         is_certain = "," not in word or (argument.kind is float and word.startswith("0,"))
         return LayerError(message, suggest=mended, is_certain=is_certain)
     return fault if re.search(r"[-+*/%^()<>=]", word) else LayerError(message)

@@ -7,6 +7,7 @@ from lsprotocol import types
 from ..contract.arguments import NameIn
 from ..diagnostics import LINE_END, Diagnostic, Edit, Place, details_of
 from ..errors import Error, UnknownNameError
+from ..language.slips import meant_name
 from ..text import printable
 from .document import Document
 
@@ -50,7 +51,7 @@ def quick_fixes(document: Document, params: types.CodeActionParams) -> list[type
 
 
 def _fixes(document: Document, diagnostic: Diagnostic) -> Iterator[Edit]:
-    """The diagnostic's own or, for a name that a registry lacks, one for each that comes close."""
+    """The diagnostic's own or, for a name that a registry lacks, the one that it misspells or spells out."""
     if diagnostic.fix:
         yield diagnostic.fix
         return
@@ -61,4 +62,7 @@ def _fixes(document: Document, diagnostic: Diagnostic) -> Iterator[Edit]:
         try:
             registry.entry(token.place.word, any_case=True)
         except Error as error:
-            yield from (Edit(token.place, own) for own in (error.close if isinstance(error, UnknownNameError) else ()))
+            close, word = error.close if isinstance(error, UnknownNameError) else (), token.place.word
+            classes = {getattr(entry.target, "__name__", "").casefold(): entry.name for entry in registry.entries()}
+            if close and (meant := classes.get(word.casefold()) or meant_name(word, close)):
+                yield Edit(token.place, meant)

@@ -7,12 +7,14 @@ from pathlib import Path
 from lsprotocol import types
 from pygls.uris import to_fs_path
 
+from .. import api
+from ..analysis.report import Report
 from ..diagnostics import LINE_END, Diagnostic, Place
 from ..editor.checking import Checked
 from ..editor.index import Index, Token
 from ..editor.settings import Settings
 from ..errors import Error
-from ..model.sources import MANIFEST
+from ..model.sources import DECODER, MANIFEST, NETWORK, WEIGHTS
 from ..registry.plugins import default_plugins
 from ..registry.registry import DEFAULT_DIALECT
 
@@ -30,8 +32,10 @@ class Document:
         path = Path(own) if uri.startswith("file:") and (own := to_fs_path(uri)) else None
         self.name, self.faults = path.name if path else "<text>", list[Diagnostic]()
         self._own, self._fallback = Settings(), fallback
+        self.weights = path.with_name(WEIGHTS) if path and path.name in (NETWORK, DECODER) else None
+        """Where the model's weights are, if the file is part of a model folder."""
         try:
-            self._own = Settings.beside(path)
+            self._own = Settings.beside(path, text)
         except Error as error:
             self._complain(f"{MANIFEST} is not used", error)
         self.dialect = DEFAULT_DIALECT
@@ -59,6 +63,11 @@ class Document:
     @cached_property
     def checked(self) -> Checked:
         return Checked(self.text, self.name, self._declarations, self.settings, self.plugins)
+
+    def report_as_saved(self, text: str) -> Report:
+        """The check of `text` with the settings of the model's folder alone, as `layerline.load` would read it."""
+        saved = self._own
+        return api.check_text(text, variables=saved.variables, dialect=self.dialect, input=saved.input)
 
     def line(self, number: int) -> str:
         """A line as places count it: from 1, and without a byte order mark."""

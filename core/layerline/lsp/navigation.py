@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from lsprotocol import types
 
-from ..diagnostics import Place
+from ..diagnostics import Place, with_edits
 from ..editor.index import Index
-from ..editor.renaming import refuse_fixed_name, renamed
+from ..editor.renaming import refuse_fixed_name, refuse_saved_name, renamed
 from ..editor.symbols import Region
 from ..errors import Error
 from ..text import printable
@@ -46,6 +46,9 @@ def rename(document: Document, params: types.RenameParams) -> types.WorkspaceEdi
     if not (token and token.symbol):
         raise Error("only the blocks, variables and @names that this file defines can be renamed")
     edits = renamed(document.text, document.index, token.symbol, params.new_name, index_of)
+    if document.weights and document.weights.is_file():
+        before, after = map(document.report_as_saved, (document.text, with_edits(document.text, edits)))
+        refuse_saved_name(token.symbol, before, after, document.weights)
     return types.WorkspaceEdit({document.uri: [types.TextEdit(document.range(own.place), own.text) for own in edits]})
 
 

@@ -141,7 +141,10 @@ class GatedLinearUnit(Weightless):
     axis: Annotated[Axis, "the one that is halved"]
 
     def output(self, x: Shape) -> Shape:
-        size = x.fixed(self.axis, "axis")
+        if role := x.role(self.axis):
+            message = f"axis {self.axis} is {role} here, and GLU gates features"
+            raise LayerError(message, argument="axis", suggest=x.feature_axis)
+        size = x.fixed(self.axis)
         if size and size % 2:
             message = f"axis {self.axis} has {size} {'entry' if size == 1 else 'entries'}, and GLU needs an even count"
             raise LayerError(message, argument="axis", axis=self.axis, suggest=x.feature_axis if size == 1 else None)

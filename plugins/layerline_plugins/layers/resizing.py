@@ -46,7 +46,7 @@ class Slice(Weightless):
     def output(self, x: Shape) -> Shape:
         if (size := x.fixed(self.axis, "axis")) and self.stop > size:
             message = f"axis {self.axis} has {size} entries, so a slice cannot stop at {self.stop}"
-            raise LayerError(message, argument="stop", suggest=size if size > self.start else None, axis=self.axis)
+            raise LayerError(message, argument="stop", axis=self.axis)
         return x.sized(self.axis, self.stop - self.start)
 
     def reach(self, x: Shape) -> Reach:

@@ -70,6 +70,19 @@ def test_lines_of_an_unknown_count_keep_their_place(opener, tmp_path):
     assert after("fmt", f"{opener}\n\tR\n\tT\nR\n", tmp_path) == f"{opener}\n  R\n  T\nR\n"
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "RES 1 1\n  SKIP 0 2\n  R\n  T\n  T\nR\n",
+        "RES 2 1\n  RES 1 0\n    R\n    T\n  SKIP 0 3\nR\n",
+        "RES 1 1\n  R\n  SKIPL 0 2 1\n    R\n    T\n",
+    ],
+)
+def test_a_count_that_is_too_small_stays_in_sight(text, tmp_path):
+    assert after("fmt", text.replace("  ", "\t"), tmp_path) == text
+    assert "this line is indented" in core_here("check", tmp_path / "a.arch", *SIZES, "--strict", status=1).stderr
+
+
 def test_check_changes_nothing_and_a_bad_file_stops_no_other(tmp_path):
     assert after("fmt", " R\n", tmp_path, "--check", status=1) == " R\n"
     assert after("fmt", "R\n", tmp_path, "--check") == "R\n"
@@ -126,6 +139,44 @@ def test_fix_leaves_what_is_a_guess(line, status, tmp_path):
     assert after("check", text, tmp_path, "--fix", *SIZES, status=status) == text
 
 
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("V -1 1 NFEAT 0\nC 80 4 1 1", "--nfeat=40"),
+        ("C 80 4 1 1", "--nfeat=40"),
+        ("V -1 NFEAT 1 0\nM 1 2 1 2\nRO 1 0 3 2\nL 40 4", "--nfeat=40"),
+        ("V -1 1 NFEAT 0\nC NFEAT NLABEL 1 1\nC 29 4 1 1", "--nfeat=8 --nlabel=30"),
+        ("L 80 4", "--input=40,T,B,1"),
+        (".let D 16\nL 8 D\nL 16 4", "--input=8,T,B,1 --set=D=32"),
+        (".let BIG 0\n.if BIG\nL 8 32\n.else\nL 8 16\n.end\nL 16 4", "--input=8,T,B,1 --set=BIG=1"),
+    ],
+)
+def test_fix_does_not_follow_an_option_that_may_be_wrong(text, options, tmp_path):
+    assert after("check", text, tmp_path, "--fix", *options.split(), status=1) == text
+
+
+def test_fix_mends_the_other_sizes_under_a_wrong_option_and_says_what_it_left(tmp_path):
+    (tmp_path / "a.arch").write_text("V -1 1 NFEAT 0\nC 80 4 1 1\nC 5 6 1 1\n")
+    stderr = core_here("check", tmp_path / "a.arch", "--fix", "--nfeat=40", status=1).stderr
+    assert (tmp_path / "a.arch").read_text() == "V -1 1 NFEAT 0\nC 80 4 1 1\nC 4 6 1 1\n"
+    assert "a.arch:2:3: not fixed: the size here follows from --nfeat" in stderr
+
+
+def test_fix_checks_as_often_for_many_errors_as_for_few(tmp_path, monkeypatch):
+    check_text, calls = layerline.api.check_text, []
+    monkeypatch.setattr(layerline.api, "check_text", lambda *a, **k: calls.append(1) or check_text(*a, **k))
+
+    def checks(count):
+        calls.clear()
+        # The first BN cannot be mended, since the second would then be wrong.
+        wrong, right = ("RO 1 0 3 2\nL NFEAT 4\n" + f"{lines}\nBN 9 0\nBN 9 0\nL 9 4\n" * count for lines in mistakes)
+        assert after("check", wrong, tmp_path, "--fix", *SIZES, status=1) == right
+        return len(calls)
+
+    mistakes = "L 5 4\nDO 0,1", "L 4 4\nDO 0.1"
+    assert checks(150) == checks(3)
+
+
 def test_check_takes_several_files():
     files = ROOT / "docs" / "examples" / "mistake.arch", ROOT / "missing.arch", ROOT / "docs/examples/residual.arch"
     results = json.loads(core_here("check", *files, *SIZES, "--json", status=1).stdout)
@@ -146,7 +197,7 @@ def test_pre_commit_as_the_manual_sets_it_up(tmp_path, monkeypatch):
     files = {
         "hooks/.pre-commit-hooks.yaml": (ROOT / ".pre-commit-hooks.yaml").read_text(),
         "user/.pre-commit-config.yaml": config.replace("URL", str(tmp_path / "hooks")),
-        "user/a.arch": " V -1 1 NFEAT 0\nC 8 4 1 1",
+        "user/a.arch": " V -1 1 NFEAT 0\nC NFEAT 4 1 1\nC 8 4 1 1",
         "user/b.arch": "R\n",
     }
     for name, text in files.items():
@@ -157,4 +208,4 @@ def test_pre_commit_as_the_manual_sets_it_up(tmp_path, monkeypatch):
             assert run("git", *command.split(), cwd=name).returncode == 0
     first, second = (run(sys.executable, "-m", "pre_commit", "run", "--all-files", cwd="user") for _ in range(2))
     assert (first.returncode, second.returncode) == (1, 0), second.stdout
-    assert (tmp_path / "user" / "a.arch").read_text() == "V -1 1 NFEAT 0\nC 80 4 1 1\n"
+    assert (tmp_path / "user" / "a.arch").read_text() == "V -1 1 NFEAT 0\nC NFEAT 4 1 1\nC 4 4 1 1\n"

@@ -215,6 +215,64 @@ def test_a_rename_that_would_change_the_meaning_is_refused(at, name, message, ed
         editor.ask("rename", at, new_name=name)
 
 
+SAVED = """\
+.let ROUNDS 1
+.let D 4
+.def PAIR d
+  @inner L d d
+  @bent T
+.end
+.input 4,T,B,1
+@first L 4 D
+.for i ROUNDS
+  PAIR D
+.end
+@norm BN D 0 affine=0
+@side R
+.output @side
+"""
+
+
+@pytest.mark.parametrize(
+    ("at", "refusal"),
+    [
+        ("@|first", "keeps weights under that name"),
+        ("@|inner", "keeps weights under that name"),
+        ("@|norm", "keeps weights under that name"),
+        (".def |PAIR", "keeps weights under that name"),
+        (".let |ROUNDS", "model.json gives a value"),
+        ("@|side R", "an input or an output"),
+        ("@|bent", None),
+        (".let |D", None),
+        ("PAIR |d", None),
+    ],
+)
+def test_a_rename_leaves_a_model_folder_as_it_loads(at, refusal, editor):
+    model = layerline.build(layerline.parse(SAVED, variables={"ROUNDS": 2}))
+    model.save(editor.folder / "saved model", overwrite=True)
+    assert editor.open(SAVED, "saved model/network.arch") == []
+    if refusal:
+        with pytest.raises(JsonRpcException, match=refusal):
+            editor.ask("rename", at, new_name="fresh")
+    else:
+        text = editor.edited(editor.ask("rename", at, new_name="fresh"))
+        (editor.folder / "saved model" / "network.arch").write_text(text)
+        assert layerline.load(editor.folder / "saved model").state_dict().keys() == model.state_dict().keys()
+
+
+@pytest.mark.parametrize(
+    ("line", "fixes"), [("RELU", ["R"]), ("GELU", []), ("ACT selu", []), ("ACT relu6", []), ("ACT gelu_new", [])]
+)
+def test_a_quick_fix_is_never_another_layer(line, fixes, editor):
+    [error] = editor.open(line)
+    assert [editor.edited(fix.edit) for fix in editor.fixes(error)] == fixes
+
+
+def test_a_variable_of_the_settings_need_not_be_used(tmp_path):
+    with Editor(tmp_path, settings=SIZES | {"variables": {"D": 4}}) as editor:
+        assert editor.open("V -1 1 NFEAT 0") == []
+
+
 def test_the_outline(editor):
     def tree(symbols):
         return [(own.name, tree(own.children)) if own.children else own.name for own in symbols]
