@@ -2,11 +2,14 @@
 
 import random
 
+import attrs
 import pytest
 import torch
 
 import layerline
-from support import DATA, assert_matches
+from layerline.analysis.examples import examples_of, reports_for
+from layerline.model.probe import ModuleProbe
+from support import DATA, ROOT, assert_matches
 
 WIDE = "V -1 1 NFEAT 0\nPD 0 4 0\nC NFEAT 64 5 2\nRO 2 0 3 1\nRES 2 1\nL 64 64\nR\nSKIP 0 3\nLN 0\nL 64 40\n"
 
@@ -73,3 +76,100 @@ def test_a_refused_chunk_names_its_stream_and_none_is_taken():
 def test_a_model_that_cannot_stream_is_refused_at_once():
     with pytest.raises(layerline.Error, match="normalises over time"):
         layerline.streams(built("LN 0 1"))
+
+
+def assert_all_equal_offline(model, make_rows):
+    rows_of = {key: make_rows(length) for key, length in zip("abc", (48, 36, 24), strict=True)}
+    chunks_of = {key: rows.split(size) for (key, rows), size in zip(rows_of.items(), (7, 7, 3), strict=True)}
+    for key, outputs in together(model, chunks_of, 0).items():
+        assert_matches(torch.cat(outputs), model.encode(rows_of[key][None])[0][0])
+
+
+@pytest.mark.parametrize("name", ["denoiser", "gated_convolutions", "gpt2"])
+def test_the_gallery_streams_together(name):
+    options = {"nlabel": 50, "variables": {"D": 64, "LAYERS": 2}} if name == "gpt2" else {}
+    model = layerline.build(ROOT / "docs" / "examples" / "gallery" / f"{name}.arch", **options).eval()
+    assert_all_equal_offline(model, lambda n: torch.randint(50, (n,)) if name == "gpt2" else torch.randn(n, 1))
+
+
+@pytest.mark.parametrize("entry", layerline.Plugins().registry("layers").entries(), ids=lambda entry: entry.name)
+def test_every_keyword_that_streams_alone_streams_together(entry):
+    for text in examples_of(entry.target):
+        report = next(reports_for(layerline.parse(text, nfeat=8, nlabel=7), ModuleProbe()))
+        model, x = layerline.build(report.architecture).eval(), report.walk.input
+        if not report.streamable:
+            with pytest.raises(layerline.Error, match="cannot stream"):
+                layerline.streams(model)
+        elif x.values == "integers":
+            assert_all_equal_offline(model, lambda n: torch.randint(3, (n,)))
+        else:
+            assert_all_equal_offline(model, lambda n, x=x: torch.rand(n, x.frame_size) + 0.1)
+
+
+BAD_CHUNKS = {
+    "too large": (torch.tensor([1, 5]), "from 0 to 4, and the input holds 5"),
+    "negative": (torch.tensor([-1]), "holds -1"),
+    "floats": (torch.zeros(2, 1), "float32"),
+    "too long": (torch.zeros(30, dtype=torch.long), "24 positions"),
+    "no tensor": (None, "got a NoneType"),
+}
+
+
+@pytest.mark.parametrize("kind", BAD_CHUNKS)
+def test_one_callers_bad_chunk_leaves_every_stream_as_it_was(kind):
+    model, (chunk, cause) = built("E 8 5\nPOSEMB 8 24\nMHA 8 2 causal=1"), BAD_CHUNKS[kind]
+    ids, streams = {key: torch.randint(5, (24,)) for key in ("good", "bad")}, layerline.streams(model)
+    first = streams.push({key: row[:10] for key, row in ids.items()})
+    with pytest.raises(layerline.InputError, match=f"(?s)the stream 'bad'.*{cause}") as refusal:
+        streams.push({"good": ids["good"][10:], "bad": chunk, "new": ids["good"]})
+    assert (refusal.value.key, list(streams)) == ("bad", ["good", "bad"])
+    for key, rest in streams.push({key: row[10:] for key, row in ids.items()}).items():
+        assert_matches(torch.cat([first[key], rest]), model.encode(ids[key][None])[0][0])
+
+
+class CheckedSum(torch.nn.Module):
+    """A running sum that changes its state in place, and only then objects to what it was given."""
+
+    def forward(self, x, carry=None):
+        total = ({} if carry is None else carry).setdefault("total", torch.zeros_like(x[:, :, :1]))
+        y = x.cumsum(2) + total
+        total.copy_(y[:, :, -1:])
+        if y.abs().max() > 1000:
+            raise ValueError("too loud")
+        return y
+
+
+@attrs.frozen
+class Sum(layerline.Pointwise):
+    token = "SUM"
+
+    def build(self):
+        return CheckedSum()
+
+    def reach(self, x):
+        return layerline.Reach.past("sums")
+
+
+@pytest.mark.parametrize("is_alone", [False, True])
+def test_a_failure_in_the_last_layer_undoes_the_earlier_ones(plugins, is_alone):
+    plugins.register(Sum)
+    text = ".input @memory 8,S,B,1\nV -1 1 8 0\nC 8 8 3 2 1\nRO 2 0 3 1\nMHA 8 2 causal=1\nSUM\nMHA 8 2 memory=@memory"
+    model, rows, memory = built(text, plugins=plugins), torch.randn(30, 8), torch.randn(5, 8)
+    stream, streams = layerline.stream(model, {"memory": memory}), layerline.streams(model, {"memory": memory})
+
+    def push(chunk, other):
+        return stream.push(other) if is_alone else streams.push({"good": chunk, "bad": other})["good"]
+
+    first = push(rows[:11], rows[:11])
+    with pytest.raises(ValueError, match="too loud"):
+        push(rows[11:], torch.full((9, 8), 1e6))
+    outputs = [first, push(rows[11:], rows[11:]), stream.finish() if is_alone else streams.finish("good")]
+    assert_matches(torch.cat(outputs), model.encode(rows[None], inputs={"memory": memory[None]})[0][0])
+
+
+@pytest.mark.parametrize("precision", ["fp32", "int8"])
+@pytest.mark.parametrize("value", [torch.nan, torch.inf])
+def test_one_callers_nan_stays_in_its_own_stream(precision, value):
+    model, chunks = built(WIDE), torch.randn(40, 8).split(10)
+    outputs = together(model, {"bad": torch.full((40, 8), value).split(10), "good": chunks}, 0, precision)
+    assert_matches(torch.cat(outputs["good"]), torch.cat(alone(model, chunks, precision)))

@@ -26,6 +26,8 @@ class RotaryAttention(SelfAttention):
 
 
 class RotaryBlock(torch.nn.Module):
+    only_assigns_carry = True
+
     def __init__(self, size: int, mlp: int, heads: int, dropout: float, causal: bool, base: float) -> None:
         super().__init__()
         self.norm1 = RootMeanSquare(size)

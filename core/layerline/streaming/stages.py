@@ -1,8 +1,10 @@
 """One layer's part in a stream, chosen by its reach. A chunk is a tensor, or None when no frame is ready."""
 
+import copy
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from functools import partial
+from functools import cached_property, partial
+from itertools import compress
 from typing import Any, Protocol
 
 import attrs
@@ -29,6 +31,14 @@ class Stage(Protocol):
 
     def select(self, rows: torch.Tensor) -> None:
         """Go on with these rows of the batch."""
+        ...
+
+    def state(self) -> Any:
+        """A snapshot of what the stage keeps between chunks, which later chunks do not change."""
+        ...
+
+    def restore(self, state: Any) -> None:
+        """Go back to a snapshot. Each can be restored once."""
         ...
 
 
@@ -66,6 +76,11 @@ class Network:
                 yield from self.blocks[name].stages()
             elif name in self.leaves:
                 yield step, self.leaves[name]
+
+    @cached_property
+    def stateful(self) -> list[Stage]:
+        """The stages that keep something between chunks."""
+        return [stage for step, stage in self.stages() if type(stage) is not Aligned or len(step.inputs) > 1]
 
     def running(self, name: str) -> AbstractContextManager[object]:
         """The context in which to run one of the `leaves`."""
@@ -127,6 +142,12 @@ class Buffer:
         pairs = zip(self._held, self._batch_dims, strict=True)
         self._held = [None if x is None else x.index_select(dim, rows) for x, dim in pairs]
 
+    def state(self) -> tuple[list[Chunk], list[int]]:
+        return list(self._held), list(self._counts)
+
+    def restore(self, state: tuple[list[Chunk], list[int]]) -> None:
+        self._held, self._counts = state
+
     def drop(self, frames: int) -> None:
         for index, x in enumerate(self._held):
             left = self._counts[index] = self._counts[index] - frames
@@ -139,6 +160,12 @@ class _Buffered:
 
     def select(self, rows: torch.Tensor) -> None:
         self._buffer.select(rows)
+
+    def state(self) -> Any:
+        return self._buffer.state()
+
+    def restore(self, state: Any) -> None:
+        self._buffer.restore(state)
 
 
 class Aligned(_Buffered):
@@ -168,6 +195,8 @@ class Carrying(Aligned):
 
     def __init__(self, forward: Forward, step: Step, module: Any) -> None:
         self.carry: dict[str, Any] = {}
+        self.constants: Sequence[Chunk] = ()
+        """The layer's constant inputs. A snapshot shares them, since the module may recognise them by identity."""
         self._owner = module
         super().__init__(partial(forward, carry=self.carry), step)
 
@@ -175,6 +204,18 @@ class Carrying(Aligned):
         super().select(rows)
         if self.carry:
             self._owner.select_rows(self.carry, rows)
+
+    def state(self) -> Any:
+        if getattr(self._owner, "only_assigns_carry", False):
+            return super().state(), dict(self.carry)
+        # The module may change what it carries in place.
+        return super().state(), copy.deepcopy(self.carry, {id(x): x for x in self.constants})
+
+    def restore(self, state: Any) -> None:
+        buffered, carry = state
+        super().restore(buffered)
+        self.carry.clear()
+        self.carry.update(carry)
 
 
 class Sliding(_Buffered):
@@ -212,6 +253,13 @@ class Sliding(_Buffered):
         self._dropped, self._emitted = start, ready
         return plan
 
+    def state(self) -> Any:
+        return super().state(), self._dropped, self._emitted
+
+    def restore(self, state: Any) -> None:
+        buffered, self._dropped, self._emitted = state
+        super().restore(buffered)
+
 
 class Replaying(_Buffered):
     """For a module that reads its past but takes no `carry`: runs it again on all the frames so far."""
@@ -237,6 +285,12 @@ class Once:
     def select(self, rows: torch.Tensor) -> None:
         pass
 
+    def state(self) -> Any:
+        return self._output
+
+    def restore(self, state: Any) -> None:
+        self._output = state
+
 
 class WithConstants:
     """Gives a layer its constant inputs whole, and streams the others."""
@@ -246,9 +300,12 @@ class WithConstants:
         moving = tuple(shape for shape, constant in zip(step.inputs, step.constant, strict=True) if not constant)
         self._stage = _moving_stage(attrs.evolve(step, inputs=moving), self._forward, carrier)
         self.select, self.carry = self._stage.select, getattr(self._stage, "carry", {})
+        self.state, self.restore = self._stage.state, self._stage.restore
 
     def __call__(self, chunks: Sequence[Chunk], last: bool) -> Chunk:
         self._chunks = list(chunks)
+        if isinstance(self._stage, Carrying):
+            self._stage.constants = list(compress(chunks, self._constant))
         return self._stage([own for own, constant in zip(chunks, self._constant, strict=True) if not constant], last)
 
     def _forward(self, *moving: torch.Tensor, **carry: object) -> torch.Tensor:

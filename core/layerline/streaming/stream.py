@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from functools import partial
 
@@ -12,7 +12,7 @@ from ..analysis.layouts import report_for_frames
 from ..analysis.report import Report
 from ..analysis.timing import by_reason
 from ..contract.names import Kept
-from ..errors import Error, InputError
+from ..errors import Error, InputError, describe
 from ..model.batch import further_rows
 from ..model.evaluation import Evaluation
 from ..model.graph import Graph
@@ -45,9 +45,15 @@ class Stream:
     def push(self, features: torch.Tensor, inputs: Mapping[str, torch.Tensor] | None = None) -> torch.Tensor:
         """The next frames `(t, NFEAT)`, or token ids `(t,)`, to the outputs `(t', NLABEL)` that are now certain.
 
-        `inputs` has the same frames of each further input whose length is T.
+        `inputs` has the same frames of each further input whose length is T. A push that raises leaves the stream as
+        it was.
         """
-        return self._run(*self._checked(features, inputs), last=False)
+        restore = self._snapshot()
+        try:
+            return self._run(*self._checked(features, inputs), last=False)
+        except BaseException:
+            restore()
+            raise
 
     def finish(self) -> torch.Tensor:
         """The outputs that waited for the end. The stream is then ready for another utterance."""
@@ -62,10 +68,28 @@ class Stream:
         """Another stream like this unused one, with which it shares its packed weights."""
         return copy.copy(self)
 
-    @property
-    def _kind(self) -> object:
+    def _snapshot(self) -> Callable[[], None]:
+        """A function that puts the stream back into the state that it has now."""
+        fields = dict(vars(self))
+        states = [(stage, stage.state()) for stage in self._network.stateful] if self._network else []
+
+        def restore() -> None:
+            vars(self).update(fields)
+            for stage, state in states:
+                stage.restore(state)
+
+        return restore
+
+    def _kind(self, further: Mapping[str, torch.Tensor]) -> object:
         """Equal for the streams whose chunks can be joined."""
-        return self._dtype, self._report and self._report.symbolic_walk.input.frame_size
+        dtypes = tuple(x.dtype for _, x in sorted({**self._constants, **further}.items()))
+        return self._dtype, dtypes, self._report and self._report.symbolic_walk.input.frame_size
+
+    def _as_tensor(self, values: object) -> torch.Tensor:
+        try:
+            return torch.as_tensor(values, device=self._device)
+        except (TypeError, ValueError, RuntimeError) as error:
+            raise InputError(f"push takes tensors, and got a {type(values).__name__} ({describe(error)})") from None
 
     def _checked(
         self, features: torch.Tensor, inputs: Mapping[str, torch.Tensor] | None
@@ -73,7 +97,7 @@ class Stream:
         """The chunk and the further inputs, laid out for the network."""
         if self._network is None:
             self._device = device_of(self._model)
-        features = torch.as_tensor(features, device=self._device)
+        features = self._as_tensor(features)
         if features.dim() == 1 and not features.is_floating_point():
             features = features[:, None]
         if features.dim() != 2 or features.shape[1] == 0:
@@ -99,7 +123,7 @@ class Stream:
         shapes = self._model.report.symbolic_walk.inputs
         given = self._model.validator.by_name({**self._given, **(inputs or {})})
         wanted = [name for name in given if self._network is None or shapes[name].follows_input]
-        rows = {name: torch.as_tensor(given[name], device=self._device).clone()[None] for name in wanted}
+        rows = {name: self._as_tensor(given[name]).clone()[None] for name in wanted}
         checked, seconds = further_rows(rows, shapes, [frames])
         laid_out = {name: from_rows(own, shapes[name]) for name, (own, _) in checked.items()}
         if self._network is None:

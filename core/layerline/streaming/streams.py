@@ -1,13 +1,16 @@
 """`layerline.streams`."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping
+from contextlib import ExitStack
 from typing import TypeVar
 
+import attrs
 import torch
 
 from ..contract.names import Kept
-from ..errors import Error
+from ..errors import Error, InputError, describe
 from ..model.model import Model
 from .stream import Stream
 from .together import Chunks, run_together
@@ -30,19 +33,17 @@ class Streams:
     ) -> dict[K, torch.Tensor]:
         """`Stream.push` for each key, in one pass. A new key opens a stream, and one that is left out waits.
 
-        If any chunk is refused, none is taken. If a layer fails, the streams of this call are closed.
+        If any chunk is refused, none is taken and every stream stays as it was. The error's `key` says whose it was.
         """
         with self._lock:
             streams = {key: self._open.get(key) or self._unused._sibling() for key in chunks}
-            given = {key: _checked(key, own, chunks[key], (inputs or {}).get(key)) for key, own in streams.items()}
-            for key in streams:
-                self._open.pop(key, None)
-            moving = [key for key, (x, _) in given.items() if x is not None]
-            outputs = {key: own._as_rows(None) for key, own in streams.items()}
-            # A model that does not state its input may be fed frames of several sizes.
-            for kind in dict.fromkeys(streams[key]._kind for key in moving):
-                alike = [key for key in moving if streams[key]._kind == kind]
-                outputs |= zip(alike, _run([streams[key] for key in alike], [given[key] for key in alike]), strict=True)
+            try:
+                outputs = _push_together(streams, chunks, inputs or {})
+            except Exception:
+                # A layer that fails on joined chunks cannot say whose frames it objects to.
+                for key, stream in streams.items():
+                    _try_alone(key, stream, chunks[key], (inputs or {}).get(key))
+                raise
             self._open.update(streams.items())
             return outputs
 
@@ -68,11 +69,39 @@ def streams(model: Model, inputs: Mapping[str, torch.Tensor] | None = None, *, p
 _Given = tuple[torch.Tensor | None, Mapping[str, torch.Tensor]]
 
 
-def _checked(key: Hashable, stream: Stream, chunk: torch.Tensor, inputs: Mapping[str, torch.Tensor] | None) -> _Given:
+def _push_together(
+    streams: Mapping[K, Stream], chunks: Mapping[K, torch.Tensor], inputs: Mapping[K, Mapping[str, torch.Tensor]]
+) -> dict[K, torch.Tensor]:
+    """Push each stream's chunk or, if that raises, none."""
+    with ExitStack() as undo:
+        for stream in streams.values():
+            undo.callback(stream._snapshot())
+        given = {key: stream._checked(chunks[key], inputs.get(key)) for key, stream in streams.items()}
+        outputs = {key: stream._as_rows(None) for key, stream in streams.items()}
+        # Callers may differ in dtype and, if the model does not state its input, in the size of a frame.
+        groups = defaultdict[object, list[K]](list)
+        for key, (x, further) in given.items():
+            if x is not None:
+                groups[streams[key]._kind(further)].append(key)
+        for keys in groups.values():
+            outputs |= zip(keys, _run([streams[key] for key in keys], [given[key] for key in keys]), strict=True)
+        undo.pop_all()
+    return outputs
+
+
+def _try_alone(key: Hashable, stream: Stream, chunk: torch.Tensor, inputs: Mapping[str, torch.Tensor] | None) -> None:
+    """Raise an error that names the stream if it refuses the chunk. The stream stays as it was in either case."""
+    restore = stream._snapshot()
     try:
-        return stream._checked(chunk, inputs)
-    except Error as error:
-        raise error.at(f"the stream {key!r}") from None
+        stream.push(chunk, inputs)
+    except Exception as error:
+        kind = type(error) if isinstance(error, InputError) else InputError
+        first, *others = (error if isinstance(error, Error) else Error(describe(error))).diagnostics
+        named = kind(attrs.evolve(first, message=f"the stream {key!r}: {first.message}"), *others)
+        vars(named)["key"] = key
+        raise named from (None if isinstance(error, Error) else error)
+    finally:
+        restore()
 
 
 def _run(streams: list[Stream], given: list[_Given]) -> list[torch.Tensor]:

@@ -61,7 +61,7 @@ def _run_layer(stages: list[Stage], step: Step, inputs: list[Chunks]) -> Chunks:
     if type(lead) is Aligned:
         return _frame_by_frame(stages, step, inputs)  # type: ignore[arg-type]
     rows = zip(stages, zip(*(own.parts for own in inputs), strict=True), strict=True)
-    if type(lead) is Sliding and None not in (shape.batch for shape in (*step.inputs, step.shape)):
+    if type(lead) is Sliding and all(shape.separable for shape in (*step.inputs, step.shape)):
         return _in_batches(lead, step, [stage.plan(own, False) for stage, own in rows])  # type: ignore[attr-defined]
     return Chunks([stage(own, False) for stage, own in rows])
 
@@ -76,7 +76,7 @@ def _frame_by_frame(stages: list[Aligned], step: Step, inputs: list[Chunks]) -> 
     if not any(counts[0]):
         return Chunks([None] * len(stages))
     y = stages[0].module(*(own.joined(shape) for own, shape in zip(inputs, step.inputs, strict=True)))
-    return _Joined(y, counts[0], step.shape)
+    return _Joined(y, [count * step.reach.repeats for count in counts[0]], step.shape)
 
 
 def _in_batches(lead: Sliding, step: Step, plans: list[tuple[list[torch.Tensor], int, int] | None]) -> Chunks:

@@ -15,6 +15,7 @@ class Headed(torch.nn.Module):
     """The base of attention with several heads."""
 
     heads: int
+    only_assigns_carry = True
 
     def _split(self, x: torch.Tensor) -> torch.Tensor:
         """From `(batch, time, size)` to `(batch, heads, time, head size)`."""

@@ -14,6 +14,8 @@ from .weighted import Linear
 
 
 class Transformer(torch.nn.Module):
+    only_assigns_carry = True
+
     def __init__(self, attention: SelfAttention, mlp: int, dropout: float, layerdrop: float, pre_norm: bool) -> None:
         super().__init__()
         size, bias = attention.output.outputs, attention.output.bias is not None
