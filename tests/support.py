@@ -97,3 +97,12 @@ def write_plugin(folder, name, **modules):
         f'[project.entry-points.layerline]\n{name} = "layerline_{name}"\n'
     )
     return package.parent
+
+
+def write_distribution(folder, name, source):
+    """The plugin `name` as pip would leave it in `folder`, for a test to put on the path. Gives its metadata folder."""
+    (metadata := folder / f"layerline_{name}-1.2.dist-info").mkdir(parents=True)
+    (metadata / "METADATA").write_text(f"Metadata-Version: 2.1\nName: layerline-{name}\nVersion: 1.2\n")
+    (metadata / "entry_points.txt").write_text(f"[layerline]\n{name} = layerline_{name}\n")
+    (folder / f"layerline_{name}.py").write_text(source)
+    return metadata

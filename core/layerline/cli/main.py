@@ -12,6 +12,7 @@ import click
 from ..cpus import limit_threads_to_quota
 from ..diagnostics import Diagnostic, render
 from ..errors import DiagnosticWarning, Error, PluginError
+from ..registry.discovery import ignore_damaged_entry_points
 from ..registry.plugins import default_plugins
 from ..text import closest, printable
 from .streams import output_to_stderr
@@ -105,4 +106,5 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
     limit_threads_to_quota()
+    ignore_damaged_entry_points()
     core(prog_name="core")

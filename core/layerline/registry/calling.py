@@ -11,12 +11,12 @@ Answers = list[tuple[pluggy.HookImpl, Any]]
 Guard = Callable[[pluggy.HookImpl], AbstractContextManager[None]]
 
 
-def answers_to(hook: pluggy.HookCaller, arguments: Mapping[str, object], guard: Guard) -> Answers:
+def answers_to(implementations: Sequence[pluggy.HookImpl], arguments: Mapping[str, object], guard: Guard) -> Answers:
     """Each answer that is not None, with who gave it. `guard` decides what becomes of an exception.
 
     Those marked `tryfirst` come first and `trylast` last. The rest are in the order of their plugins.
     """
-    ordered = sorted(hook.get_hookimpls(), key=lambda own: own.trylast - own.tryfirst)
+    ordered = sorted(implementations, key=lambda own: own.trylast - own.tryfirst)
     wrappers = [own for own in ordered if own.wrapper or own.hookwrapper]
     run = partial(_plain_answers, [own for own in ordered if own not in wrappers], arguments, guard)
     for wrapper in reversed(wrappers):

@@ -29,7 +29,7 @@ class Plugin:
 
     def is_named(self, name: str) -> bool:
         """Whether `name` is the plugin's or its distribution's, compared as pip compares names."""
-        return _normalised(name) in {_normalised(own) for own in (self.name, self.distribution) if own}
+        return normalised(name) in {normalised(own) for own in (self.name, self.distribution) if own}
 
     def __str__(self) -> str:
         return f"{self.name} ({self.distribution} {self.version})" if self.distribution else self.name
@@ -60,5 +60,6 @@ class Entry:
             raise PluginError(f"{self.name} of the plugin {self.plugin} cannot be loaded: {describe(error)}") from error
 
 
-def _normalised(name: str) -> str:
+def normalised(name: str) -> str:
+    """A name as pip compares it."""
     return re.sub(r"[-_.]+", "-", name).casefold()

@@ -1,28 +1,29 @@
 """The set of plugins in use. The error of a faulty one is recorded, and the rest keep working."""
 
 import os
-import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, redirect_stdout
-from functools import cache
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import cache, partial
 from typing import Any
 
 import attrs
-import importlib_metadata
 import pluggy
 
 from ..contract.grammar import summary_of, validate_layer_class
 from ..contract.layer import Layer
-from ..errors import Error, PluginError, UnknownNameError, describe
+from ..errors import PluginError, UnknownNameError
 from ..text import closest, listed, shortened
 from .calling import answers_to
+from .discovery import Discovery
 from .entry import Entry, Plugin
+from .guards import raising, recording
 from .hooks import Hooks
 from .registry import DEFAULT_DIALECT, DISABLE_VARIABLE, Registry
 
 _LOCAL = "local"
+_Table = dict[str, list[Entry]]
 
 
 class Plugins:
@@ -33,14 +34,16 @@ class Plugins:
 
     def __init__(self, *, installed: bool = True, disable: Iterable[str] = ()) -> None:
         self.created = time.time()
-        self._manager = pluggy.PluginManager("layerline")
-        self._manager.add_hookspecs(Hooks)
+        self._manager = _new_manager()
         self._disable = [*disable, *os.environ.get(DISABLE_VARIABLE, "").replace(",", " ").split()]
-        self._undiscovered = installed
+        self._uses_installed = installed
+        self._discovery: Discovery | None = None
+        self._added: list[tuple[Plugin, object]] = []
+        self._answering: list[tuple[str, Plugin]] = []
         self._lock = threading.RLock()
         self._records: list[Plugin] = []
         self._local: dict[tuple[str, str, str | None], Entry] = {}
-        self._tables: dict[tuple[str, str | None], dict[str, list[Entry]]] = {}
+        self._tables: dict[tuple[str, str | None], _Table] = {}
 
     def registry(self, kind: str, dialect: str = DEFAULT_DIALECT) -> Registry[Any]:
         """The registry that the hook `layerline_<kind>` fills."""
@@ -51,6 +54,7 @@ class Plugins:
         self._discover()
         record = Plugin(name)
         self._records.append(record)
+        self._added.append((record, plugin))
         self._register_all([(record, plugin)])
         return record
 
@@ -100,21 +104,23 @@ class Plugins:
 
     def table(self, kind: str, dialect: str = DEFAULT_DIALECT) -> dict[str, list[Entry]]:
         """The providers of each name, in lower case, that are in force in `dialect`."""
-        if (kind, dialect) not in self._tables:
-            in_force = {
+
+        def in_force() -> _Table:
+            table = {
                 name: [e for e in entries if _dialect_of(e) == dialect] or [e for e in entries if not _dialect_of(e)]
                 for name, entries in self._entries_of_all_dialects(kind).items()
             }
-            self._tables[kind, dialect] = {name: entries for name, entries in in_force.items() if entries}
-        return self._tables[kind, dialect]
+            return {name: entries for name, entries in table.items() if entries}
+
+        return self._cached((kind, dialect), in_force)
 
     def ask(self, hook: str, /, **arguments: object) -> list[Any]:
         """As `call`, for optional answers: a plugin that raises is recorded as faulty, and skipped."""
-        return [answer for _, answer in self._answers(hook, arguments, _recording)]
+        return [answer for _, answer in self._answers(hook, arguments, recording)]
 
     def call(self, hook: str, /, **arguments: object) -> list[Any]:
         """Each plugin's answer to the hook `layerline_<hook>`, leaving out None. An `Error` in one is raised."""
-        return [answer for _, answer in self._answers(hook, arguments, _raising)]
+        return [answer for _, answer in self._answers(hook, arguments, raising)]
 
     def __deepcopy__(self, memo: object) -> "Plugins":
         return self
@@ -122,22 +128,48 @@ class Plugins:
     def __reduce__(self) -> tuple[Any, ...]:
         return default_plugins, ()
 
-    def _entries_of_all_dialects(self, kind: str) -> dict[str, list[Entry]]:
-        if (kind, None) not in self._tables:
-            entries = [entry for (own, _, _), entry in self._local.items() if own == kind]
-            for plugin, items in self._answers(kind, {}, _recording):
-                with _recording(plugin, f"layerline_{kind} must return a list"):
-                    for item in items or ():
-                        with _recording(plugin, f"layerline_{kind}"):
-                            entries.append(_checked_entry(kind, item, plugin))
-            table: dict[str, list[Entry]] = {}
-            for entry in entries:
-                table.setdefault(entry.name.casefold(), []).append(entry)
-            self._tables[kind, None] = table
-        return self._tables[kind, None]
+    def _cached(self, key: tuple[str, str | None], make: Callable[[], _Table]) -> _Table:
+        with self._lock:
+            self._discover()
+            if key in self._tables:
+                return self._tables[key]
+            table = make()
+            # A hook that looks up a name gets a table without its own entries, which must not be kept.
+            if not self._answering:
+                self._tables[key] = table
+            return table
+
+    def _entries_of_all_dialects(self, kind: str) -> _Table:
+        return self._cached((kind, None), partial(self._collect, kind))
+
+    def _collect(self, kind: str) -> _Table:
+        @contextmanager
+        def answering(plugin: Plugin, doing: str) -> Iterator[None]:
+            self._answering.append((kind, plugin))
+            try:
+                with recording(plugin, doing):
+                    yield
+            finally:
+                self._answering.pop()
+
+        entries = [entry for (entry_kind, _, _), entry in self._local.items() if entry_kind == kind]
+        waiting = [plugin for asked, plugin in self._answering if asked == kind]
+        for plugin, items in self._answers(kind, {}, answering, without=waiting):
+            with answering(plugin, f"layerline_{kind} must return a list"):
+                for item in items or ():
+                    with recording(plugin, f"layerline_{kind}"):
+                        entries.append(_checked_entry(kind, item, plugin))
+        table: _Table = {}
+        for entry in entries:
+            table.setdefault(entry.name.casefold(), []).append(entry)
+        return table
 
     def _answers(
-        self, hook: str, arguments: dict[str, object], guard: Callable[[Plugin, str], AbstractContextManager[None]]
+        self,
+        hook: str,
+        arguments: dict[str, object],
+        guard: Callable[[Plugin, str], AbstractContextManager[None]],
+        without: Collection[Plugin] = (),
     ) -> list[tuple[Plugin, Any]]:
         def plugin_of(implementation: pluggy.HookImpl) -> Plugin:
             return self._records[int(implementation.plugin_name)]
@@ -145,36 +177,35 @@ class Plugins:
         self._discover()
         if (caller := getattr(self._manager.hook, f"layerline_{hook}", None)) is None:
             return []
-        answers = answers_to(caller, arguments, lambda own: guard(plugin_of(own), f"layerline_{hook} raised"))
+        asked = [
+            implementation for implementation in caller.get_hookimpls() if plugin_of(implementation) not in without
+        ]
+        answers = answers_to(asked, arguments, lambda own: guard(plugin_of(own), f"layerline_{hook} raised"))
         return [(plugin_of(implementation), answer) for implementation, answer in answers]
 
     def _discover(self) -> None:
         with self._lock:
-            if not self._undiscovered:
+            if not self._uses_installed:
                 return
-            self._undiscovered = False
-            found = []
-            points = importlib_metadata.entry_points(group="layerline")
-            for point, record in sorted(
-                ((point, _plugin_of(point)) for point in points), key=lambda pair: str(pair[1])
-            ):
-                record.disabled = any(map(record.is_named, self._disable))
-                self._records.append(record)
-                if not record.disabled:
-                    # Whatever a plugin prints must not end up in a command's JSON.
-                    with _recording(record, "importing it raised"), redirect_stdout(sys.stderr):
-                        found.append((record, point.load()))
-            self._register_all(found)
+            if self._discovery is None:
+                self._discovery = Discovery(self._disable)
+                self._records += self._discovery.records
+            if self._discovery.is_due:
+                loaded = [*self._discovery.load(), *self._added]
+                self._manager = _new_manager()
+                for record, _ in loaded:
+                    record.errors.clear()
+                self._register_all(loaded)
 
-    def _register_all(self, found: list[tuple[Plugin, object]]) -> None:
+    def _register_all(self, loaded: list[tuple[Plugin, object]]) -> None:
         # One plugin may implement a hook that another declares, so all declarations come first.
-        for record, plugin in found:
-            with _recording(record, "layerline_hookspecs raised"):
+        for record, plugin in loaded:
+            with recording(record, "layerline_hookspecs raised"):
                 for declarations in getattr(plugin, "layerline_hookspecs", list)():
                     self._manager.add_hookspecs(declarations)
-        for record, plugin in found:
+        for record, plugin in loaded:
             key = str(self._records.index(record))
-            with _recording(record, "its hooks were refused"):
+            with recording(record, "its hooks were refused"):
                 try:
                     self._manager.register(plugin, key)
                     self._manager.check_pending()
@@ -192,31 +223,10 @@ def default_plugins() -> Plugins:
     return Plugins()
 
 
-@contextmanager
-def _raising(plugin: Plugin, doing: str) -> Iterator[None]:
-    """Let an `Error` through, and raise any other exception as a fault of the plugin."""
-    try:
-        yield
-    except Error:
-        raise
-    except Exception as error:
-        raise PluginError(f"in the plugin {plugin}, {doing} {describe(error)}") from error
-
-
-@contextmanager
-def _recording(plugin: Plugin, doing: str) -> Iterator[None]:
-    """Keep any exception among the plugin's errors, and go on."""
-    try:
-        yield
-    except PluginError as error:
-        plugin.record(str(error))
-    except (Exception, SystemExit) as error:
-        plugin.record(f"{doing}: {describe(error)}")
-
-
-def _plugin_of(point: importlib_metadata.EntryPoint) -> Plugin:
-    metadata = point.dist.metadata if point.dist else None
-    return Plugin(point.name, metadata["Name"], metadata["Version"]) if metadata else Plugin(point.name)
+def _new_manager() -> pluggy.PluginManager:
+    manager = pluggy.PluginManager("layerline")
+    manager.add_hookspecs(Hooks)
+    return manager
 
 
 def _checked_entry(kind: str, item: Any, plugin: Plugin) -> Entry:

@@ -16,7 +16,8 @@ import importlib, json, os, sys, traceback
 class Watch:
     def find_spec(self, name, path=None, target=None):
         if name == "torch":
-            frame = [frame for frame in traceback.extract_stack() if not frame.filename.startswith("<")][-1]
+            frames = [frame for frame in traceback.extract_stack() if not frame.filename.startswith("<")]
+            frame = ([frame for frame in frames if frame.name == "<module>"] or frames)[-1]
             print(json.dumps(f"{frame.filename}:{frame.lineno}"), file=sys.__stdout__, flush=True)
             os._exit(0)
 
@@ -31,8 +32,11 @@ print("null")
 
 
 def check_listing(plugin: Plugin, plugins: Plugins, module: str | None = None) -> None:
-    """Load the installed `plugin` alone or, for a layer that is not installed, import its `module`."""
-    others = [record.name for record in plugins.records() if record.name != plugin.name]
+    """Load the installed `plugin` or, for a layer that is not installed, import its `module`."""
+    # The standard plugins stay, since the plugin may look up their names while it is imported.
+    others = [
+        record.name for record in plugins.records() if not (record.name == plugin.name or record.is_named("layerline"))
+    ]
     if plugin.distribution is None and module in (None, "__main__"):
         raise Skipped("it is not in a module that can be imported")
     command = [sys.executable, "-c", _SCRIPT, json.dumps(sys.path), "" if plugin.distribution else str(module)]
