@@ -8,6 +8,7 @@ from torch.nn import functional
 import layerline
 from layerline import TIME, Reach, Window
 from layerline.testing import assert_conforms, check_layer, check_plugin
+from support import core_here
 
 
 class Function(torch.nn.Module):
@@ -144,3 +145,43 @@ def test_all_that_ships_passes(plugin):
 def test_a_tensor_that_is_made_on_the_cpu_is_found(function):
     (finding,) = [own for own in check_layer(faulty(function), backends=()) if own.outcome == "failed"]
     assert finding.check == "device" and "device=x.device" in finding.message
+
+
+def running_sum(self, x):
+    """Along axis 1, where `L` has time."""
+    return x.cumsum(2)
+
+
+def past_on_axis_1(self, x):
+    return Reach.past("sums") if x.time == 1 else x.reach_across([1], "sums")
+
+
+@pytest.mark.parametrize("examples", [(), ("TRY  # input T,8,1,B",)])
+def test_a_reach_that_is_wrong_in_one_layout_fails_with_advice_that_holds(examples):
+    message = failures(faulty(running_sum, examples=examples))["reach"]
+    assert message.startswith("on (8, T, B, ")
+    assert message.endswith("return Reach.past(reason) if x.time == 1 else x.reach_across([1], reason)")
+    findings = check_layer(faulty(running_sum, examples=examples, reach=past_on_axis_1), backends=())
+    assert {finding.outcome for finding in findings if finding.check != "listing"} == {"passed"}
+
+
+def test_a_right_running_sum_passes_in_its_layout_and_the_others_are_named():
+    findings = {f.check: f for f in check_layer(faulty(running_sum, reach=reaching(Reach.past("sums"))), backends=())}
+    assert [name for name, finding in findings.items() if finding.outcome == "failed"] == []
+    assert (findings["line"].message, findings["streaming"].outcome) == ("on (8, T, B, 3)", "passed")
+    assert "(T, 3, 8, B) and (8, B, T, 3)" in findings["other layouts"].message
+
+
+@pytest.mark.parametrize(
+    ("check", "time", "function"),
+    [
+        ("reach", "(8, B, T, 3)", lambda self, x: x.cumsum(1) if x.shape[1] > 8 else x),
+        ("streaming", "(8, T, B, 3)", lambda self, x: x + torch.arange(x.shape[2], device=x.device)[:, None]),
+    ],
+)
+def test_a_fault_in_any_layout_is_found(check, time, function):
+    assert failures(faulty(function))[check].startswith(f"on {time}")
+
+
+def test_the_command_says_which_inputs_it_tried():
+    assert "RMS 8  on (8, T, B, 1) and (8, B, T, 1)" in core_here("check-plugin", "contrib", "--no-backends").stdout

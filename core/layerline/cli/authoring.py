@@ -53,9 +53,9 @@ def check_plugin(name: str, backends: tuple[str, ...], no_backends: bool, as_jso
         if as_json:
             continue
         failed = any(finding.outcome == "failed" for finding in own)
-        click.echo(
-            click.style("FAIL" if failed else "ok  ", fg="red" if failed else "green") + printable(f" {subject}")
-        )
+        inputs = next((f"  {f.message}" for f in own if (f.check, f.outcome) == ("line", "passed")), "")
+        verdict = click.style("FAIL" if failed else "ok  ", fg="red" if failed else "green")
+        click.echo(verdict + printable(f" {subject}{inputs}"))
         for finding in own:
             if finding.outcome == "failed" or (finding.outcome == "skipped" and not failed):
                 text = f"{finding.check}{' skipped' if finding.outcome == 'skipped' else ''}: {finding.message}"

@@ -22,11 +22,14 @@ from ..registry.registry import DEFAULT_DIALECT
 from ..text import closest, listed
 from .backends import check_backend
 from .layer_checks import CHECKS, check_on_backend
+from .layouts import trials_of
 from .listing import check_listing
+from .reach import is_said_to_work_along_time, works_along_time
 from .trial import Failure, Skipped, Trial
 
 # A fault in one of these would fail most later checks too, and hide among them.
 _BASIC = ("shape", "evaluation", "reach")
+_SAME_IN_ALL_LAYOUTS = ("parameter count", "gradients", "save and load")
 
 
 @attrs.frozen
@@ -127,20 +130,57 @@ def _example_findings(text: str, entry: Entry, kind: str, plugins: Plugins, back
     trials: list[Trial] = []
     with torch.random.fork_rng([]):
         torch.manual_seed(0)
-        findings = [
-            _run_check(
-                subject, "line", lambda: trials.append(Trial.of(_parse_example(text, entry, kind, dialect, plugins)))
-            )
-        ]
+        line = _run_check(
+            subject, "line", lambda: trials.extend(trials_of(_parse_example(text, entry, kind, dialect, plugins)))
+        )
+        if not trials:
+            return [line]
+        stray = _stray_trials(trials)
+        trials = [trial for trial in trials if trial not in stray]
+        findings = [attrs.evolve(line, message=f"on {listed(trial.report.input for trial in trials)}")]
         checks = CHECKS | {f"backend {name}": partial(check_on_backend, backend=name) for name in backends}
         broken = None
-        for name, check in checks.items() if trials else ():
+        for name, check in checks.items():
             if broken and name not in ("parameter count", "gradients"):
                 findings.append(Finding(subject, name, "skipped", f"mend the {broken} first"))
                 continue
-            findings.append(_run_check(subject, name, partial(check, trials[0])))
+            findings.append(_run_on_each(subject, name, check, trials[:1] if name in _SAME_IN_ALL_LAYOUTS else trials))
             broken = broken or (name if name in _BASIC and findings[-1].outcome == "failed" else None)
+        if stray and not broken:
+            findings.append(_stray_finding(subject, stray, trials[0]))
     return findings
+
+
+def _run_on_each(subject: str, name: str, check: Callable[[Trial], None], trials: list[Trial]) -> Finding:
+    """The first failure, with its input. The check counts as skipped only if it is skipped for every input."""
+    findings = []
+    for trial in trials:
+        finding = _run_check(subject, name, partial(check, trial))
+        if finding.outcome == "failed":
+            return attrs.evolve(finding, message=f"on {trial.report.input}, {finding.message}")
+        findings.append(finding)
+    return next((finding for finding in findings if finding.outcome == "passed"), findings[0])
+
+
+def _stray_trials(trials: list[Trial]) -> list[Trial]:
+    """The layouts that a layer accepts and is not written for, such as time on axis 0 for a sum along axis 1.
+
+    Its reach says that it works along time, and it does so only in other layouts.
+    """
+    try:
+        stray = [trial for trial in trials if is_said_to_work_along_time(trial) and not works_along_time(trial)]
+        return stray if stray and any(map(works_along_time, trials)) else []
+    except Exception:
+        # The checks will meet the same fault, and report it.
+        return []
+
+
+def _stray_finding(subject: str, stray: list[Trial], suited: Trial) -> Finding:
+    advice = (
+        f"it also accepts {listed(trial.report.input for trial in stray)}, where it does not work along time as its "
+        f"reach says; in output, raise LayerError unless x.time == {suited.walk.input.time}"
+    )
+    return Finding(subject, "other layouts", "skipped", advice)
 
 
 def _parse_example(text: str, entry: Entry, kind: str, dialect: str, plugins: Plugins) -> Architecture:

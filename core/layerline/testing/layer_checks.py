@@ -44,6 +44,21 @@ def check_parameter_count(trial: Trial) -> None:
 
 
 def check_gradients(trial: Trial) -> None:
+    unreached = _without_gradient(trial)
+    # One draw of the weights may switch off every ReLU of a small layer.
+    for _ in range(3):
+        if unreached:
+            again = _without_gradient(Trial(trial.report))
+            unreached = [name for name in unreached if name in again]
+    if unreached:
+        raise Failure(
+            f"no gradient reaches {listed(unreached)}; use it in forward without .detach(), .data or .item(), "
+            "or set requires_grad=False if it is not meant to learn"
+        )
+
+
+def _without_gradient(trial: Trial) -> list[str]:
+    """The names of the parameters that are meant to learn and get no gradient."""
     model = trial.model
     unreached = {name.split(".", 2)[2]: own for name, own in model.named_parameters() if own.requires_grad}
     # Dropout can hide a parameter in one pass, and some parameters work only in training.
@@ -58,11 +73,7 @@ def check_gradients(trial: Trial) -> None:
                 raise Failure(f"the gradient of {name} is not finite; look for a root, log or division at zero")
             if gradient is not None and gradient.any():
                 del unreached[name]
-    if unreached:
-        raise Failure(
-            f"no gradient reaches {listed(unreached)}; use it in forward without .detach(), .data or .item(), "
-            "or set requires_grad=False if it is not meant to learn"
-        )
+    return list(unreached)
 
 
 def check_evaluation(trial: Trial) -> None:

@@ -9,6 +9,19 @@ _ATTEMPTS = 6
 _MOST_FRAMES = 48
 
 
+def works_along_time(trial: Trial) -> bool:
+    """Whether some output frame reads another input frame than the one at its own place."""
+    span = trial.walk.span
+    return span is None or trial.report.stride != 1 or bool(_offsets(trial, span) - {0})
+
+
+def is_said_to_work_along_time(trial: Trial) -> bool:
+    """Whether the stated reach goes beyond a frame's own place."""
+    span = trial.walk.span
+    is_unbounded = any(step.reach.kind in ("past", "utterance") for step in trial.walk.leaves)
+    return span is not None and span.stride == 1 and (is_unbounded or span != Span())
+
+
 def check_reach(trial: Trial) -> None:
     walk = trial.walk
     kinds = {step.reach.kind for step in walk.leaves}
@@ -22,9 +35,9 @@ def check_reach(trial: Trial) -> None:
     if stride != float(span.stride):
         raise Failure(
             f"the output has one frame for every {stride} of the input, and reach states a stride of {span.stride}; "
-            "return Reach.windowed(window) with the window that the shape rule uses"
+            "return x.reach_along({axis: window}) with the axis and the window that the shape rule uses"
         )
-    offsets = _measure_offsets(trial, span)
+    offsets = _offsets(trial, span)
     if not offsets:
         raise Skipped("the output does not change with the input")
     first, last = min(offsets), max(offsets)
@@ -47,6 +60,12 @@ def check_reach(trial: Trial) -> None:
             raise Failure(f"reach states {-span.before:+} to {span.after:+}, but {measured}; {advice}")
 
 
+def _offsets(trial: Trial, span: Span) -> set[int]:
+    if trial.offsets is None:
+        trial.offsets = _measure_offsets(trial, span)
+    return trial.offsets
+
+
 def _measure_offsets(trial: Trial, span: Span) -> set[int]:
     """Each `i - j * stride` for which changing input frame `i` changes output frame `j`."""
     offsets = set()
@@ -65,10 +84,12 @@ def _measure_offsets(trial: Trial, span: Span) -> set[int]:
 
 
 def _suggested_reach(trial: Trial, first: int, last: int) -> str:
+    """A reach that is right for this axis of time, and stays right where time is on another."""
+    axis = trial.walk.input.time
     if first == last == 0 and trial.period == 1:
         return "return Reach.frame()"
     if last >= trial.length // 2:
-        return "return x.reach_across(axes, reason) or Reach.utterance(reason)"
+        return f"return x.reach_across([{axis}], reason), with any other axis that it reads"
     if -first >= trial.length // 2:
-        return "return Reach.past(reason)"
-    return f"return Reach.windowed(Window({last - first + 1}, {trial.period}, pad=({-first}, ...)))"
+        return f"return Reach.past(reason) if x.time == {axis} else x.reach_across([{axis}], reason)"
+    return f"return x.reach_along({{{axis}: Window({last - first + 1}, {trial.period}, pad=({-first}, ...))}})"

@@ -2,12 +2,9 @@
 
 import torch
 
-from ..analysis.examples import numbers_in, reports_for
+from ..analysis.examples import numbers_in
 from ..analysis.report import Report
-from ..errors import describe
-from ..language.architecture import Architecture
 from ..model.assembling import assemble
-from ..model.probe import ModuleProbe
 from ..model.rows import from_rows, to_rows
 
 
@@ -32,6 +29,8 @@ class Trial:
         timing = report.timing
         self.period = max(1, int(timing.stride or 1))
         self.length = min(max(timing.shortest or 1, 2 * (timing.receptive_field or 1)) + 18, timing.longest or 2**31)
+        self.offsets: set[int] | None = None
+        """The reach, once it has been measured."""
         self._ids, self._positive = 1, False
         if self.walk.input.values == "integers":
             self._ids = next(
@@ -39,21 +38,6 @@ class Trial:
             )
         if not self.run(self.rows(self.length, 2)).isfinite().all():
             self._positive = True
-
-    @classmethod
-    def of(cls, example: Architecture) -> "Trial":
-        """The trial with the first input that both the stated rules and the real module take."""
-        causes = []
-        for report in reports_for(example, ModuleProbe()):
-            try:
-                report.raise_errors()
-                return cls(report)
-            except Exception as error:
-                causes.append(f"On {report.input}: {describe(error)}")
-        raise Failure(
-            f"it runs on no input that was tried. {causes[0]}\n"
-            "If it needs another input, end the example with one, such as `# input T,8,1,B`"
-        )
 
     def rows(self, length: int, batch: int = 1) -> torch.Tensor:
         """A random input, as `(batch, time, features)`."""
