@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from .audio import audio_blocks, audio_seconds, channel_blocks
     from .basic import LambdaReader, ReaderCompose, ScalarReader
     from .channels import Mixer
+    from .corpora import table_in
     from .dataset import Dataset, collate
     from .lists import SOUND_SUFFIXES, file_named_in, find_file
     from .paths import ArrayReader, AudioReader
@@ -21,13 +22,14 @@ __all__ = [
     "SOUND_SUFFIXES", "ArrayReader", "AudioError", "AudioReader", "Dataset", "Header", "LambdaReader",
     "MissingFileError", "Mixer", "ReaderCompose", "Row", "RowError", "ScalarReader", "Stretch", "TextReader",
     "apply_reader", "audio_blocks", "audio_seconds", "cell", "cell_error", "channel_blocks", "collate",
-    "file_named_in", "find_file", "is_list", "quoted_names", "read_rows", "split_text", "stretch_of",
+    "file_named_in", "find_file", "is_list", "quoted_names", "read_rows", "split_text", "stretch_of", "table_in",
 ]  # fmt: skip
 
 _MODULES = {
     "audio": "audio_blocks audio_seconds channel_blocks",
     "basic": "LambdaReader ReaderCompose ScalarReader",
     "channels": "Mixer",
+    "corpora": "table_in",
     "dataset": "Dataset collate",
     "lists": "SOUND_SUFFIXES file_named_in find_file",
     "paths": "ArrayReader AudioReader",

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping
+from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
 
@@ -11,12 +12,13 @@ import numpy as np
 from layerline import ReaderSpec
 from layerline.text import shortened
 
-from .rows import Row, SettingError, apply_reader, cell, cell_error
+from .numerals import MARKS, Numeral, numeral_in
+from .rows import Header, Row, SettingError, apply_reader, cell, cell_error
 
 Reader = Callable[[Mapping[str, Any]], Any]
 
-_DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([,.])\d{3}")
+# Most cells are of this form, which has one meaning and is read at once.
+_PLAIN = re.compile(r"-?(?:0\.\d+|\d+(?:\.(?:\d{1,2}|\d{4,}))?)")
 _TRUTHS = {"true": 1, "false": 0}
 
 
@@ -24,6 +26,7 @@ class ScalarReader(ReaderSpec):
     """A cell as a number of `dtype` or, with `one_hot_classes`, as a float32 vector.
 
     `default_value` stands in for a missing or empty cell. With `smoothing`, the other classes share that much.
+    `decimal`, "point" or "comma", settles a cell such as 1.200 where no other cell of its column does.
     """
 
     def __init__(
@@ -34,6 +37,8 @@ class ScalarReader(ReaderSpec):
         default_value: Any = None,
         one_hot_classes: int | None = None,
         smoothing: float | None = None,
+        *,
+        decimal: str | None = None,
     ) -> None:
         super().__init__(input_key, input_key if output_key is None else output_key)
         if one_hot_classes is not None and not (isinstance(one_hot_classes, Integral) and one_hot_classes >= 1):
@@ -42,6 +47,8 @@ class ScalarReader(ReaderSpec):
             raise SettingError(f"smoothing must lie between 0 and 1, and be neither; it is {smoothing!r}")
         if smoothing is not None and (one_hot_classes or 0) < 2:
             raise SettingError("smoothing needs one_hot_classes of at least 2")
+        if decimal not in (None, *MARKS):
+            raise SettingError(f"decimal must be point or comma, not {decimal!r}")
         try:
             self._kind = np.dtype(dtype).kind
         except TypeError:
@@ -50,6 +57,7 @@ class ScalarReader(ReaderSpec):
         self.default_value = default_value
         self.one_hot_classes = one_hot_classes
         self.smoothing = smoothing
+        self.decimal = decimal
 
     def __call__(self, row: Mapping[str, Any]) -> dict[Any, Any]:
         value = cell(row, self.input_key) if self.default_value is None else row.get(str(self.input_key))
@@ -59,19 +67,16 @@ class ScalarReader(ReaderSpec):
             value = self.default_value
         if self._kind not in "biuf" and not self.one_hot_classes:
             return {self.output_key: self.dtype(value)}
-        number = self._number(value, decimal_comma=isinstance(row, Row) and row.header.decimal_comma)
+        number = self._number(value, row)
         return {
             self.output_key: self._one_hot(number, self.one_hot_classes) if self.one_hot_classes else self._cast(number)
         }
 
-    def _number(self, value: Any, decimal_comma: bool) -> int | float:
-        written = value.strip().replace("\N{MINUS SIGN}", "-") if isinstance(value, str) else value
-        if isinstance(written, str):
-            if (grouped := _THOUSANDS.fullmatch(written)) and grouped[1] == ("." if decimal_comma else ","):
-                large, small = (written.replace(grouped[1], mark) for mark in ("", "," if decimal_comma else "."))
-                raise cell_error(self.input_key, f"{written!r} may mean {large} or {small}; write one of these")
-            written = written.replace(",", ".") if _DECIMAL_COMMA.fullmatch(written) else written
-            written = _TRUTHS.get(written.lower(), written)
+    def _number(self, value: Any, row: Mapping[str, Any]) -> int | float:
+        written = value
+        if isinstance(value, str) and not _PLAIN.fullmatch(value):
+            numeral = numeral_in(value)
+            written = str(self._value_of(numeral, value, row)) if numeral else _TRUTHS.get(value.strip().lower(), value)
         try:
             whole = isinstance(written, Integral) or (isinstance(written, str) and written.lstrip("+-").isdecimal())
             if math.isfinite(number := int(written) if whole else float(written)):
@@ -79,6 +84,28 @@ class ScalarReader(ReaderSpec):
         except (TypeError, ValueError, OverflowError):
             pass
         raise cell_error(self.input_key, f"{shortened(repr(value))} is not a finite number")
+
+    def _value_of(self, numeral: Numeral, written: str, row: Mapping[str, Any]) -> Decimal:
+        if not (numeral.is_ambiguous or numeral.unit):
+            return numeral.values[numeral.mark]
+        position = row.header.position(self.input_key) if isinstance(row, Row) else None
+        header = row.header if isinstance(row, Row) and position is not None else Header("", ())
+        spelling = header.spelling(position or 0)
+        # An amount without a currency is still an amount, but 15 among percentages may be 15% or 1500%.
+        if numeral.unit and len(spelling.units - (set() if numeral.unit == "%" else {""})) > 1:
+            raise cell_error(self.input_key, f"{written!r} is in {numeral.unit}, and other cells of the column are not")
+        if not numeral.is_ambiguous:
+            return numeral.values[numeral.mark]
+        is_chosen = self.decimal and len(spelling.marks) != 1
+        if mark := MARKS[str(self.decimal)] if is_chosen else header.decimal_mark(position or 0, numeral.mark):
+            return numeral.values[mark]
+        small, large = sorted(numeral.values.values(), key=abs)
+        decimal = str(small).replace(".", "," if header.separator == ";" else ".")
+        raise cell_error(
+            self.input_key,
+            f"{written!r} may mean {large} or {decimal}, and the column's other cells do not tell; write it without a "
+            f"mark or with four decimals, or read the column as {self.input_key}:scalar:decimal=point or decimal=comma",
+        )
 
     def _cast(self, number: int | float) -> Any:
         if self._kind != "f" and number != int(number):

@@ -13,6 +13,8 @@ from layerline.text import shortened
 _SOUND_NAMES = "wav flac ogg oga opus mp3 mp2 sph aif aiff aifc au caf w64 wv m4a m4b aac ac3 amr wma mka"
 _VIDEO_NAMES = "mp4 m4v mov webm mkv 3gp avi ts mts m2ts mpg mpeg flv wmv ogv"
 SOUND_SUFFIXES = tuple(f".{name}" for name in f"{_SOUND_NAMES} {_VIDEO_NAMES}".split())
+# Where Common Voice and LJSpeech keep their recordings, and the suffix that their tables may leave out.
+SOUND_FOLDERS = {"clips": ".mp3", "wavs": ".wav"}
 
 _NUMBER = r"\+?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _REST = rf"(?P<duration>{_NUMBER})(?:\s+(?P<transcript>.*))?"
@@ -61,8 +63,15 @@ def find_file(written: str, *roots: StrPath) -> Path:
 
 
 def file_named_in(table: StrPath, written: str) -> Path:
-    """The file that a row of this list or table names: beside it, or else under the working folder."""
-    return find_file(written, Path(table).parent, "")
+    """The file that a row of this list or table names: beside it, under the working folder, or in `clips` or `wavs`."""
+    folder = Path(table).parent
+    candidates = [find_file(written, folder, "")]
+    if not os.path.isfile(candidates[0]):  # noqa: PTH113
+        for name, suffix in SOUND_FOLDERS.items():
+            if (folder / name).is_dir():
+                has_suffix = written.lower().endswith((*SOUND_SUFFIXES, ".npy"))
+                candidates.append(find_file(written if has_suffix else written + suffix, folder / name))
+    return next(filter(os.path.isfile, candidates), candidates[-1])
 
 
 def _why_unreadable(line: str) -> str:

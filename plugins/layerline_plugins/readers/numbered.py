@@ -24,7 +24,8 @@ def numbered_rows(folder: StrPath) -> Iterator[Row]:
         if path.suffix.lower() in SOUND_SUFFIXES and sounds.setdefault(path.stem, path) != path:
             raise Error(f"{sounds[path.stem].name} has the same number", place=path)
     if not words:
-        raise Error("a folder of data holds numbered recordings with .wrd files, and this has none", place=folder)
+        forms = "a metadata.csv or metadata.jsonl, Common Voice's train.tsv, or numbered recordings with .wrd files"
+        raise Error(f"a folder of data holds {forms}, and this has none", place=folder)
     if lone := sounds.keys() ^ words.keys():
         stem = min(lone)
         raise Error(

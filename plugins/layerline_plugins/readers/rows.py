@@ -3,6 +3,7 @@
 import os
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,8 @@ import attrs
 
 from layerline import Error, Place, describe
 from layerline.text import listed, shortened
+
+from .numerals import Spelling
 
 
 class RowError(Error, ValueError):
@@ -31,8 +34,14 @@ class Header:
     file: str
     names: tuple[str, ...]
     separator: str | None = None
-    decimal_comma: bool = False
     positions: dict[str, int] = attrs.field(init=False, repr=False)
+    records: list[Sequence[Any]] = attrs.field(init=False, repr=False, factory=list)
+    """The cells of every row, from which the spelling of a column's numbers is found."""
+    totals: list["Row"] = attrs.field(init=False, repr=False, factory=list)
+    """The rows that were left out because they sum up the others."""
+    assumed_marks: dict[int, str] = attrs.field(init=False, repr=False, factory=dict)
+    """By position, the decimal mark of a column for which this file shows none."""
+    _spellings: dict[int, Spelling] = attrs.field(init=False, repr=False, factory=dict)
 
     def __attrs_post_init__(self) -> None:
         named = [(name, position) for position, name in enumerate(self.names) if name]
@@ -51,16 +60,33 @@ class Header:
         if (position := self.position(name)) is not None:
             self.positions[alias] = position
 
+    def spelling(self, position: int) -> Spelling:
+        if position not in self._spellings:
+            self._spellings[position] = Spelling.of(cells[position] for cells in self.records if position < len(cells))
+        return self._spellings[position]
+
+    def decimal_mark(self, position: int, written: str) -> str | None:
+        """The decimal mark for a cell such as 1.200, whose mark is `written`, or None if that cannot be known."""
+        spelling = self.spelling(position)
+        elsewhere = None if spelling.marks else self._common_mark or self.assumed_marks.get(position)
+        return spelling.decimal_mark(written, self.separator, elsewhere)
+
+    @cached_property
+    def _common_mark(self) -> str | None:
+        spellings = map(self.spelling, range(len(self.names)))
+        marks = {mark for spelling in spellings if spelling.is_numeric for mark in spelling.marks}
+        return marks.pop() if len(marks) == 1 else None
+
 
 class Row(Mapping[str, Any]):
     """Cells by column name, which matches in any letter case. `file` and `line` say where the row was written."""
 
-    __slots__ = ("_cells", "header", "line")
+    __slots__ = ("cells", "header", "line")
 
     def __init__(self, header: Header, line: int, cells: Sequence[Any]) -> None:
         self.header = header
         self.line = line
-        self._cells = cells
+        self.cells = cells
 
     @property
     def file(self) -> str:
@@ -72,12 +98,12 @@ class Row(Mapping[str, Any]):
 
     def __getitem__(self, name: str) -> Any:
         position = self.header.position(name)
-        if position is None or position >= len(self._cells):
+        if position is None or position >= len(self.cells):
             raise KeyError(name)
-        return self._cells[position]
+        return self.cells[position]
 
     def __iter__(self) -> Iterator[str]:
-        return filter(None, self.header.names[: len(self._cells)])
+        return filter(None, self.header.names[: len(self.cells)])
 
     def __len__(self) -> int:
         return sum(1 for _ in self)

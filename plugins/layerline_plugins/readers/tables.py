@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import os
 import re
 from collections import Counter
@@ -11,20 +10,23 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+import layerline
 from layerline import Place
 from layerline.files import StrPath, read_text
-from layerline.text import counted, shortened
+from layerline.text import counted, listed, shortened
 
+from .corpora import bar_rows, has_bars_and_no_header, table_in
+from .json_rows import json_rows
 from .lists import list_lines
 from .numbered import numbered_rows
 from .rows import Header, Row, RowError, normalised_name
+from .totals import totals_among
 
 LIST_COLUMNS = ("id", "audio", "duration", "text")
 _SEPARATORS = {".csv": ",;\t|", ".tsv": "\t,;|"}
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
 _SPREADSHEETS = (".xls", ".xlsx", ".ods", ".numbers")
 _RECORDS_TO_JUDGE = 50
-_COMMA_NUMBER = re.compile(r'(?:^|;)[ "]*+-?\d++,\d++[ "]*+(?:;|$)', re.MULTILINE)
 _QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
 
 Record = tuple[int, list[str]]
@@ -33,15 +35,17 @@ Record = tuple[int, list[str]]
 def read_rows(path: StrPath, columns: Collection[str] = ()) -> list[Row]:
     """The rows of a file, whose suffix gives its format; any other than those of tables and JSON means a list.
 
-    Naming some `columns` that the file has settles which line is the header, where a title stands above it.
+    Naming some `columns` that the file has settles which line is the header, where a title stands above it. Rows that
+    sum up the others are left out.
     """
+    path = table_in(path) if os.path.isdir(path) else path  # noqa: PTH112
     if os.path.isdir(path):  # noqa: PTH112
         return list(numbered_rows(path))
     suffix = Path(path).suffix.lower()
     if suffix in _SEPARATORS:
-        return list(_table_rows(str(path), _SEPARATORS[suffix], columns))
+        return _as_data(list(_table_rows(str(path), _SEPARATORS[suffix], columns)))
     if suffix in _JSON_LINES:
-        return list(_json_rows(str(path)))
+        return _as_data(list(json_rows(str(path))))
     if suffix in _SPREADSHEETS:
         raise RowError("this is a spreadsheet; save it as CSV in UTF-8", place=path)
     header = Header(str(path), LIST_COLUMNS)
@@ -53,29 +57,28 @@ def is_list(path: StrPath) -> bool:
     return Path(path).suffix.lower() not in (*_SEPARATORS, *_JSON_LINES, ".wrd") and not os.path.isdir(path)  # noqa: PTH112
 
 
-def _json_rows(file: str) -> Iterator[Row]:
-    headers: dict[tuple[str, ...], Header] = {}
-    for number, line in enumerate(read_text(file).split("\n"), 1):
-        if not (line := line.strip().removeprefix("\ufeff")):
-            continue
-        try:
-            record = json.loads(line)
-        except (ValueError, RecursionError) as error:
-            cause = (
-                f"{error.msg} at character {error.colno}" if isinstance(error, json.JSONDecodeError) else "too large"
-            )
-            message = f"this is not JSON ({cause}); JSON Lines has one whole object on each line"
-            raise RowError(message, place=Place(file, number)) from None
-        if not isinstance(record, dict):
-            raise RowError(f"each line must be one JSON object, not {shortened(line)}", place=Place(file, number))
-        names = tuple(record)
-        if names not in headers:
-            headers[names] = Header(file, names)
-        yield Row(headers[names], number, tuple(record.values()))
+def _as_data(rows: list[Row]) -> list[Row]:
+    """Let each header see its rows, and leave out the totals."""
+    for row in rows:
+        row.header.records.append(row.cells)
+    if len({row.header for row in rows}) != 1:
+        return rows
+    for row in totals_among(rows):
+        row.header.totals.append(row)
+    if not (totals := rows[0].header.totals):
+        return rows
+    lines = sorted(row.line for row in totals)
+    others = [f"so do the rows on lines {shortened(listed(lines[1:]))}"] if lines[1:] else []
+    layerline.warn("this row sums up others, so it is no data", place=Place(rows[0].file, lines[0]), notes=others)
+    left_out = set(map(id, totals))
+    return [row for row in rows if id(row) not in left_out]
 
 
 def _table_rows(file: str, separators: str, columns: Collection[str]) -> Iterator[Row]:
     text = read_text(file)
+    if has_bars_and_no_header(file, text):
+        yield from bar_rows(file, text)
+        return
     if declared := re.match(r'"?sep=(.)"?\n', text, re.IGNORECASE):
         separators, text = declared[1], text[declared.end() - 1 :]
     separator, start = _layout(file, text, separators, columns)
@@ -85,12 +88,13 @@ def _table_rows(file: str, separators: str, columns: Collection[str]) -> Iterato
         names.pop()
     if twice := [name for name, count in Counter(names).items() if name and count > 1]:
         raise RowError(f"the header has two columns called {shortened(twice[0])!r}", place=Place(file, line))
-    header = Header(file, tuple(names), separator, separator == ";" and bool(_COMMA_NUMBER.search(text)))
+    header = Header(file, tuple(names), separator)
     for line, cells in records:
         if any(cells[len(names) :]):
+            advice = "save the table as CSV if a cell" if separator == "\t" else "put quotes around a cell that"
             raise RowError(
                 f"the row has {counted(len(cells), 'cell')}, and the header has {len(names)}; "
-                f"put quotes around a cell that holds {separator!r}, and keep any title above the header in one cell",
+                f"{advice} holds {separator!r}, and keep any title above the header in one cell",
                 place=Place(file, line),
             )
         if separator == "\t" and len(cells) < len(names) and any(cell.count('"') % 2 for cell in cells):

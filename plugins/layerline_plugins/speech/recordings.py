@@ -29,6 +29,7 @@ from ..readers import (
     quoted_names,
     read_rows,
     stretch_of,
+    table_in,
 )
 from .arrays import Samples
 
@@ -154,21 +155,30 @@ def _expanded(given: Input) -> list[Input | Recording]:
 
 def listed_in(path: StrPath, columns: Sequence[str], *, with_text: bool = False) -> list[Recording]:
     """The recordings of a list or table. `columns` are the model's own names for its audio and text, if any."""
-    audio_names, text_names = (*columns[:1], *AUDIO_COLUMNS), (*columns[1:], *TEXT_COLUMNS)
+    return recordings_of(listed_rows(path, columns), columns, with_text=with_text)
+
+
+def listed_rows(path: StrPath, columns: Sequence[str]) -> list[Row]:
     if Path(path).suffix.lower() in SOUND_SUFFIXES:
         raise Error("this is a sound file, not a list of them with their transcripts", place=path)
-    rows = read_rows(path, (*audio_names, *text_names))
+    rows = read_rows(table_in(path, "test"), (*columns, *AUDIO_COLUMNS, *TEXT_COLUMNS))
     if not rows:
         raise Error("it names no recordings", place=path)
+    return rows
+
+
+def recordings_of(rows: Sequence[Row], columns: Sequence[str], *, with_text: bool = False) -> list[Recording]:
+    audio_names, text_names = (*columns[:1], *AUDIO_COLUMNS), (*columns[1:], *TEXT_COLUMNS)
     recordings = []
     for row in rows:
-        audio = file_named_in(path, _cell(row, audio_names))
+        audio = file_named_in(row.file, _cell(row, audio_names))
         reference = _cell(row, text_names) if with_text else None
         try:
             stretch = stretch_of(row)
         except Error as error:
             raise error.at(row.place) from None
-        name = str(row.get("id", "")) or (f"{audio.stem}@{stretch.offset:.10g}" if stretch else audio.stem)
+        name = _cell(row, ("id",)) if "id" in row else ""
+        name = name or (f"{audio.stem}@{stretch.offset:.10g}" if stretch else audio.stem)
         recordings.append(Recording(name, audio, reference, row.place, stretch))
     _warn_of_durations_without_offsets(rows, recordings)
     return recordings

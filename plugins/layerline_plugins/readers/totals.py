@@ -1,0 +1,111 @@
+"""The rows of a table that sum up its other rows, as a spreadsheet's `Total` does."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from decimal import Decimal
+from itertools import accumulate
+
+from .numerals import numeral_in
+from .rows import Row, normalised_name
+
+_SUMS = (
+    "totals?|sub-?totals?|sum|summe|gesamt(?:summe|ergebnis)?|insgesamt|zwischensumme|somme|totaux|totale|totales|"
+    "totaal|suma|soma|summa|totalt|razem|celkem|toplam|yhteensä|итого|всего|合计|总计|合計|總計|総計|합계"
+)
+_MEANS = "average|avg|mean|mittelwert|durchschnitt|moyenne|promedio|gemiddelde"
+_WORD = re.compile(rf"\b(?:{_SUMS}|({_MEANS}))\b", re.IGNORECASE)
+_PLAIN_LABEL = re.compile(rf"\W*(?:grand )?(?:{_SUMS})\W*", re.IGNORECASE)
+_MOST_WORDS = 4
+_ZERO = Decimal(0)
+# With fewer rows than this, an ordinary last row may be their sum by chance.
+_ROWS_WITHOUT_LABEL = 8
+
+
+def totals_among(rows: Sequence[Row]) -> list[Row]:
+    """A word such as Total is not enough, since it may be data: the row's numbers or its gaps must bear it out."""
+    labels = {index: labelled for index, row in enumerate(rows) if (labelled := _label_of(row))}
+    last = len(rows) - 1
+    if last >= _ROWS_WITHOUT_LABEL and last not in labels and _may_be_a_footer(rows):
+        labels[last] = 0, ""
+    if not labels or len(labels) == len(rows):
+        return []
+    table = _Table(rows, [row for index, row in enumerate(rows) if index not in labels])
+    verdicts, start = defaultdict(list), 0
+    for number, (index, (position, label)) in enumerate(labels.items()):
+        end = index - number
+        spans = [(start, end), (0, end), (0, len(table.data))]
+        is_total = any(table.adds_up(rows[index], label, *span) for span in spans)
+        if not is_total and end == len(table.data) and _PLAIN_LABEL.fullmatch(label):
+            is_total = table.stands_out(rows[index], position)
+        verdicts[position, label].append((index, is_total))
+        start = end
+    # A label that any ordinary row has is a category.
+    return [rows[i] for group in verdicts.values() if all(is_total for _, is_total in group) for i, _ in group]
+
+
+def _label_of(row: Row) -> tuple[int, str] | None:
+    """The position and the text of the first short cell that has a word such as Total."""
+    texts = [cell if isinstance(cell, str) else "" for cell in row.cells]
+    if _WORD.search("\t".join(texts)):
+        for position, text in enumerate(texts):
+            if _WORD.search(text) and len(text.split()) <= _MOST_WORDS:
+                return position, normalised_name(text)
+    return None
+
+
+def _may_be_a_footer(rows: Sequence[Row]) -> bool:
+    """A quick test that spares most tables the adding up: the last row has a number far above those before it."""
+    for position in range(len(rows[-1].cells)):
+        last, *others = (_value(row, position) or _ZERO for row in rows[: -_ROWS_WITHOUT_LABEL - 1 : -1])
+        if abs(last) >= abs(sum(others, _ZERO)) > 0:
+            return True
+    return False
+
+
+def _cell(row: Row, position: int) -> str:
+    return "" if position >= len(row.cells) or row.cells[position] is None else str(row.cells[position])
+
+
+def _value(row: Row, position: int) -> Decimal | None:
+    numeral = numeral_in(_cell(row, position))
+    if numeral and numeral.is_ambiguous:
+        return numeral.values[row.header.decimal_mark(position, numeral.mark) or numeral.mark]
+    return numeral.values[numeral.mark] if numeral else None
+
+
+class _Table:
+    def __init__(self, rows: Sequence[Row], data: Sequence[Row]) -> None:
+        self.data, self._positions = data, range(len(rows[0].header.names))
+        columns = {position: [_value(row, position) for row in data] for position in self._positions}
+        numeric = {p: values for p, values in columns.items() if 2 * values.count(None) < len(values)}
+        self._sums = {p: [_ZERO, *accumulate(v or _ZERO for v in values)] for p, values in numeric.items()}
+        self._counts = {p: [0, *accumulate(map(bool, values), int.__add__)] for p, values in numeric.items()}
+        self._largest = {p: max(abs(value or _ZERO) for value in values) for p, values in numeric.items()}
+
+    def adds_up(self, row: Row, label: str, start: int, end: int) -> bool:
+        """Whether the row's numbers are the sums or the means of the data from `start` to `end`."""
+        values = {p: value for p in self._sums if (value := _value(row, p)) is not None}
+        sums = means = 0
+        for position, value in values.items():
+            total = self._sums[position][end] - self._sums[position][start]
+            if self._counts[position][end] - self._counts[position][start] >= 2:
+                # The cells may have been rounded after they were added up.
+                step = Decimal(1).scaleb(int(value.as_tuple().exponent))
+                noise = min(step * (end - start) / 2, abs(total) / 1000) + abs(total) / 10**9
+                sums += abs(value - total) <= noise
+                means += abs(value - total / (end - start)) <= step / 2 + noise / (end - start)
+        if not label:
+            has_gap = any(not _cell(row, position) for position in self._positions)
+            return sums >= 2 - has_gap and sums + means >= len(values) - 1
+        if (word := _WORD.search(label)) and word[1]:
+            return end == len(self.data) and means == len(values) > 0
+        return sums > 0 and 2 * (sums + means) >= len(values)
+
+    def stands_out(self, row: Row, label_position: int) -> bool:
+        """Whether a last row that is called Total is unlike the data, though its sums are out of date."""
+        return (
+            label_position in self._sums
+            or any(abs(_value(row, p) or _ZERO) > 2 * largest > 0 for p, largest in self._largest.items())
+            or any(not _cell(row, p) and all(_cell(other, p) for other in self.data) for p in self._positions)
+        )
