@@ -1,10 +1,12 @@
 """From a row to what the network takes: frames of features, or token ids."""
 
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
 import numpy as np
+import regex
 import torch
 
 from layerline import Diagnostic, Error, Model, ReaderSpec
@@ -15,6 +17,7 @@ from .columns import Column
 
 UNKNOWN, END = "<unk>", "</s>"
 TRANSPOSED = "transposed_frame"
+_AROUND_A_WORD = regex.compile(r"^[\p{P}\ufffd]++|(?<![\p{P}\ufffd])[\p{P}\ufffd]++$")
 
 
 class Inputs:
@@ -28,6 +31,8 @@ class Inputs:
     """The width and channels of an array's frame, if they come in that order. A network takes the channels first."""
     categories: Mapping[str, Categories] = MappingProxyType({})
     """Those of each column of text, by its name."""
+    decimal_marks: Mapping[str, Mapping[str, str]] = MappingProxyType({})
+    """Those that the tables of each separator have shown, by column."""
 
     def __init__(self, columns: Sequence[Column]) -> None:
         self.columns = columns
@@ -153,7 +158,10 @@ def _beyond_one(sizes: Sequence[int]) -> tuple[int, ...]:
 
 
 class TextInputs(Inputs):
-    """A column of text as ids. With `shifted`, each frame holds the token before the one that it is to predict."""
+    """A column of text as ids. With `shifted`, each frame holds the token before the one that it is to predict.
+
+    A token that the vocabulary lacks counts as one that differs only in letter case or in the punctuation around it.
+    """
 
     def __init__(self, column: Column, vocabulary: list[str], *, shifted: bool) -> None:
         if UNKNOWN not in vocabulary or (shifted and END not in vocabulary):
@@ -162,11 +170,27 @@ class TextInputs(Inputs):
             )
         self.columns, self.vocabulary = [column], vocabulary
         self._ids = {token: index for index, token in enumerate(vocabulary)}
+        # Where the vocabulary has several spellings of a word, the plainest stands in for any other.
+        by_plainness = sorted(vocabulary, key=lambda token: token == _plain(token))
+        self._plain_ids = {_plain(token): self._ids[token] for token in by_plainness if token not in (UNKNOWN, END)}
         self._start, self.end = [END] if shifted else [], self._ids.get(END, 0)
 
     def load(self, row: Row) -> torch.Tensor:
         tokens = self._start + _cell_tokens(self.columns[0], row, "letters")
-        return torch.tensor([self._ids.get(token, self._ids[UNKNOWN]) for token in tokens], dtype=torch.int64)
+        return torch.tensor(list(map(self._id_of, tokens)), dtype=torch.int64)
+
+    def _id_of(self, token: str) -> int:
+        if token in self._ids:
+            return self._ids[token]
+        if token.lower() in self._ids:
+            return self._ids[token.lower()]
+        return self._plain_ids.get(_plain(token), self._ids[UNKNOWN])
+
+
+def _plain(token: str) -> str:
+    """A token without letter case, and without the punctuation around it if it is a word."""
+    folded = unicodedata.normalize("NFKC", token).casefold().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+    return _AROUND_A_WORD.sub("", folded) or folded
 
 
 def text_in(column: Column, row: Row) -> str:

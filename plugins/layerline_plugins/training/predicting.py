@@ -1,7 +1,6 @@
 """A trained model's prediction for each row of a table."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import attrs
 import torch
@@ -9,9 +8,11 @@ import torch
 from layerline import Error, Model, device_of
 from layerline.files import StrPath
 
-from ..readers import Row, RowError
+from ..readers import Row, RowError, table_in
 from .examples import Example
 from .labels import Cell
+from .loss import Loss
+from .numbers import Numbers
 from .selection import length_fault
 from .task import BY_FRAME, Task, TaskBuilder
 
@@ -25,7 +26,7 @@ def predictions(model: Model, tasks: TaskBuilder, path: StrPath) -> Iterator[tup
     """Each row with its new cells, or with the error that it has. The table needs no column of targets."""
     if not model.tokens:
         raise Error("the model has no tokens")
-    rows = attrs.evolve(tasks, columns=tasks.columns[:-1] or tasks.columns).read_rows(Path(path))
+    rows = attrs.evolve(tasks, columns=tasks.columns[:-1] or tasks.columns).read_rows(table_in(path, "test"))
     task = tasks.build(rows, [], model.tokens, model)
     task.labels.by_frame |= bool(model.settings.get("columns", {}).get(BY_FRAME))
     loss = tasks.criterion.learned_loss(model, len(task.labels.classes), task.labels.blank)
@@ -35,7 +36,14 @@ def predictions(model: Model, tasks: TaskBuilder, path: StrPath) -> Iterator[tup
         task.inputs.arrange_as_saved(model)
         outputs = _outputs(model, [_laid_out(model, task, x) for x in inputs if not isinstance(x, Error)])
         for row, x in zip(some, inputs, strict=True):
-            yield row, x if isinstance(x, Error) else task.labels.prediction(next(outputs), loss)
+            yield row, x if isinstance(x, Error) else _prediction(task, row, next(outputs), loss)
+
+
+def _prediction(task: Task, row: Row, y: torch.Tensor, loss: Loss) -> Prediction:
+    # A class may be ruled out by a score of minus infinity.
+    if not (y if isinstance(task.labels, Numbers) else y.amax(dim=1)).isfinite().all():
+        return Error("the model's output for this row is not finite; check its values", place=row.place)
+    return task.labels.prediction(y, loss)
 
 
 def _input(model: Model, task: Task, row: Row) -> torch.Tensor | Error:
