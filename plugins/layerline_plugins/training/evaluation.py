@@ -1,13 +1,13 @@
 """The loss and the error rates of a model on a set of examples."""
 
 import math
-from pathlib import Path
 
 import torch
 
 from layerline import Error, Model
 from layerline.files import StrPath
 
+from ..readers import table_in
 from .batches import Batches
 from .data_errors import DataErrors
 from .examples import ExampleReader
@@ -50,7 +50,7 @@ def evaluate_file(model: Model, tasks: TaskBuilder, path: StrPath) -> dict[str, 
     """A trained model's errors (rates in percent) and mean loss, on a file with the columns it learned from."""
     if not model.tokens:
         raise Error("the model has no tokens")
-    rows, errors = tasks.read_rows(Path(path)), DataErrors()
+    rows, errors = tasks.read_rows(table_in(path, "test")), DataErrors()
     task = tasks.build(rows, [], model.tokens, model)
     examples = ExampleReader(task.inputs, task.labels, errors, _CACHE_BYTES, 1).examples(rows)
     task.inputs.arrange_as_saved(model)

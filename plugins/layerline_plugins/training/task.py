@@ -17,6 +17,7 @@ from .categories import Categories
 from .columns import Column
 from .criterion import Criterion
 from .data_errors import DataErrors
+from .decimal_marks import DECIMAL_MARKS, share_decimal_marks
 from .examples import Example
 from .inputs import END, TRANSPOSED, UNKNOWN, Inputs, TextInputs, tokens_in
 from .labels import Classes, Labels, NextTokens, whole_numbers
@@ -61,6 +62,7 @@ class TaskBuilder:
         *sources, target = columns
         if sources:
             inputs = self._text_inputs(sources, rows, earlier) or self.inputs(sources)
+            inputs.decimal_marks = share_decimal_marks(columns, [*rows, *held_out], earlier)
             if len(sources) > 1:
                 inputs.categories = {
                     own.name: self._categories(own, rows, earlier) for own in sources if own.reader == "text"
@@ -134,6 +136,8 @@ class TaskBuilder:
             columns[TRANSPOSED] = list(task.inputs.transposed_frame)
         if task.inputs.categories:
             columns[CATEGORIES] = {name: own.names for name, own in task.inputs.categories.items()}
+        if task.inputs.decimal_marks:
+            columns[DECIMAL_MARKS] = task.inputs.decimal_marks
         if task.labels.by_frame:
             columns[BY_FRAME] = True
         return {"criterion": {"name": self.criterion.name}, "columns": columns}

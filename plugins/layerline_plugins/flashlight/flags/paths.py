@@ -7,6 +7,7 @@ from pathlib import Path
 from layerline import Error
 from layerline.files import recover_folder
 
+from ...readers import table_in
 from .reading import Flags
 
 _PREFIXES = {"arch": "archdir", "tokens": "tokensdir", "train": "datadir", "valid": "datadir"}
@@ -49,7 +50,7 @@ def refuse_flashlight_run(folder: Path) -> None:
 def training_files(flags: Flags) -> list[Path]:
     if not (written := _items(flags, "train")):
         raise flags.error("train", "must name the lists or tables to train on")
-    return [_existing(flags, "train", item) for item in written]
+    return [table_in(_existing(flags, "train", item), "train") for item in written]
 
 
 def validation_files(flags: Flags) -> dict[str, Path]:
@@ -61,7 +62,7 @@ def validation_files(flags: Flags) -> dict[str, Path]:
             name, written = Path(item).stem if Path(item).stem not in files else item, item
         if name in files:
             raise flags.error("valid", f"has two sets called {name}")
-        files[name] = _existing(flags, "valid", written)
+        files[name] = table_in(_existing(flags, "valid", written), "validation")
     return files
 
 
