@@ -43,7 +43,7 @@ class Beam:
     maxword: int = _setting(-1, "Read only so many words of the lexicon.")
     eosscore: float = _setting(0.0, "For a model with a decoder: added for the end of the sentence.")
     smoothingtemperature: float = _setting(1.0, "Divides the decoder's output before its softmax.")
-    maxdecoderoutputlen: int = _setting(0, "The most tokens of a sentence; 0 is the model's own limit.")
+    maxdecoderoutputlen: int = _setting(0, "The most tokens of a sentence; 0 allows as many as the audio can hold.")
     attentionthreshold: int = _setting(_LARGEST_INT, "Drop a hypothesis whose attention jumps by more frames.")
     hardselection: float = _setting(math.inf, "As in 2019: the end needs this multiple of the best score.")
     softselection: float = _setting(math.inf, "As in 2019: other tokens must be this near the best score.")

@@ -14,7 +14,7 @@ from layerline.text import counted, json_text, printable
 from .formats import Format, line_of, printable_field, timestamp_line
 from .options import FlagsCommand, files_read, model_options, options_from
 from .output import Output, chosen_format, exit_if_failed, output_options, print_error, printing_errors
-from .transcript import Word
+from .transcript import Transcript, Word
 from .workers import Transcribe, shared_work
 
 if TYPE_CHECKING:
@@ -140,7 +140,7 @@ def _score(
 
     rates, wrong = ErrorRates(pipeline.targets), []
     references = _references(pipeline, recordings)
-    transcripts = printing_errors(transcribe(pipeline, recordings), [])
+    transcripts = printing_errors(map(_as_scored, transcribe(pipeline, recordings)), [])
     with click.progressbar(transcripts, len(recordings), file=sys.stderr, hidden=not sys.stderr.isatty()) as progress:
         for reference, transcript in zip(references, progress, strict=True):
             if not transcript.error:
@@ -149,6 +149,15 @@ def _score(
                 if rates.word_errors > before:
                     wrong.append({"id": transcript.id, "reference": reference, "text": transcript.text})
     return rates, wrong
+
+
+def _as_scored(transcript: Transcript) -> Transcript:
+    """The words that a decoder lost count as errors, since leaving the recording out would flatter the model."""
+    if not transcript.is_partial:
+        return transcript
+    cause = str(transcript.error).partition("\n")[0].rpartition("error: ")[2]
+    layerline.warn(f"in {transcript.id}, {cause}; its words count as errors")
+    return attrs.evolve(transcript, error=None)
 
 
 def _references(pipeline: "Pipeline", recordings: "list[Recording]") -> list[str]:

@@ -78,7 +78,7 @@ class Search:
     may_end_a_loop: bool = False
     """Whether a text that did end may hold a loop all the same, so that a repetitive one is tried again too."""
     cut_at: int | None = None
-    """The number of tokens at which the text was cut off, where the user set that limit."""
+    """The number of tokens at which the text was cut off, where the user set that limit. It is tried again too."""
 
     def push(self, emissions: "torch.Tensor", *, last: bool = False) -> list[Segment]:
         """Take the next frames `(t, NLABEL)`, and give the words that are now certain: with `last`, all that remain."""
@@ -165,11 +165,11 @@ class TokenSearch(WholeUtterance):
     def _words(self, memory: "torch.Tensor") -> list[Segment]:
         setup, loss = self._setup, self._setup.decoder_loss
         assert loss is not None
-        limit = loss.token_limit(
-            round(_MOST_TOKENS_A_SECOND * len(memory) / setup.frames_per_second), setup.most_tokens
-        )
+        # The model's own limit suits the utterances that it was trained on, and this one may be longer.
+        plausible = round(_MOST_TOKENS_A_SECOND * len(memory) / setup.frames_per_second)
+        limit = loss.token_limit(plausible, setup.most_tokens or max(plausible, loss.settings.longest))
         tokens, peaks, words = self._find(memory, limit)
-        if len(tokens) >= limit and (setup.most_tokens or loss.settings.is_limit_chosen):
+        if len(tokens) >= limit == setup.most_tokens:
             self.cut_at = limit
         self.is_endless = len(tokens) >= limit and not self.cut_at
         if words is None:

@@ -18,6 +18,7 @@ from .segmenting.pauses import WHOLE_SECONDS
 from .segmenting.segmenter import Segmenter
 from .sound import Sound
 
+_SHORTEST_WORD_SECONDS = 0.1
 _POOL_PIECES = 8
 _USUAL_PIECE_SECONDS = 5
 
@@ -110,8 +111,8 @@ class Emitter:
                 if limit and len(samples) > limit:
                     lasting = f"{len(samples) / rate:.2f} s, and the model takes {limit / rate:.2f} s at most"
                     raise PluginError(f"the segmenter gave a piece of {lasting}")
-                if len(samples) >= self.lengths.fewest:
-                    yield Piece(start + first / rate, np.asarray(samples, np.float32))
+                if len(samples) >= self._fewest_heard:
+                    yield Piece(start + first / rate, self._filled(np.asarray(samples, np.float32), len(samples)))
 
     def blocks_of(self, steps: Sequence[Piece | Block]) -> list[Block | Error]:
         """The block for each piece, or the network's refusal of it. What is a block already stays as it is."""
@@ -142,7 +143,9 @@ class Emitter:
             total += len(samples)
             if last and self._warn_if_too_short(sound, total):
                 return
-            emissions = as_array(network.push(features.push(samples, last=last)))
+            emissions = as_array(
+                network.push(features.push(self._filled(samples, total) if last else samples, last=last))
+            )
             emissions = np.concatenate([emissions, as_array(network.finish())]) if last else emissions
             yield Block(emissions, start + frames * step, step, start + total / self.lengths.rate, last)
             frames += len(emissions)
@@ -159,8 +162,17 @@ class Emitter:
     def _seconds(self, frames: float) -> float:
         return frames * self.lengths.hop / self.lengths.rate
 
+    @property
+    def _fewest_heard(self) -> int:
+        """Sound that is too short for the network is left out only if it is also too short to hold a word."""
+        return min(self.lengths.fewest, round(_SHORTEST_WORD_SECONDS * self.lengths.rate))
+
+    def _filled(self, end: Samples, total: int) -> Samples:
+        """The `end` of an utterance of `total` samples, with silence after it if the network needs more."""
+        return np.pad(end, (0, self.lengths.fewest - total)) if total < self.lengths.fewest else end
+
     def _warn_if_too_short(self, sound: Sound, samples: int) -> bool:
-        fewest, rate = self.lengths.fewest, self.lengths.rate
+        fewest, rate = self._fewest_heard, self.lengths.rate
         if samples < fewest:
             held = f"lasts {1000 * samples / rate:.0f} ms" if samples else "is empty"
             sound.warn(f"the audio {held}, and the model needs {1000 * fewest / rate:.0f} ms, so there are no words")

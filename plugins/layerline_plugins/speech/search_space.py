@@ -5,14 +5,12 @@ from typing import Any
 
 import layerline
 from layerline import Error
-from layerline.text import counted, listed, shortened
 
 from .beam_settings import Beam
 from .language_model import LanguageModel, decoder_library
 from .lexicon import UNKNOWN_WORD
 from .targets import Targets
-
-_MOST_HOMOPHONES = 6
+from .tokens import composed
 
 
 class SearchSpace:
@@ -25,7 +23,7 @@ class SearchSpace:
             self._take_words_of_lm()
         self.words = None if is_free else list(dict.fromkeys([*targets.lexicon, UNKNOWN_WORD]))
         self.by_words = not is_free and beam.decodertype == "wrd"
-        self.lm.use(self.words if self.words and self.by_words else self._token_names())
+        self.lm.use(self._as_the_lm_writes(self.words if self.words and self.by_words else self._token_names()))
 
     def _take_words_of_lm(self) -> None:
         beam, targets = self._beam, self._targets
@@ -45,31 +43,46 @@ class SearchSpace:
             str(tokens.repeats[i]) if is_bare and i in tokens.repeats else own for i, own in enumerate(tokens.names)
         ]
 
+    def _as_the_lm_writes(self, names: list[str]) -> list[str]:
+        """The names in the language model's letter case and form of accents, if it lacks most as they are written."""
+        try:
+            vocabulary = self.lm.words
+        except Error:
+            # A binary file need not hold its words.
+            return names
+        known = set(vocabulary)
+        if 2 * sum(name in known for name in names) >= len(names):
+            return names
+        folded = {composed(word).casefold(): word for word in reversed(vocabulary)}
+        return [name if name in known else folded.get(composed(name).casefold(), name) for name in names]
+
+    def _check_coverage(self, lacking: int, words: int) -> None:
+        if lacking == words:
+            raise Error("it knows none of the lexicon's words", place=self._beam.lm, help="check --lm and --lexicon")
+        if 2 * lacking > words + 1:
+            message = f"it lacks {lacking:,} of the lexicon's {words:,} words, which get its score for {UNKNOWN_WORD}"
+            layerline.warn(message, place=self._beam.lm)
+
     def trie(self, silence: int, *, lets_last_token_last: bool = False) -> Any:
         """The tree of spellings. The search leaves a word at its last token's first frame, unless that may last."""
         assert self.words is not None
         beam, targets, lm = self._beam, self._targets, self.lm.new()
         start = lm.start(False)
         scores = [lm.score(start, index)[1] if self.by_words else -1 for index in range(len(self.words))]
-        lacking = scores.count(scores[self.words.index(UNKNOWN_WORD)]) - 1
-        if self.by_words and beam.lm and 2 * lacking > len(self.words):
-            message = f"it lacks {lacking:,} of the lexicon's {len(self.words) - 1:,} words"
-            layerline.warn(f"{message}; are the two in the same letter case?", place=beam.lm)
+        if self.by_words and beam.lm:
+            self._check_coverage(scores.count(scores[self.words.index(UNKNOWN_WORD)]) - 1, len(self.words) - 1)
         sharing = defaultdict[tuple[int, ...], list[int]](list)
         for index, word in enumerate(self.words):
             for spelling in targets.lexicon.get(word, ()):
-                sharing[tuple(targets.tokens.packed(spelling))].append(index)
-        if lost := [repr(shortened(self.words[i])) for own in sharing.values() for i in own[_MOST_HOMOPHONES:]]:
-            shown = listed(lost if len(lost) <= 8 else [*lost[:6], counted(len(lost) - 6, "other")])
-            message = (
-                f"the search takes {_MOST_HOMOPHONES} words for a spelling, so it can never find {shown} by theirs"
-            )
-            layerline.warn(message, place=beam.lexicon or beam.lm, help="put the words that matter first")
+                packed = tuple(targets.tokens.packed(spelling))
+                for form in (packed, packed + packed[-1:])[: 1 + lets_last_token_last]:
+                    sharing[form].append(index)
         trie = self.library.Trie(len(targets.tokens), silence)
         for spelling, indices in sharing.items():
-            for index in indices[:_MOST_HOMOPHONES]:
-                for form in (spelling, spelling + spelling[-1:])[: 1 + lets_last_token_last]:
-                    trie.insert(list(form), index, scores[index])
+            node = trie.insert(list(spelling), indices[0], scores[indices[0]])
+            # The library's `insert` drops any word after the sixth of a spelling, though its search takes them all.
+            if len(indices) > 1:
+                node.labels, node.scores = indices, [scores[index] for index in indices]
         trie.smear(getattr(self.library.SmearingMode, beam.smearing.upper()))
         return trie
 

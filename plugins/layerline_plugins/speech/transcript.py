@@ -39,6 +39,8 @@ class Transcript:
     """The code of the language that was asked for or found, where the model knows several."""
     warnings: tuple[str, ...] = ()
     """Why the words may be incomplete, such as a file that is cut off."""
+    is_partial: bool = attrs.field(default=False, kw_only=True)
+    """Whether the `error` is only that a decoder lost some pieces, so that `words` has those of the rest."""
 
     @property
     def text(self) -> str:

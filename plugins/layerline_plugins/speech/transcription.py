@@ -3,7 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+import attrs
+
 from layerline import Error, Place
+from layerline.text import counted
 
 from .arrays import as_tensor
 from .cutting import halves
@@ -50,6 +53,7 @@ class Transcription:
         self._words: defaultdict[int | None, list[Word]] = defaultdict(list)
         self._seams: defaultdict[int | None, Seams] = defaultdict(Seams)
         self._utterances: dict[int | None, Utterance] = {}
+        self._gaps: list[Error] = []
         self._languages: Counter[str] = Counter()
         self._letters: list[tuple[str, ...] | None] = []
 
@@ -88,7 +92,8 @@ class Transcription:
         if (words := self._merged()) is None:
             return None
         letters = self._letters[0] if len(self._letters) == 1 else None
-        return Transcript(name, tuple(words), letters=letters, language=self._language, warnings=warnings)
+        error = self._error_for_gaps()
+        return Transcript(name, tuple(words), error, letters, self._language, warnings, is_partial=bool(error))
 
     @property
     def _language(self) -> str | None:
@@ -119,22 +124,35 @@ class Transcription:
 
     def _stands(self, channel: int | None, block: Block, piece: Piece, search: Search, words: list[Word]) -> bool:
         """Whether a decoder's words can be kept. If it lost track of the audio, the piece is decoded again in parts."""
-        text, where = text_of(words), f"from {block.start:.2f} to {block.end:.2f} s"
-        loops = is_too_long(text, block.end - block.start)
-        may_loop = search.is_endless or ((search.cut_at or search.may_end_a_loop) and is_repetitive(text))
-        if (loops or may_loop) and self._decode_halves(channel, piece):
+        text = text_of(words)
+        loops = search.is_endless or is_too_long(text, block.end - block.start)
+        is_lost = loops or bool(search.cut_at)
+        if (is_lost or (search.may_end_a_loop and is_repetitive(text))) and self._decode_halves(channel, piece):
             return False
-        if loops:
-            self.sound.warn(f"the decoder repeats itself {where}, so that part has no text")
+        if is_lost:
+            self._gaps.append(self._gap(block, None if loops else search.cut_at))
             return False
         # A pause that the user chose may be longer than what counts as skipped.
         is_all_speech = search.has_speech and not self._emitter.segmenter.settings.pause
-        if search.cut_at:
-            message = f"the text {where} stops at its limit of {search.cut_at:,} tokens"
-            self.sound.warn(message, help="raise it with --maxdecoderoutputlen")
-        elif is_all_speech and (edge := edge_of_skipped_speech(words, block.start, block.end)) is not None:
+        if is_all_speech and (edge := edge_of_skipped_speech(words, block.start, block.end)) is not None:
             return not self._decode_halves(channel, piece, edge - piece.start)
         return True
+
+    def _gap(self, block: Block, limit: int | None) -> Error:
+        """The error for a piece that has no text, because the decoder loops or reaches the user's `limit`."""
+        where, place = f"from {block.start:.2f} to {block.end:.2f} s", self.sound.recording.place
+        if limit:
+            message = f"the text {where} stops at its limit of {limit:,} tokens"
+            return Error(message, place=place, help="raise --maxdecoderoutputlen, or leave it out")
+        advice = "try --beamsize or another --segmenter; --json gives the words of the rest"
+        return Error(f"the decoder repeats itself {where}, so that part has no text", place=place, help=advice)
+
+    def _error_for_gaps(self) -> Error | None:
+        if not self._gaps:
+            return None
+        others = len(self._gaps) - 1
+        notes = (f"the text of {counted(others, 'other part')} is missing too",) if others else ()
+        return Error(attrs.evolve(self._gaps[0].diagnostic, notes=notes))
 
     def _new_utterance(self) -> Utterance:
         search = self._decoder.start()

@@ -115,10 +115,11 @@ def _digest(texts: list[str]) -> str:
 def _encoded(transcript: Transcript) -> bytes:
     words, error = list(map(attrs.astuple, transcript.words)), transcript.error and str(transcript.error)
     fields = transcript.id, words, error, transcript.letters, transcript.language, transcript.warnings
-    return zlib.compress(json.dumps(fields).encode())
+    return zlib.compress(json.dumps([*fields, transcript.is_partial]).encode())
 
 
 def _decoded(data: bytes) -> Transcript:
-    name, words, error, letters, language, notes = json.loads(zlib.decompress(data))
+    name, words, error, letters, language, notes, is_partial = json.loads(zlib.decompress(data))
     spelled = None if letters is None else tuple(letters)
-    return Transcript(name, tuple(Word(*word) for word in words), error and Error(error), spelled, language, (*notes,))
+    timed = tuple(Word(*word) for word in words)
+    return Transcript(name, timed, error and Error(error), spelled, language, (*notes,), is_partial=is_partial)

@@ -105,8 +105,6 @@ def test_a_language_model_has_effect_without_a_weight(tones, tone_folder, lexico
 
 def test_a_language_model_that_cannot_work_says_why(tones, tone_folder, lexicon, lm, tmp_path):
     call = ["transcribe", tone_folder, tones.write(tmp_path / "x.wav", "a"), "--lexicon", lexicon, "--lm", lm]
-    lm.write_text(ARPA.replace("se", "SE").replace("\ti", "\tI"))
-    assert "same letter case" in core_here(*call, "--lmweight=1").stderr
     lm.write_text("not a model\n")
     assert "lm.arpa: error: KenLM cannot read it" in core_here(*call, status=1).stderr
     lm.unlink()
@@ -143,11 +141,23 @@ def test_an_unknown_word_is_dropped(tones, lexicon):
     assert transcript.text == "i i"
 
 
-def test_a_seventh_word_with_one_spelling_is_named(tones, lexicon, capfd):
-    lexicon.write_text("".join(f"w{number} a |\n" for number in range(1, 8)))
-    with pytest.warns(UserWarning, match="can never find 'w7' by"):
-        Transcriber(tones.model(), beam=Beam(lexicon=lexicon))
-    assert capfd.readouterr().err == ""
+@pytest.mark.filterwarnings("ignore:.*it lacks 8 of")
+def test_any_number_of_words_may_share_a_spelling(tones, lexicon, lm):
+    lexicon.write_text("".join(f"{word} a |\n" for word in [*"klmnopqr", "sea"]))
+    assert transcribe(tones.model(), (tones.say("a"), 8000), beam=Beam(lexicon=lexicon, lm=lm))[0].text == "sea"
+
+
+def test_a_language_model_in_another_letter_case_still_decides(tones, tone_folder, lexicon, lm, tmp_path):
+    lexicon.write_text("SEA c b\nSEE c b\nI a\n")
+    files = [tones.write(tmp_path / f"{name}.wav", said) for name, said in (("x", "a cb"), ("y", "cb"))]
+    result = core_here("transcribe", tone_folder, *files, "--lexicon", lexicon, "--lm", lm)
+    assert (result.stdout, result.stderr) == ("x\tI SEE\ny\tSEA\n", "")
+
+
+def test_a_language_model_that_knows_no_word_of_the_lexicon_is_refused(tones, tone_folder, lexicon, lm, tmp_path):
+    lexicon.write_text("mer c b\nje a\n")
+    call = ["transcribe", tone_folder, tones.write(tmp_path / "x.wav", "a"), "--lexicon", lexicon, "--lm", lm]
+    assert "lm.arpa: error: it knows none of the lexicon's words" in core_here(*call, status=1).stderr
 
 
 def test_a_file_for_flashlights_test_and_one_with_placeholders(tones, tone_folder, lexicon, tmp_path):

@@ -1,6 +1,7 @@
 """A decoder's text is as long as its audio needs, and a loop is never written out."""
 
 import itertools
+import json
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import torch
 
 import layerline
 from layerline_plugins.speech import Beam, Decoder, Segment, decode, transcribe
+from support import core_here
 
 RATE = 8000
 STEPS = 2000
@@ -45,18 +47,43 @@ def test_the_limit_follows_the_audio(tones, beam):
     assert decode(reciting(tones, classes), torch.zeros(1500, 24)) == classes
 
 
-@pytest.mark.parametrize("options", [{}, {"decoder": "greedy", "beam": Beam(maxdecoderoutputlen=19)}])
-def test_a_limit_that_a_flag_sets_holds_and_is_named_when_it_is_reached(tones, options):
+def test_the_models_saved_limit_cuts_no_text(tones, tmp_path):
     classes, text = words(60)
-    with pytest.warns(UserWarning, match="(?s)stops at its limit of 19 tokens.*--maxdecoderoutputlen"):
-        (found,) = transcribe(reciting(tones, classes, 200 if options else 19), (tones.say("a" * 150), RATE), **options)
-    assert found.text == text[:19] and len(found.warnings) == 1
+    reciting(tones, classes, 19).save(tmp_path / "model")
+    result = core_here("transcribe", tmp_path / "model", tones.write(tmp_path / "x.wav", "a" * 150))
+    assert (result.stdout, result.stderr) == (f"x\t{text}\n", "")
 
 
-def test_a_text_that_never_ends_is_not_written(tones):
-    with pytest.warns(UserWarning, match="the decoder repeats itself from"):
-        (found,) = transcribe(reciting(tones, [1, 2, 0] * STEPS), (tones.say("a" * 40), RATE))
-    assert found.text == "" and len(found.warnings) == 2
+@pytest.mark.parametrize(
+    ("classes", "flags", "cause"),
+    [
+        (words(60)[0], ["--greedy", "--maxdecoderoutputlen=19"], "stops at its limit of 19 tokens"),
+        ([1, 2, 0] * STEPS, [], "the decoder repeats itself from 0.00 to"),
+    ],
+    ids=["limit", "loop"],
+)
+def test_a_text_that_never_ends_is_an_error(tones, tmp_path, classes, flags, cause):
+    reciting(tones, classes).save(tmp_path / "model")
+    result = core_here("transcribe", tmp_path / "model", tones.write(tmp_path / "x.wav", "a" * 40), *flags, status=1)
+    assert result.stdout == "" and "x.wav: error: " in result.stderr and cause in result.stderr
+
+
+def test_a_lost_piece_fails_only_its_recording_and_json_keeps_the_rest(tones, tmp_path):
+    class LoopsOnC(Decoder):
+        def decode(self, emissions):
+            heard = [self.tokens[token] for token, _ in itertools.groupby(emissions.argmax(1).tolist()) if token]
+            return [Segment(letter, 0, 1) for letter in (heard * 200 if "c" in heard else heard)]
+
+    layerline.register(layerline.Entry("loops", LoopsOnC), "decoders")
+    reciting(tones, []).save(tmp_path / "model")
+    files = tones.write(tmp_path / "x.wav", "ab ______ c ______ ba"), tones.write(tmp_path / "y.wav", "ba")
+    result = core_here("transcribe", tmp_path / "model", *files, "--decoder=loops", "--pause=0.4", "--json", status=1)
+    lost, whole = json.loads(result.stdout)
+    assert (lost["text"], whole["text"], whole["error"]) == ("a b b a", "b a", None)
+    assert "the decoder repeats itself from 0.90 to 1.07 s" in lost["error"]
+    (tmp_path / "test.lst").write_text("x x.wav 1900 a b c b a\n")
+    result = core_here("test", tmp_path / "model", tmp_path / "test.lst", "--decoder=loops", "--pause=0.4", "--json")
+    assert (json.loads(result.stdout)["wer"], json.loads(result.stdout)["failed"]) == (20, 0)
 
 
 @pytest.mark.parametrize("loop", ["1.5mm x", "{}mm"])

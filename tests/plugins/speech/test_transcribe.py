@@ -56,6 +56,19 @@ def test_audio_without_a_frame_has_no_words_and_says_why(samples, cause, tone_fo
     assert f"short.wav: warning: the audio {cause}" in result.stderr
 
 
+@pytest.mark.parametrize("flags", [[], ["--stream"], ["--pause=0.3"]])
+def test_a_word_that_is_shorter_than_the_network_needs_is_heard(tones, tmp_path, flags):
+    arch = "V -1 1 NFEAT 0\nC NFEAT NLABEL 3 2 1\n@wide C NLABEL NLABEL 40 1 0\nRO 2 0 3 1\n"
+    model = tones.model(arch=arch, localnrmlleftctx=100)
+    weight, bias = model["wide"].parameters()
+    with torch.no_grad():
+        bias.zero_()
+        weight.zero_().view(6, 6, 40)[:, :, 1] = torch.eye(6)
+    model.save(tmp_path / "model")
+    result = core_here("transcribe", tmp_path / "model", tones.write(tmp_path / "x.wav", "b"), *flags)
+    assert (result.stdout, result.stderr) == ("x\tb\n", "")
+
+
 def test_unreadable_files_are_reported_and_the_rest_are_done(tone_folder, listed, tmp_path):
     (tmp_path / "two.wav").write_bytes(b"RIFF\0\0\0\0nonsense")
     (tmp_path / "bad.lst").write_text("only words here\n")
