@@ -95,6 +95,7 @@ def loop(rounds, body="L 4 4;T"):
         (f".def X;L 4 4;.end;{loop(4, 'X')}", f".def X;L 4 4;.end;{loop(2, 'X')};R;{loop(2, 'X')}", [1, 2, 3, 4]),
         ("RES 1 1 4;L 4 4;SKIP 0 2", "RES 1 1 2;L 4 4;SKIP 0 2;R;RES 1 1 2;L 4 4;SKIP 0 2", [1, 2, 3, 4]),
         (loop(4), f"{loop(2, '@a L 4 4')};R;{loop(2, '@b L 4 4')}", [1, 2, 3, 4]),
+        (f"{loop(2)};DO 0.1;{loop(3)}", f"{loop(3)};DO 0.1;L 4 4;T;DO 0.1;{loop(1)}", [1, 2, 3, 4, 5]),
         # These are no splits.
         (loop(2), f"{loop(3)};R;{loop(2)}", [0, 0, 0, 1, 2]),
         (loop(2), f"{loop(2)};R;{loop(3)}", [1, 2, 0, 0, 0]),

@@ -27,8 +27,8 @@ class Regrouping:
             return
         self._next = _followers(olds) | _followers(news)
         self._stretch = self._stretches(olds, news)
-        weighted = [[leaf for leaf in side if leaf.step.params or leaf.step.tie] for side in (olds, news)]
-        for group in _grouped(weighted[0], weighted[1], _kind):
+        self._follow_pattern(olds, news)
+        for group in _grouped(_weighted(olds), _weighted(news), _kind):
             # If layers have come or gone too, the one that follows tells the equal lines of a round apart.
             finer = _grouped(*group, self._next.get)
             for old_group, new_group in (group, *finer) if len(group[0]) == len(group[1]) else (*finer, group):
@@ -78,6 +78,15 @@ class Regrouping:
             and len({leaf.site for leaf in olds}) != len({leaf.site for leaf in news})
         )
 
+    def _follow_pattern(self, olds: list[Leaf], news: list[Leaf]) -> None:
+        """If the kinds of layer that loops hold come in the same pattern as before, pair them, looped or not."""
+        kinds = set(map(_kind, self._repeated))
+        olds, news = ([leaf for leaf in side if _kind(leaf) in kinds] for side in (olds, news))
+        if len(kinds) > 1 and list(map(_kind, olds)) == list(map(_kind, news)):
+            for old_group, new_group in _grouped(_weighted(olds), _weighted(news), _kind):
+                if self._is_regrouped(old_group, new_group):
+                    self._pair_in_order(old_group, new_group)
+
     def _regroup(self, olds: list[Leaf], news: list[Leaf]) -> None:
         old_rounds, new_rounds = ([leaf for leaf in side if leaf in self._repeated] for side in (olds, news))
         if len(old_rounds) == len(new_rounds) and self._is_regrouped(old_rounds, new_rounds):
@@ -111,6 +120,10 @@ class Regrouping:
 
 def _kind(leaf: Leaf) -> tuple[type, int, str]:
     return type(leaf.step.layer), leaf.step.params, leaf.part
+
+
+def _weighted(leaves: Iterable[Leaf]) -> list[Leaf]:
+    return [leaf for leaf in leaves if leaf.step.params or leaf.step.tie]
 
 
 def _repeated(leaves: Sequence[Leaf]) -> set[Leaf]:
