@@ -249,15 +249,15 @@ SAVED = """\
 )
 def test_a_rename_leaves_a_model_folder_as_it_loads(at, refusal, editor):
     model = layerline.build(layerline.parse(SAVED, variables={"ROUNDS": 2}))
-    model.save(editor.folder / "saved model", overwrite=True)
-    assert editor.open(SAVED, "saved model/network.arch") == []
+    model.save(editor.folder / "saved", overwrite=True)
+    assert editor.open(SAVED, "saved/network.arch") == []
     if refusal:
         with pytest.raises(JsonRpcException, match=refusal):
             editor.ask("rename", at, new_name="fresh")
     else:
         text = editor.edited(editor.ask("rename", at, new_name="fresh"))
-        (editor.folder / "saved model" / "network.arch").write_text(text)
-        assert layerline.load(editor.folder / "saved model").state_dict().keys() == model.state_dict().keys()
+        (editor.folder / "saved" / "network.arch").write_text(text)
+        assert layerline.load(editor.folder / "saved").state_dict().keys() == model.state_dict().keys()
 
 
 @pytest.mark.parametrize(
