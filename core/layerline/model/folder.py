@@ -45,7 +45,7 @@ class Network:
             "dialect": self.architecture.dialect,
             "input": self.architecture.given_input,
             "plugins": _plugins_needed(self.architecture),
-            "settings": self.settings,
+            "settings": {key: value for key, value in self.settings.items() if key != "local_paths"},
         }
 
 

@@ -37,8 +37,9 @@ class Model(torch.nn.Module):
     """A network built from an architecture. `layerline.build` and `layerline.load` make one.
 
     `settings` (JSON data, such as features and criterion), `tokens` and `extras` (tensors that are not part of the
-    network, such as ASG transitions) are saved and loaded with it, and so is its `scaling`, if it has one. After
-    `layerline.rebuild`, `changes` says what became of the weights.
+    network, such as ASG transitions) are saved and loaded with it, and so is its `scaling`, if it has one. Only the
+    setting "local_paths" is never saved, since it tells of this machine. After `layerline.rebuild`, `changes` says what
+    became of the weights.
     """
 
     def __init__(self, checker: Checker, layers: Graph) -> None:

@@ -1,5 +1,7 @@
 """`core import`."""
 
+import os
+import shutil
 import warnings
 from pathlib import Path
 
@@ -7,11 +9,12 @@ import click
 
 import layerline
 from layerline import Error
-from layerline.files import refuse_input_as_output
+from layerline.files import refuse_input_as_output, writing_folder
 from layerline.text import counted, printable
 
 from ..speech import Tokens, read_tokens, without_bare_replabels
 from ..training import losses
+from .flags.local_paths import local_lexicon
 
 
 @click.command("import")
@@ -44,7 +47,11 @@ def import_checkpoint(
         if complaint := _why_not_its_tokens(lines, model):
             raise Error(complaint, place=tokens, help="give the tokens file that the model was trained with")
         model.tokens = lines
-    model.save(folder, overwrite=overwrite)
+    with writing_folder(folder, overwrite=overwrite) as staging:
+        model.save(staging)
+        # The folder does not keep the lexicon's absolute path, so it gets the lexicon.
+        if os.path.isfile(lexicon := os.path.expanduser(local_lexicon(model.settings) or "")):  # noqa: PTH111, PTH113
+            shutil.copyfile(lexicon, staging / "lexicon.txt")
     report = model.report
     figures = f"{counted(len(report.layers), 'layer')}, {counted(report.params, 'parameter')}"
     figures += f", a decoder of {counted(model.decoder.report.params, 'parameter')}" if model.decoder else ""

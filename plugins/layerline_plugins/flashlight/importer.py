@@ -13,6 +13,7 @@ from .archive import Archive
 from .arrays import tensor_of
 from .classes.containers import lines_in, weights_of
 from .cursor import Refusal
+from .flags.local_paths import as_model_settings
 from .lines import Line
 from .runs import Criterion, read_criterion, read_flags
 from .runtime import is_of_runtime
@@ -107,7 +108,9 @@ def _as_saved(
         text=text,
         dialect=dialect,
         weights={name: tensor_of(array, file) for name, array in arrays.items()},
-        settings={} if contents.flags is None else {"flags": contents.flags, "criterion": criterion.settings},
+        settings={}
+        if contents.flags is None
+        else {**as_model_settings(contents.flags), "criterion": criterion.settings},
         extras={name: tensor_of(array, file) for name, array in criterion.extras.items()},
         decoder=criterion.decoder.as_saved(file, plugins) if criterion.decoder else None,
         notes=tuple(map(printable, archive._notes)),

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import attrs
@@ -57,9 +57,19 @@ class SpeechTaskBuilder(TaskBuilder):
                 if own := found[column.reader]:
                     header.add_alias(column.name, own[0])
                 if own[1:]:
-                    choice = f"the {column.reader} is taken from {own[0]!r}, not from {own[1]!r}"
-                    warnings.warn(f"{header.file}: {choice}; {option} chooses otherwise", stacklevel=1)
+                    self._refuse_rival_columns(own, column.reader, [row for row in rows if row.header is header])
         return columns
+
+    def _refuse_rival_columns(self, names: Sequence[str], kind: str, rows: Sequence[Row]) -> None:
+        """Several columns have a usual name for the audio, or for the text. They must agree where they are filled."""
+        for row in rows:
+            # Corpora often give a file by its path in one column, and by its name alone in another.
+            cells = [str(row.get(name) or "") for name in names]
+            cells = [PureWindowsPath(cell).stem if kind == "audio" else cell.casefold() for cell in cells]
+            if rivals := [name for name, cell in zip(names, cells, strict=True) if cell not in ("", cells[0])]:
+                chosen = f"{names[0]}:audio,COLUMN:text" if kind == "audio" else f"COLUMN:audio,{names[0]}:text"
+                message = f"the columns {names[0]!r} and {rivals[0]!r} differ, and either could be the {kind}"
+                raise Error(message, place=row.place, help=f"name the columns, as in {self.names['columns']}={chosen}")
 
     def read_classes(self, path: Path) -> list[str]:
         return super().read_classes(path) if self.classifies or self.regresses else read_tokens(path)

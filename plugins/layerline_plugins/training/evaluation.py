@@ -11,7 +11,8 @@ from ..readers import table_in
 from .batches import Batches
 from .data_errors import DataErrors
 from .examples import ExampleReader
-from .labels import Labels
+from .labels import Labels, NextTokens
+from .lookahead import refuse_lookahead
 from .loss import Loss
 from .processes import Processes
 from .row_faults import RowFaults
@@ -52,6 +53,8 @@ def evaluate_file(model: Model, tasks: TaskBuilder, path: StrPath) -> dict[str, 
         raise Error("the model has no tokens")
     rows, errors = tasks.read_rows(table_in(path, "test")), DataErrors()
     task = tasks.build(rows, [], model.tokens, model)
+    if isinstance(task.labels, NextTokens):
+        refuse_lookahead(model)
     examples = ExampleReader(task.inputs, task.labels, errors, _CACHE_BYTES, 1).examples(rows)
     task.inputs.arrange_as_saved(model)
     for example in examples:

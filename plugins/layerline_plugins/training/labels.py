@@ -11,6 +11,7 @@ import torch
 from layerline.text import counted
 
 from ..readers import Row, cell_error
+from .class_names import Spellings
 from .columns import Column
 from .inputs import TextInputs
 from .loss import Loss
@@ -72,10 +73,13 @@ class Classes(Labels):
         self._column = column
         text: Mapping[str, object] = {"tokens": lines, "unit": "label"} if column.reader == "text" else {}
         self._reader = column.new_reader(**text)
+        self._spellings = Spellings(column, lines) if column.reader == "text" else None
         self.by_frame = self._each_frame = column.options.get("unit", "label") != "label"
 
     def encode(self, row: Row, rng: random.Random | None = None) -> list[int]:
-        labels = whole_numbers(self._column, self._column.read(self._reader, row))
+        labels = whole_numbers(
+            self._column, self._column.read(self._reader, self._spellings.of(row) if self._spellings else row)
+        )
         if max(labels, default=0) >= len(self.lines):
             raise cell_error(self._column.name, f"the label {max(labels)} is not from 0 to {len(self.lines) - 1}")
         self.by_frame |= len(labels) > 1

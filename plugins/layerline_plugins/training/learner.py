@@ -52,7 +52,8 @@ class Learner:
     ) -> None:
         self.model, self.loss, self._settings, self._processes = model, loss, settings, processes
         device = processes.device
-        self._objective: torch.nn.Module = _Objective(model, loss, auxiliary_outputs(model, settings)).to(device)
+        self._alone = _Objective(model, loss, auxiliary_outputs(model, settings)).to(device)
+        self._objective: torch.nn.Module = self._alone
         self.optimisers = {
             "network": Optimiser(model, settings.optimiser),
             "criterion": Optimiser(loss, settings.loss_optimiser),
@@ -69,14 +70,13 @@ class Learner:
     @contextmanager
     def distributed(self) -> Iterator[None]:
         """Average gradients with the other processes inside this block, which all must enter at once."""
-        alone = self._objective
         if self._processes.count > 1:
             # A plugin's layer may leave some parameters out of an update.
-            self._objective = torch.nn.parallel.DistributedDataParallel(alone, find_unused_parameters=True)
+            self._objective = torch.nn.parallel.DistributedDataParallel(self._alone, find_unused_parameters=True)
         try:
             yield
         finally:
-            self._objective = alone
+            self._objective = self._alone
 
     def start_training(self) -> None:
         """Leave evaluation mode, except in frozen layers that keep statistics."""
@@ -88,34 +88,41 @@ class Learner:
 
     def update(self, batch: Batch, number: int, scale: float) -> tuple[list[float], bool]:
         """Each row's loss, and whether the optimisers stepped. They do not where a loss or gradient is not finite."""
-        # Seeding at each update means that no generator's state has to be saved.
-        block, offset = divmod(number, _SEEDS_AT_ONCE)
-        seed_all(self._processes.device, _update_seeds(self._settings.seed, block, self._processes.rank)[offset])
-        for own, copy in self._statistics:
-            copy.copy_(own)
+        self._begin(number)
         stepped = False
         try:
-            losses = self._backward(batch, number)
+            by_row = self._losses(self._objective, batch, number)
+            losses: list[float] = by_row.tolist()
+            (by_row.sum() * batch.weight).backward()
             # An infinite loss may have a finite gradient, so both are looked at.
             stepped = math.isfinite(*self._processes.summed([sum(losses)])) and self._step(scale)
         finally:
             for tensor in self._parameters:
                 tensor.grad = None
-            for own, copy in () if stepped else self._statistics:
-                own.copy_(copy)
+            if not stepped:
+                self._restore_statistics()
         return losses, stepped
 
-    def _backward(self, batch: Batch, number: int) -> list[float]:
+    def _begin(self, number: int) -> None:
+        # Seeding at each update means that no generator's state has to be saved.
+        block, offset = divmod(number, _SEEDS_AT_ONCE)
+        seed_all(self._processes.device, _update_seeds(self._settings.seed, block, self._processes.rank)[offset])
+        for statistic, copy in self._statistics:
+            copy.copy_(statistic)
+
+    def _restore_statistics(self) -> None:
+        for statistic, copy in self._statistics:
+            statistic.copy_(copy)
+
+    def _losses(self, objective: torch.nn.Module, batch: Batch, number: int) -> torch.Tensor:
         device, settings = self._processes.device, self._settings
-        x = batch.x.to(device)
-        self.loss.set_early(number <= settings.early_updates)
+        x, is_early = batch.x.to(device), number <= settings.early_updates
+        self.loss.set_early(is_early)
         if self._augmentation and number >= (settings.augment_from or 0):
             x = self._augmentation.encode(x, batch.lengths)[0]
         with torch.autocast(device.type, torch.bfloat16, enabled=settings.mixed_precision):
-            losses = self._objective(x, batch.lengths, batch.targets.to(device), number <= settings.early_updates)
-        values: list[float] = losses.tolist()
-        (losses.sum() * batch.weight).backward()
-        return values
+            losses: torch.Tensor = objective(x, batch.lengths, batch.targets.to(device), is_early)
+        return losses
 
     def _step(self, scale: float) -> bool:
         norm = torch.nn.utils.get_total_norm([tensor.grad for tensor in self._parameters if tensor.grad is not None])
@@ -127,8 +134,19 @@ class Learner:
             optimiser.step(scale)
         return True
 
-    def is_finite(self) -> bool:
-        return all(tensor.isfinite().all() for tensor in self._parameters)
+    @torch.no_grad()
+    def mean_loss(self, batch: Batch, number: int) -> float:
+        """The loss that the update `number` would find on this batch with today's weights. It changes nothing."""
+        self._begin(number)
+        try:
+            return float(self._losses(self._alone, batch, number).mean())
+        finally:
+            self._restore_statistics()
+
+    @torch.no_grad()
+    def largest_weight(self) -> float:
+        """The largest magnitude among the weights that learn. It is not finite if any of them is not."""
+        return float(torch.nn.utils.get_total_norm([tensor for tensor in self._parameters if tensor.numel()], math.inf))
 
     def state(self) -> dict[str, torch.Tensor]:
         """All that the next update depends on, beside the weights."""

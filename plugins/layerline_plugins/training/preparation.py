@@ -14,10 +14,12 @@ from .batches import Batches
 from .curves import can_draw
 from .data_errors import DataErrors
 from .display import Display
+from .divergence import Divergence
 from .examples import Example, ExampleReader
 from .freezing import freeze
 from .labels import NextTokens
 from .learner import Learner, mixed_seed, seed_all
+from .lookahead import refuse_lookahead
 from .loss import Loss
 from .network import auxiliary_outputs
 from .processes import Processes
@@ -39,6 +41,10 @@ class Job:
     settings: Settings
     tasks: TaskBuilder
     start: FromScratch
+
+    def for_network(self, model: Model) -> "Job":
+        """The job, once its network is built. The learning rate may depend on that."""
+        return self
 
     def final_settings(self, per_epoch: int) -> Settings:
         """The settings, once the data has shown how many updates an epoch has. The schedule may depend on that."""
@@ -66,7 +72,8 @@ def prepare(job: Job, folder: RunFolder, processes: Processes) -> Trainer:
     if settings.batch_seconds and not all(example.seconds for example in data.training):
         raise settings.names.error("batch_seconds", "needs audio as the only input")
     training = batches(data.training, settings.batch_size, settings.batch_seconds)
-    settings = job.final_settings(len(training))
+    settings = job.for_network(data.model).final_settings(len(training))
+    _refuse_frozen_new_decoder(job, data, settings)
     data.model.settings = {**settings.saved, **job.tasks.model_settings(data.task)}
     augmentation = None if settings.augment_from is None else job.tasks.augmentation(data.model)
     learner, progress = Learner(data.model, data.loss, settings, processes, augmentation), Progress()
@@ -90,6 +97,7 @@ def prepare(job: Job, folder: RunFolder, processes: Processes) -> Trainer:
         display=display,
         settings=settings,
         curves=curves,
+        divergence=Divergence(learner),
     )
     _print_summary(trainer, job.tasks)
     return trainer
@@ -111,6 +119,8 @@ def _checked_data(job: Job, processes: Processes, display: Display) -> _Data:
         paths = [*settings.network.frozen_paths, *filter(model.__contains__, settings.network.frozen_if_present)]
         freeze(model, settings.network.frozen_lines, paths, names)
         auxiliary_outputs(model, settings)
+        if isinstance(task.labels, NextTokens):
+            refuse_lookahead(model)
         return model, loss
 
     # Where NFEAT is known already, a fault in the network need not wait for hours of data to be read.
@@ -135,14 +145,12 @@ def _checked_data(job: Job, processes: Processes, display: Display) -> _Data:
         task.inputs.arrange_for(model, reader.width or 1, sets[0][0].row)
         model.scaling = scaling_for(model, task, [example.row for example in sets[0]], job.start.model)
     chosen, further = within_limits(sets[0], settings.limits, names, errors), auxiliary_outputs(model, settings)
-    training = learnable(chosen, model, task.labels, loss, errors, further)
+    training = learnable(chosen, model, task.labels, loss, errors, further, settings)
     validation = {name: runnable(own, model, errors) for name, own in zip(held_out, sets[1:], strict=True)}
     errors.report()
     warn_of_outlier(training, names)
     if not all(validation.values()):
         raise names.error("validation_files", "has a set with no row that can be used")
-    if isinstance(task.labels, NextTokens) and (model.report.lookahead or not model.report.streamable):
-        warnings.warn("the network may look ahead, and so see the very tokens that it is to predict", stacklevel=1)
     return _Data(task, model, loss, training, validation)
 
 
@@ -153,6 +161,17 @@ def _refuse_too_many_classes(job: Job, classes: int) -> None:
             f"{names['criterion']}={job.tasks.criterion.name} is too slow for {classes:,} classes, and takes {most:,}",
             help=f"use {names['criterion']}=ctc, or fewer {names['classes_file']}, such as letters",
         )
+
+
+def _refuse_frozen_new_decoder(job: Job, data: _Data, settings: Settings) -> None:
+    if not data.loss.has_decoder or settings.loss_optimiser.rate:
+        return
+    earlier, names = job.start.model, settings.names
+    if not (earlier and earlier.decoder):
+        raise names.error("loss_optimiser", "must give the new decoder a rate above 0, or it keeps its random weights")
+    if not set(data.task.labels.lines) <= set(earlier.tokens or data.task.labels.lines):
+        raise names.error("loss_optimiser", "must give the decoder a rate above 0, or it cannot learn the new tokens")
+    warnings.warn(f"the decoder learns at {names['loss_optimiser']}, which is 0, so it stays as it is", stacklevel=1)
 
 
 def _end_epoch_if_batches_changed(progress: Progress, training: Batches, seed: int) -> None:

@@ -13,9 +13,10 @@ from .data_errors import DataErrors
 from .examples import Example
 from .labels import Labels
 from .loss import Loss
-from .settings import RowLimits, SettingNames
+from .settings import RowLimits, SettingNames, Settings
 
 _NEARLY_ALL = 0.9
+_FEW_ROWS, _FEW_SHARE = 10, 0.05
 _LONG_SECONDS, _OUTLIER_FACTOR = 60, 10
 
 
@@ -68,9 +69,13 @@ def learnable(
     labels: Labels,
     loss: Loss,
     errors: DataErrors,
-    further: Collection[str] = (),
+    further: Collection[str],
+    settings: Settings,
 ) -> list[Example]:
-    """The examples whose loss can be finite, also at the `further` outputs. Less than half means a wrong network."""
+    """The examples whose loss can be finite, also at the `further` outputs.
+
+    A few rows that do not fit are left out. Many point to a wrong network, so only the user may skip those.
+    """
     outputs = {"": model.report.output} | {f"at {path}, ": model.report.outputs[path] for path in further}
 
     def misfit(example: Example) -> str | None:
@@ -85,8 +90,12 @@ def learnable(
             dropped.append(("target length" if example.target else "empty target", example, reason))
         else:
             kept.append(example)
-    fatal = 2 * len(kept) < len(examples)
-    advice = "this holds for most rows" if fatal else "such rows are left out"
+    is_most = 2 * len(kept) < len(examples)
+    fatal = is_most or (not settings.skip_bad_rows and len(dropped) > max(_FEW_ROWS, _FEW_SHARE * len(examples)))
+    advice = "this holds for most rows" if is_most else "such rows are left out"
+    if fatal and not is_most:
+        skip = settings.names["skip_bad_rows"]
+        advice = f"{len(dropped):,} of {counted(len(examples), 'row')} do not fit the network; {skip} leaves them out"
     if (model.report.stride or 1) > 1:
         advice += f"; the network's stride is {model.report.stride}"
     for kind, example, reason in dropped:

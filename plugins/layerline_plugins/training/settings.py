@@ -126,4 +126,6 @@ class Settings:
     """JSON data that goes into `model.settings`, from which the caller can make these settings again."""
     saved_files: Mapping[str, bytes] = attrs.field(factory=dict, repr=False)
     """The content of further files for each saved model folder, by their names."""
+    run_files: Mapping[str, bytes | None] = attrs.field(factory=dict, repr=False)
+    """The same for the run's own folder, for what resuming needs and a model must not carry. None removes a file."""
     names: SettingNames = attrs.Factory(SettingNames)

@@ -58,7 +58,7 @@ class FineTuning(FromScratch):
             # Arrays of ids keep their meaning, whichever of them the new data uses.
             sizes = {name: size for name, size in sizes.items() if name != "NTOKEN"}
         model, loss = self._fresh(settings, tasks, task, sizes)
-        shared = self._shared_classes(task.labels.classes, settings)
+        shared = self._shared_classes(task, tasks)
         # The features of an encoder are no classes, even where there are as many.
         is_like = loss.has_decoder == self.earlier_tasks.criterion.loss_class.has_decoder
         copy_weights(model, self.model, shared if is_like else {}, settings.names)
@@ -79,30 +79,34 @@ class FineTuning(FromScratch):
         path = self.earlier_classes_file
         return self.earlier_tasks.read_classes(path) if path else self.model.tokens
 
-    def _shared_classes(self, classes: list[str], settings: Settings) -> dict[int, int]:
+    def _shared_classes(self, task: Task, tasks: TaskBuilder) -> dict[int, int]:
         """For each new class that the earlier model has too, its index there."""
-        names, lines, count = (
-            settings.names,
-            self._earlier_lines(),
-            (self.model.decoder or self.model).report.output.frame_size,
-        )
+        names, classes, lines = tasks.names, task.labels.classes, self._earlier_lines()
+        count = (self.model.decoder or self.model).report.output.frame_size
         if self._has_no_head or (self.earlier_tasks.criterion.loss_class.has_decoder and not self.model.decoder):
             return {}
-        if lines is None:
-            same = count == len(classes)
-            taken = f"they are taken to be those of {names['classes_file']}, in the same order"
-            outcome = taken if same else "every class starts afresh"
+        if lines is None and count != len(classes):
             advice = f"{names['earlier_classes_file']} names its own"
-            warnings.warn(f"the model has no tokens, so {outcome}; {advice}", stacklevel=1)
-            return {index: index for index in range(count)} if same else {}
+            warnings.warn(f"the model has no tokens, so every class starts afresh; {advice}", stacklevel=1)
+            return {}
+        if lines is None and task.columns[-1].reader != "text":
+            return {index: index for index in range(count)}
+        if lines is None:
+            same = (
+                f"; if they are the new ones, in the same order, that is {self.classes_file}"
+                if self.classes_file
+                else ""
+            )
+            reason = f"must name the tokens of the model to start from, which does not hold them{same}"
+            raise names.error("earlier_classes_file", reason)
         earlier = self.earlier_tasks.class_names(lines)
         if len(earlier) != count:
             raise names.error("earlier_classes_file", f"gives {len(earlier)} classes, and the model has {count}")
-        own_case, wanted = {name: index for index, name in enumerate(earlier)}, set(classes)
+        exact, wanted = {name: index for index, name in enumerate(earlier)}, set(classes)
         # A token that has only changed its letter case is the same one.
-        other_case = {name.swapcase(): index for name, index in own_case.items() if name not in wanted}
-        index_of = other_case | own_case
-        shared = {index: index_of[name] for index, name in enumerate(classes) if name in index_of}
+        folded = {name.casefold(): index for name, index in exact.items() if name not in wanted}
+        places = (exact.get(name, folded.get(name.casefold())) for name in classes)
+        shared = {index: place for index, place in enumerate(places) if place is not None}
         if earlier != classes:
             kept = f"{len(shared)} of {counted(len(classes), 'output')}"
             warnings.warn(f"{kept} keep the weights of their token", stacklevel=1)

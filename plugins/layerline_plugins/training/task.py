@@ -1,6 +1,5 @@
 """What a run learns: how rows become inputs and targets, and which loss compares them."""
 
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +13,7 @@ from layerline.text import shortened
 
 from ..readers import Row, RowError, is_list, quoted_names, read_rows, split_text
 from .categories import Categories
+from .class_names import class_names_in
 from .columns import Column
 from .criterion import Criterion
 from .data_errors import DataErrors
@@ -177,13 +177,7 @@ def _value_names(source: Inputs, rows: Sequence[Row]) -> list[str]:
 
 def _classes_in(column: Column, rows: Sequence[Row]) -> list[str]:
     if column.reader == "text":
-        labels = tokens_in(column, rows, "label")
-        first_of: dict[str, str] = {}
-        for label in labels:
-            if (first := first_of.setdefault(label.casefold(), label)) != label:
-                warnings.warn(f"the labels {first!r} and {label!r} count as two classes", stacklevel=1)
-                break
-        return labels or [UNKNOWN]
+        return class_names_in(column, rows) or [UNKNOWN]
     reader, largest = column.new_reader(), 0
     for row in rows:
         with suppress(RowError):

@@ -8,11 +8,13 @@ from collections.abc import Callable, Iterator
 import attrs
 
 from layerline import Diagnostic, Error, describe
+from layerline.files import writing_file
 from layerline.text import counted, listed
 
 from .batches import Batch, Batches
 from .curves import draw_curves
 from .display import Display, report_line
+from .divergence import Divergence
 from .learner import Learner
 from .processes import Processes
 from .row_faults import RowFaults
@@ -41,6 +43,7 @@ class Trainer:
     display: Display
     settings: Settings
     curves: bool
+    divergence: Divergence
     _reported_rows: set[str] = attrs.field(factory=set, init=False)
     _saved_update: int = attrs.field(default=0, init=False)
     _skipped_in_a_row: int = attrs.field(default=0, init=False)
@@ -62,6 +65,7 @@ class Trainer:
                 for loss in self.updates():
                     advance(f"loss {loss:.3f}")
                     if any(self.processes.summed([interrupted()])) and not self.finished:
+                        self._refuse_broken_weights()
                         self._save(is_best=False)
                         break
             except _Diverged:
@@ -110,7 +114,12 @@ class Trainer:
         elif batch.weight:
             progress.loss_sum += sum(losses)
             progress.loss_count += len(losses)
-        return sum(losses) / len(losses)
+        mean = sum(losses) / len(losses)
+        if stepped:
+            self.divergence.record(batch, mean)
+            if any(self.processes.summed([self.divergence.has_large_loss])):
+                self._refuse_broken_weights()
+        return mean
 
     def _note_skipped(self, batch: Batch, losses: list[float]) -> None:
         progress = self.progress
@@ -170,8 +179,9 @@ class Trainer:
             self._draw()
 
     def _refuse_broken_weights(self) -> None:
-        if not self.learner.is_finite():
-            self._stop("the weights have grown beyond all bounds")
+        verdict = self.divergence.verdict(self.progress.update, is_end=self.finished)
+        if any(self.processes.summed([bool(verdict)])):
+            self._stop(verdict or "the loss has grown far beyond what it was at the start")
 
     def _rescore_best_if_needed(self) -> None:
         progress, basis = self.progress, self.validation.basis()
@@ -191,7 +201,6 @@ class Trainer:
             progress.best = []
 
     def _save(self, *, is_best: bool, progress: Progress | None = None) -> None:
-        self._refuse_broken_weights()
         with self.processes.failing_together():
             if self.processes.is_main:
                 self._write(progress or self.progress, is_best=is_best)
@@ -201,6 +210,7 @@ class Trainer:
         self._add_elapsed_time()
         progress.seconds = self.progress.seconds
         learner.model.extras = learner.loss.extras()
+        self._write_run_files()
         # A run that is killed between the two repeats these updates, and saves `best` again. But `best` never stands
         # alone, since that is how a run looks whose `last` was deleted.
         best_first = is_best and self.folder.has_save()
@@ -211,12 +221,21 @@ class Trainer:
             self.folder.save_best(learner.model, files)
         self._saved_update = progress.update
 
+    def _write_run_files(self) -> None:
+        for name, content in self.settings.run_files.items():
+            if content is None:
+                (self.folder.path / name).unlink(missing_ok=True)
+                continue
+            with writing_file(self.folder.path / name, overwrite=True) as temporary:
+                temporary.write_bytes(content)
+
     def _save_after_failure(self) -> None:
         """Save without the other processes, which may be gone, and say how far `last` has come."""
         if not self.processes.is_main:
             return
         try:
-            if self.progress.update > self._saved_update and self.learner.is_finite():
+            update = self.progress.update
+            if update > self._saved_update and not self.divergence.verdict(update, is_end=False):
                 self._write(self.progress, is_best=False)
         except Exception as error:
             self.display.say(f"the updates after {self._saved_update} could not be saved: {describe(error)}")

@@ -103,13 +103,6 @@ def test_a_language_model_and_its_resumption(work):
     assert layerline.load("run/last").tokens == ["a", "b", "c", "<unk>", "</s>"]
 
 
-def test_a_language_model_that_sees_its_answer_is_warned_of(work):
-    work.write("data.csv", "line\nabc\n")
-    assert (
-        "look ahead" in learn(work, "E 8 NTOKEN\nRO 0 2 1 3\nGRU 8 8 1 1\nL 16 NLABEL\n", "line:text", updates=1).stderr
-    )
-
-
 class Bits(layerline.ReaderSpec):
     def __init__(self, input_key, output_key=None, width=1):
         super().__init__(input_key, output_key)

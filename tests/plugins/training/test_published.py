@@ -79,3 +79,17 @@ def test_a_resnet_learns_new_classes(work):
         *RUN, "--train=images.csv", "--columns=image:array,kind:text", "--iter=60", "--reportiters=60", "--lr=0.02"
     )
     assert json.loads(core_here("test", "run/last", "images.csv", "--json").stdout)["error"] == 0
+
+
+@pytest.mark.parametrize(("epochs", "rates"), [(2, [1e-4, 1e-4]), (40, [2.5e-5, 1e-4])])
+def test_the_schedule_fits_a_run_of_epochs(work, epochs, rates):
+    hub_models.wav2vec2(work.path / "source")
+    core_here(*RUN, "--train=train.lst", f"--epochs={epochs}", "--reportiters=3")
+    found = [record["lr"] for record in work.metrics()]
+    assert [found[0], max(found)] == pytest.approx(rates, rel=0.02)
+
+
+def test_a_tuned_model_does_not_tell_where_its_source_lay(work):
+    hub_models.wav2vec2(work.path / "source")
+    core_here(*RUN, f"--init={work.path}/source", "--train=train.lst", "--iter=1")
+    assert work.path.name not in work.read("run/last/model.json") + work.read("run/last/network.arch")

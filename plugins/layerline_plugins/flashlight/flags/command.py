@@ -15,7 +15,8 @@ from .reading import read_flags
 
 _FLAGS = """\b
 Data:        --train=A,B --valid=NAME:C --tokens=FILE --lexicon=FILE
-             --columns=COLUMN:READER,...  for a table; the last is the target
+             --columns=COLUMN:READER,...  for a table; the last is the target,
+                                          and *:scalar is all the others
              --skipbad  leave out the rows that cannot be read
              --strict  refuse an unknown flag in a file
 Network:     --arch=FILE --dialect=NAME
@@ -29,7 +30,9 @@ Optimiser:   --netoptim=sgd|adam|adagrad|adadelta|rmsprop --lr=RATE
 Fine-tuning: --init=MODEL --inittokens=FILE --freeze=LINES,NAMES
              MODEL is a folder, a checkpoint or hf:OWNER/NAME
 
-Flashlight's other flags keep their meaning; docs/training.md lists them all."""
+The criterion, optimiser, batch and length are chosen to suit the data, except
+under a flags file of Flashlight's. Its other flags keep their meaning;
+docs/training.md lists them all."""
 
 
 @click.command(
@@ -54,7 +57,7 @@ def train(arguments: tuple[str, ...]) -> None:
     with warnings.catch_warnings():
         if os.environ.get("RANK", "0") != "0":
             warnings.simplefilter("ignore")
-        make_job = partial(job_from, flags)
+        make_job = partial(job_from, flags, is_fork=arguments[0] == "fork")
         outcome = train(folder, make_job, resume=flags.boolean("resume"), device=device, names=FlagNames(flags))
     if outcome.stop_signal:
         sys.exit(128 + outcome.stop_signal)

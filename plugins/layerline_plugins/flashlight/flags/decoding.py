@@ -24,7 +24,7 @@ def decoding_options(path: str) -> dict[str, Any]:
     for flag in flags.given.values():
         name = _OLD_NAMES.get(flag.name, flag.name)
         if flag.name not in KNOWN:
-            skip_unknown(flag)
+            skip_unknown(flag, {*fields, *_OLD_NAMES, "tokens", "tokensdir"})
         elif name in (*fields, "tokens", "tokensdir") and (reason := why_unfilled(flag)):
             options[name.removesuffix("dir")] = Error(reason, place=flag.place)
         elif name in fields and flag.value:

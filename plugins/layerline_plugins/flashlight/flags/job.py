@@ -1,6 +1,6 @@
 """Flags to a training job. A resumed run and a fine-tuned model bring flags of their own, under the user's."""
 
-import re
+import json
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,41 +14,75 @@ from layerline.text import listed
 
 from ...speech import SpeechSettings, SpeechTaskBuilder
 from ...training import FineTuning, FromScratch, Job, Resuming, Settings
-from .known_flags import FIXED, INHERITED, OLD_STYLE, OLD_SWITCHES, SUPPORTED
+from .defaults import Defaults
+from .from_data import with_columns_expanded, with_criterion
+from .known_flags import INHERITED, OLD_STYLE, OLD_SWITCHES
+from .local_paths import RUN_PATHS, absolute_paths, run_paths, shareable
 from .paths import file_of, run_folder
-from .pretrained import brought_settings, default_flags, for_new_tokens, with_brought
-from .reading import Flags
-from .speech_settings import flags_in_force, speech_settings
+from .pretrained import PRETRAINED, brought_settings, for_new_tokens, with_brought
+from .reading import DEFAULTS, Flags
+from .resuming import compare_tokens, compare_with_saved
+from .speech_settings import saved_flags, speech_settings
 from .training_settings import task_builder, training_settings, with_old_units
 
 
-@attrs.frozen
+@attrs.frozen(kw_only=True)
 class _FlagsJob(Job):
+    """`brought` is what a model from elsewhere has in place of flags. `parameters` is known once there is a network."""
+
     flags: Flags
+    defaults: Defaults | None
+    brought: SpeechSettings | None
+    parameters: int = 0
+
+    def for_network(self, model: Model) -> Job:
+        return attrs.evolve(
+            self, parameters=model.report.params + (model.decoder.report.params if model.decoder else 0)
+        )
 
     def final_settings(self, per_epoch: int) -> Settings:
-        return with_old_units(self.settings, self.flags, per_epoch)
+        flags, criterion = self.flags, self.tasks.criterion
+        if self.defaults:
+            sizes = {"parameters": self.parameters, "per_epoch": per_epoch}
+            chosen = self.defaults.after_data(flags, has_decoder=criterion.loss_class.has_decoder, **sizes)
+            flags = flags.over(chosen, DEFAULTS)
+        settings = training_settings(flags, criterion.name, self.settings.network.architecture)
+        settings = attrs.evolve(with_old_units(settings, flags, per_epoch), saved_files=self.settings.saved_files)
+        paths = absolute_paths(settings.saved["flags"])
+        settings = attrs.evolve(
+            settings,
+            saved={"flags": shareable(settings.saved["flags"])},
+            run_files={RUN_PATHS: json.dumps(paths, indent=2).encode() if paths else None},
+        )
+        return with_brought(settings, flags, self.start.model, self.brought) if self.start.model else settings
 
 
-def job_from(given: Flags, last_save: Path | None) -> Job:
+def job_from(given: Flags, last_save: Path | None, *, is_fork: bool = False) -> Job:
     """The job for the user's flags. `last_save` is the model folder to resume from, if there is one."""
-    model = layerline.load(last_save) if last_save else None
-    given = _as_flashlight_reads(given, _saved_flags(model) if model else None)
-    if last_save and model:
-        _compare_with_saved(given, model)
-        flags = given.over(_saved_flags(model), last_save)
-        tasks = task_builder(flags, base := SpeechSettings.stored_in(model))
-        _compare_tokens(given, tasks, model)
-        return _job(flags, tasks, Resuming(model=model), None, base)
+    if last_save:
+        return _resumed_job(given, last_save)
     if given.boolean("resume"):
         if not given.text("train"):
             raise given.error("rundir", "holds no save to resume from; start the run again with its flags")
         warnings.warn(f"{run_folder(given)} holds no save yet, so the run starts from its beginning", stacklevel=1)
+    given = with_columns_expanded(_as_flashlight_reads(given, None), given)
     if path := Path(given.text("init")) if is_model_name(given.text("init")) else file_of(given, "init"):
-        return _fine_tuning_job(given, path)
-    if given.text("language"):
-        raise given.error("language", "picks a language of the model that --init names, and there is none")
-    return _job(given, task_builder(given), FromScratch(classes_file=file_of(given, "tokens")), file_of(given, "arch"))
+        return _fine_tuning_job(given, path, is_fork)
+    for name in "language", "inittokens":
+        if given.text(name):
+            raise given.error(name, "is for the model that --init names, and there is none")
+    flags, start = with_criterion(given), FromScratch(classes_file=file_of(given, "tokens"))
+    return _job(flags, start, file_of(given, "arch"), defaults=None if given.has_flashlight_file else Defaults())
+
+
+def _resumed_job(given: Flags, last_save: Path) -> Job:
+    model = layerline.load(last_save)
+    saved = {**saved_flags(model), **run_paths(last_save.parent)}
+    given = with_columns_expanded(_as_flashlight_reads(given, saved), given.over(saved, last_save))
+    compare_with_saved(given, saved, model)
+    job = _job(given.over(saved, last_save), Resuming(model=model), None, SpeechSettings.stored_in(model))
+    compare_tokens(given, job.tasks, model)
+    return job
 
 
 def _as_flashlight_reads(given: Flags, saved: Mapping[str, object] | None) -> Flags:
@@ -57,25 +91,31 @@ def _as_flashlight_reads(given: Flags, saved: Mapping[str, object] | None) -> Fl
     if is_new_style and given.number("melfloor", 1) != 1 and "melfloor" not in (saved or {}):
         warnings.warn("--melfloor has no effect with these flags, as in Flashlight 0.3 and later", stacklevel=1)
         given = given.without("melfloor")
-    if saved is None and given.text("lexicon") and not (OLD_STYLE & given.given.keys() or given.text("init")):
-        given = given.over({"addseparator": "false"}, "the defaults")
+    is_new_run = saved is None and not (OLD_STYLE & given.given.keys() or given.text("init"))
+    if is_new_run and given.text("lexicon") and _spells_as_written(given):
+        given = given.over({"addseparator": "false"}, DEFAULTS)
     return given
+
+
+def _spells_as_written(given: Flags) -> bool:
+    """Under Flashlight's file a lexicon always does. Otherwise it must end some word itself, or words run together."""
+    if given.has_flashlight_file or given.boolean("usewordpiece"):
+        return True
+    return given.text("wordseparator", "|") in read_text(file_of(given, "lexicon") or "")
 
 
 def _job(
     flags: Flags,
-    tasks: SpeechTaskBuilder,
     start: FromScratch,
     architecture: Path | None,
-    base: SpeechSettings | None = None,
+    brought: SpeechSettings | None = None,
+    defaults: Defaults | None = None,
 ) -> Job:
-    smoothing, has_decoder = flags.given.get("labelsmooth"), tasks.criterion.loss_class.has_decoder
-    if flags.boolean("eostoken") and not has_decoder:
-        raise flags.error("eostoken", "would change the result, and is supported only for criteria with a decoder")
-    if has_decoder and not flags.number("lrcrit", 0):
-        warnings.warn("the decoder learns at --lrcrit, which is 0, so it stays as it is", stacklevel=1)
-    if tasks.classifies and smoothing and smoothing.value.strip("0."):
-        raise Error("--labelsmooth would change the result, and is not supported", place=smoothing.place)
+    if defaults:
+        takes_audio = speech_settings(flags, base=brought).features is not None
+        flags = flags.over(defaults.before_data(flags, takes_audio=takes_audio), DEFAULTS)
+    tasks = task_builder(flags, brought)
+    _check_flags_of_criterion(flags, tasks)
     if flags.ignored:
         names = [f"--{name}" for name in flags.ignored]
         shown = listed(names if len(names) <= 16 else [*names[:12], f"{len(names) - 12} more"])
@@ -84,69 +124,52 @@ def _job(
     settings = training_settings(flags, tasks.criterion.name, architecture)
     if tasks.lexicon:
         settings = attrs.evolve(settings, saved_files={"lexicon.txt": read_text(tasks.lexicon).encode()})
-    return _FlagsJob(with_brought(settings, flags, start.model, base) if start.model else settings, tasks, start, flags)
+    settings = with_brought(settings, flags, start.model, brought) if start.model else settings
+    return _FlagsJob(settings, tasks, start, flags=flags, defaults=defaults, brought=brought)
 
 
-def _fine_tuning_job(given: Flags, path: Path) -> Job:
+def _check_flags_of_criterion(flags: Flags, tasks: SpeechTaskBuilder) -> None:
+    if flags.boolean("eostoken") and not tasks.criterion.loss_class.has_decoder:
+        raise flags.error("eostoken", "would change the result, and is supported only for criteria with a decoder")
+    if tasks.classifies and (smoothing := flags.given.get("labelsmooth")) and smoothing.value.strip("0."):
+        raise Error("--labelsmooth would change the result, and is not supported", place=smoothing.place)
+
+
+def _fine_tuning_job(given: Flags, path: Path, is_fork: bool) -> Job:
     model = layerline.load(path, given.text("dialect") or None, language=given.text("language") or None)
-    saved, brought = _saved_flags(model), brought_settings(model, given)
+    saved, brought = saved_flags(model), brought_settings(model, given)
+    if isinstance(criterion := model.settings.get("criterion"), dict) and model.decoder:
+        saved = {**saved, "criterion": criterion.get("name")}
+    flags, base = given.over(_inherited(saved, given, model), path), brought and for_new_tokens(brought, given)
+    flags = flags if base else with_criterion(flags)
+    speech = speech_settings(flags, base=base)
+    earlier = speech_settings(Flags([]).over({**saved, "columns": ""}, path), base=brought)
+    if saved and speech.features not in (None, earlier.features):
+        warnings.warn("the flags ask for other features than the model was trained on", stacklevel=1)
+    is_pretrained = PRETRAINED in model.settings
+    tokens = file_of(flags, "tokens")
+    # Flashlight's `fork` goes on with the tokens that its run names.
+    is_own = is_fork and not model.tokens and tokens and tokens.name == Path(str(saved.get("tokens", ""))).name
+    start = FineTuning(
+        model=model,
+        classes_file=tokens,
+        earlier_tasks=SpeechTaskBuilder.of(earlier if base or saved else speech),
+        earlier_classes_file=file_of(flags, "inittokens") or (tokens if is_own else None),
+    )
+    defaults = Defaults(is_pretrained=is_pretrained, chooses_end=not given.has_flashlight_file)
+    return _job(flags, start, file_of(flags, "arch"), base, defaults if is_pretrained or defaults.chooses_end else None)
+
+
+def _inherited(saved: Mapping[str, object], given: Flags, model: Model) -> dict[str, object]:
+    """The flags of the model to start from that still hold."""
     # The two ways to name the kind of features must not mix.
     dropped = {"features_type", *OLD_SWITCHES} if OLD_SWITCHES & given.values.keys() else set()
     # A plain speech model goes on with lists as well as tables, whichever it was trained on.
     dropped |= {"columns"} - model.settings.keys()
-    if isinstance(criterion := model.settings.get("criterion"), dict) and model.decoder:
-        saved = {**saved, "criterion": criterion.get("name")}
-    inherited = {
-        name: value
-        for name, value in saved.items()
-        if name in INHERITED - dropped - ({"eostoken"} if given.text("criterion") else set())
-    }
-    flags, base = (
-        given.over(default_flags(model, given, brought) | inherited, path),
-        brought and for_new_tokens(brought, given),
-    )
-    tasks, earlier = (
-        task_builder(flags, base),
-        speech_settings(Flags([]).over({**saved, "columns": ""}, path), base=brought),
-    )
-    if saved and tasks.speech.features not in (None, earlier.features):
-        warnings.warn("the flags ask for other features than the model was trained on", stacklevel=1)
-    if "pretrained" in model.settings and base is None:
-        earlier = tasks.speech
-    start = FineTuning(
-        model=model,
-        classes_file=file_of(flags, "tokens"),
-        earlier_tasks=SpeechTaskBuilder.of(earlier),
-        earlier_classes_file=file_of(flags, "inittokens"),
-    )
-    return _job(flags, tasks, start, file_of(flags, "arch"), base)
-
-
-def _saved_flags(model: Model) -> Mapping[str, object]:
-    saved = model.settings.get("flags")
-    flags = flags_in_force(saved) if isinstance(saved, dict) else {}
-    return {name: value for name, value in flags.items() if name in SUPPORTED}
-
-
-def _compare_with_saved(given: Flags, model: Model) -> None:
-    """Refuse flags that would make the resumed run another one, and note the other changes."""
-    saved = _saved_flags(model)
-    for name, value in given.values.items():
-        if name in ("resume", "strict") or (value.lower() if name == "criterion" else value) == saved.get(name):
-            continue
-        before = f"--{name}={saved[name]}" if name in saved else f"no --{name}"
-        if name in FIXED:
-            raise given.error(name, f"cannot change in a run that had {before}; --init starts a new one from it")
-        if name not in ("rundir", "runname"):
-            warnings.warn(f"the run had {before}, and goes on with --{name}={value}", stacklevel=1)
-    if (path := file_of(given, "arch")) and read_text(path) != model.architecture.text:
-        raise given.error("arch", "is not the network of the saved run; give another --rundir for a new run")
-
-
-def _compare_tokens(given: Flags, tasks: SpeechTaskBuilder, model: Model) -> None:
-    def ordinary(lines: list[str]) -> list[str]:
-        # The model's tokens may have a blank less than the file, or an end token more.
-        return [line for line in lines if not re.fullmatch("#|<.+>", line)]
-
-    if (path := file_of(given, "tokens")) and ordinary(tasks.read_classes(path)) != ordinary(model.tokens or []):
-        raise given.error("tokens", "are not those of the saved run; --init starts a new run on other tokens")
+    dropped |= {"eostoken"} if given.text("criterion") else set()
+    if not given.has_flashlight_file:
+        # A rate belongs to its optimiser, and that of the criterion to its criterion.
+        saved = {"netoptim": "sgd", **saved} if "lr" in saved else saved
+        for name, rates in ("netoptim", {"lr", "lrcrit", "critoptim"}), ("criterion", {"lrcrit", "critoptim"}):
+            dropped |= rates if given.text(name).casefold() not in ("", saved.get(name)) else set()
+    return {name: value for name, value in saved.items() if name in INHERITED - dropped}

@@ -44,6 +44,7 @@ UNSUPPORTED = {
     "garbage": ("false", "there is no garbage class"),
     "skipoov": ("false", "--skipbad leaves out the rows that cannot be spelled"),
     "unsup_train": ("", "there is no pseudo-labelling"),
+    "trainaudio": ("", "there is no training on unlabelled audio"),
     "blobdata": ("false", "data comes from lists and tables"),
     "everstoredb": ("false", "data comes from lists and tables"),
     "world_size": ("1", "start several processes with torchrun"),

@@ -1,4 +1,4 @@
-"""Fine-tuning a model that was trained elsewhere: what it brings in place of flags, and the defaults that suit it."""
+"""Fine-tuning a model that was trained elsewhere: what it brings in place of flags."""
 
 import warnings
 from typing import Any
@@ -14,19 +14,8 @@ from .known_flags import FEATURES
 from .paths import file_of
 from .reading import Flags
 
-_PRETRAINED = "pretrained"
+PRETRAINED = "pretrained"
 _OF_A_RUN = ("flags", "criterion", "columns")
-_DEFAULTS = {"netoptim": "adam", "lr": "0.0001", "batchsize": "8", "maxgradnorm": "1", "onorm": "target"}
-_SCHEDULE = {"warmup": "50", "lrcosine": "true"}
-_FEWEST_UPDATES = 100
-
-
-def default_flags(model: Model, given: Flags, base: SpeechSettings | None) -> dict[str, str]:
-    if _PRETRAINED not in model.settings:
-        return {}
-    is_brief = given.number("iter", _FEWEST_UPDATES) < _FEWEST_UPDATES
-    schedule = {} if is_brief or {"gamma", "lr_decay"} & given.values.keys() else _SCHEDULE
-    return {**_DEFAULTS, **schedule, **({} if base else {"criterion": "ce", "onorm": "none"})}
 
 
 def brought_settings(model: Model, given: Flags) -> SpeechSettings | None:
@@ -50,7 +39,7 @@ def for_new_tokens(base: SpeechSettings, given: Flags) -> SpeechSettings:
 
 def with_brought(settings: Settings, flags: Flags, model: Model, base: SpeechSettings | None) -> Settings:
     """The run's settings, which then save what the model brought, and freeze what it asks for."""
-    pretrained = model.settings.get(_PRETRAINED)
+    pretrained = model.settings.get(PRETRAINED)
     kept: dict[str, Any] = {key: own for key, own in model.settings.items() if key not in _OF_A_RUN}
     saved = {**({} if pretrained is None else kept), **(base.as_model_settings() if base else {}), **settings.saved}
     frozen = pretrained.get("frozen") if isinstance(pretrained, dict) else None

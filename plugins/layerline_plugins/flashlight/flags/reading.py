@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 import attrs
 import click
@@ -13,7 +13,11 @@ from layerline.files import StrPath, read_text
 from layerline.text import closest, listed, printable, shortened
 
 from .known_flags import IRRELEVANT, KNOWN, OLD_STYLE, PATHS, SUPPORTED, SWITCHES, UNSUPPORTED
+from .unknown import flag_meant_by
 from .values import FlagValues
+
+DEFAULTS = "the defaults"
+"""The source of flags that were chosen for the user."""
 
 _MOST_BYTES = 2**20
 _MOST_FAULTS = 20
@@ -25,6 +29,7 @@ _NEXT_FLAG = re.compile(r"\s(?=--[a-z_]\w*+(?:=|\s|$))")
 _PLACEHOLDER = re.compile(r"(?:^|[/,:])(\[[^\[\]/]++\])(?=/|,|$)")
 _MODES = {"continue": "rundir", "fork": "init"}
 _LENGTHS = ("iter", "epochs")
+_EFFECTIVE = SUPPORTED | UNSUPPORTED.keys()
 
 
 @attrs.frozen
@@ -50,9 +55,18 @@ class Flags(FlagValues):
 
     def over(self, earlier: Mapping[str, object], source: StrPath) -> "Flags":
         """These flags, with those of a saved model or run for the names that they do not set."""
-        return Flags(
-            [*(Flag(name, str(value), Place(source)) for name, value in earlier.items()), *self.given.values()]
-        )
+        below = [Flag(name, str(value), Place(source)) for name, value in earlier.items()]
+        # An empty value asks for the default, so it must not hide one.
+        above = (flag for flag in self.given.values() if flag.value or source != DEFAULTS or flag.name not in earlier)
+        return Flags([*below, *above])
+
+    def with_value(self, name: str, value: str) -> "Flags":
+        return Flags([*self.given.values(), attrs.evolve(self.given[name], value=value)])
+
+    @property
+    def has_flashlight_file(self) -> bool:
+        """Whether some flags stand in a file that Flashlight could have run, which no file with `columns` is."""
+        return bool(set(map(self._file, self.given)) - {None, self._file("columns")})
 
     def without(self, name: str) -> "Flags":
         return Flags(flag for flag in self.given.values() if flag.name != name)
@@ -88,10 +102,14 @@ def read_flags(arguments: Sequence[str]) -> Flags:
     files = [flag.value for flag in own if flag.name in ("flagsfile", "flagfile") and flag.value]
     written = [flag for file in files for flag in file_flags(file)]
     flags = Flags([*written, *(flag for flag in own if flag.name not in ("flagsfile", "flagfile"))])
-    faults = []
+    faults, strays = [], []
     for flag in flags.given.values():
-        if flag.place and flag.name not in KNOWN and not flags.boolean("strict"):
-            skip_unknown(flag)
+        if (
+            flag.place
+            and flag.name not in KNOWN
+            and not (flags.boolean("strict") or flag_meant_by(flag.name, _EFFECTIVE))
+        ):
+            strays.append(flag)
         elif message := _why_unusable(flag):
             if flag.place is None and flag.name not in KNOWN:
                 raise click.UsageError(printable(message))
@@ -100,12 +118,22 @@ def read_flags(arguments: Sequence[str]) -> Flags:
             break
     if faults:
         raise Error(*faults)
+    for flag in strays:
+        skip_unknown(flag, _EFFECTIVE)
     return Flags(flag for flag in flags.given.values() if flag.name in KNOWN)
 
 
-def skip_unknown(flag: Flag) -> None:
-    """Flashlight passes over an unknown name in a file, and its own recipes rely on that."""
-    layerline.warn(f"{_why_unusable(flag)}", place=flag.place, help="it is skipped, as in Flashlight")
+def skip_unknown(flag: Flag, effective: Collection[str]) -> None:
+    """Pass over an unknown name in a file, as Flashlight's recipes need, unless it looks like an `effective` flag."""
+    if flag_meant_by(flag.name, effective):
+        raise Error(_no_such_flag(flag, effective), place=flag.place)
+    layerline.warn(_no_such_flag(flag, effective), place=flag.place, help="it is skipped, as in Flashlight")
+
+
+def _no_such_flag(flag: Flag, effective: Collection[str]) -> str:
+    meant = flag_meant_by(flag.name, effective)
+    close = [f"--{name}" for name in ([meant] if meant else closest(flag.name, KNOWN))]
+    return f"there is no flag --{shortened(flag.name)}" + (f"; did you mean {listed(close, 'or')}?" if close else "")
 
 
 def _command_line(arguments: Sequence[str]) -> Iterator[Flag]:
@@ -161,10 +189,7 @@ def _is_supported(flag: Flag) -> bool:
 def _why_unusable(flag: Flag) -> str | None:
     shown = f"--{shortened(flag.name)}"
     if flag.name not in KNOWN:
-        close = closest(flag.name, KNOWN)
-        return f"there is no flag {shown}" + (
-            f"; did you mean {listed((f'--{c}' for c in close), 'or')}?" if close else ""
-        )
+        return _no_such_flag(flag, _EFFECTIVE)
     if flag.name in UNSUPPORTED and not _has_value(flag, UNSUPPORTED[flag.name][0]):
         advice = UNSUPPORTED[flag.name][1]
         return f"{shown}={shortened(flag.value)} would change the result, and is not supported; {advice}"

@@ -1,18 +1,17 @@
 """Flags to the settings of speech: features, targets, criterion and columns."""
 
-import json
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import attrs
 
-import layerline
 from layerline import Error
-from layerline.text import shortened
 
 from ...speech import FeatureSettings, SpeechSettings, TargetSettings
 from ...training import Column, Criterion
+from .columns import columns_of
 from .known_flags import SUPPORTED
+from .local_paths import local_lexicon
 from .names import FlagNames
 from .values import FlagValues
 
@@ -32,9 +31,17 @@ def model_speech_settings(model: "Model") -> SpeechSettings:
         raise Error('the setting "flags" must map the names of flags to their values')
     if criterion and not (isinstance(criterion, Mapping) and isinstance(criterion.get("name"), str)):
         raise Error('the setting "criterion" must have a "name"')
-    return speech_settings(
+    settings = speech_settings(
         FlagValues(flags_in_force(flags)), criterion["name"] if criterion else None, SpeechSettings.stored_in(model)
     )
+    return attrs.evolve(settings, lexicon_file=local_lexicon(model.settings) or settings.lexicon_file)
+
+
+def saved_flags(model: "Model") -> dict[str, object]:
+    """Those of a model's flags that training supports."""
+    saved = model.settings.get("flags")
+    flags = flags_in_force(saved) if isinstance(saved, dict) else {}
+    return {name: value for name, value in flags.items() if name in SUPPORTED}
 
 
 def flags_in_force(saved: Mapping[str, object]) -> dict[str, object]:
@@ -49,7 +56,7 @@ def speech_settings(
     flags: FlagValues, criterion: str | None = None, base: SpeechSettings | None = None
 ) -> SpeechSettings:
     """`base` is what a model from elsewhere brought: its features, and the defaults of its criterion and targets."""
-    columns, own = _columns(flags), base.targets if base else TargetSettings()
+    columns, own = columns_of(flags), base.targets if base else TargetSettings()
     features = None if not _takes_audio(columns) else base.features if base else feature_settings(flags)
     # The losses read these three as text. They are checked here, where an error can name their line.
     flags.choice("onorm", ("none", "target", "input"), "none")
@@ -120,27 +127,3 @@ def _samples(flags: FlagValues, name: str, default: int, rate: int, least: int =
     if not least <= samples <= _LONGEST_FRAME:
         raise flags.error(name, f"is {samples:,} samples at {rate:,} Hz, not from {least} to {_LONGEST_FRAME:,}")
     return samples
-
-
-def _columns(flags: FlagValues) -> list[Column]:
-    """What `--columns` says, which may be nothing. An option of a reader follows it as `:name=value`."""
-    columns = []
-    for item in filter(str.strip, flags.text("columns").split(",")):
-        name, *words = map(str.strip, item.split(":"))
-        if not (name and words) or not all("=" in option for option in words[1:]):
-            form = "COLUMN:READER for each input and then for the target, as in --columns=path:audio,label:text"
-            raise flags.error("columns", f"has {shortened(item)!r}; write {form}")
-        try:
-            layerline.readers.entry(words[0])
-        except layerline.UnknownNameError as error:
-            raise flags.error("columns", f"cannot be read: {error}") from None
-        pairs = (option.partition("=") for option in words[1:])
-        columns.append(Column(name, words[0], {key: _json_or_text(value) for key, _, value in pairs}))
-    return columns
-
-
-def _json_or_text(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return text

@@ -36,7 +36,9 @@ def task_builder(flags: Flags, base: SpeechSettings | None = None) -> SpeechTask
         )
     kind = speech.criterion.loss_class
     lexicon = None if kind.classifies or kind.regresses else file_of(flags, "lexicon")
-    default_tokens = Path(flags.text("tokensdir"), "tokens.txt")
+    # That file is Flashlight's default. Without its flags, a file of that name in the working folder may be anyone's.
+    has_default_tokens = flags.has_flashlight_file or flags.text("tokensdir")
+    default_tokens = Path(flags.text("tokensdir"), "tokens.txt") if has_default_tokens else None
     most_words = max(0, flags.integer("maxword", -1, -1, _NEVER)) or None
     return SpeechTaskBuilder.of(
         speech, lexicon=lexicon, most_words=most_words, default_tokens=default_tokens, masks=masks

@@ -1,0 +1,73 @@
+"""The flags that the data decides: the columns that a `*` stands for, and the criterion where none is named."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from layerline.files import read_text
+
+from ...readers import Row, RowError, is_list, read_rows, split_text
+from ...training import Column
+from .columns import columns_of, expanded_columns
+from .paths import file_of, training_files
+from .reading import DEFAULTS, Flags
+from .training_settings import task_builder
+
+_TRANSCRIPT_NAMES = ("text", "transcript", "sentence", "transcription")
+_MOST_ARRAYS_READ = 20
+_MOST_CLASS_NUMBERS = 1000
+_FEWEST_ROWS_A_CLASS = 2
+
+
+def with_columns_expanded(given: Flags, in_force: Flags) -> Flags:
+    """The flags with each column by its name, so that the model reads the same ones from any later table."""
+    columns = columns_of(given)
+    if not any("*" in column.name for column in columns):
+        return given
+    rows = read_rows(training_files(in_force)[0], [column.name for column in columns])
+    return given.with_value("columns", expanded_columns(given, rows[0].header)) if rows else given
+
+
+def with_criterion(flags: Flags) -> Flags:
+    """The flags with "ce" for classes and the next token, "mse" for numbers, and CTC or ASG for transcripts."""
+    if flags.text("criterion"):
+        return flags
+    files, for_transcripts = training_files(flags), "asg" if flags.has_flashlight_file else "ctc"
+    if not flags.text("columns") and (flags.has_flashlight_file or all(map(is_list, files))):
+        return flags.over({"criterion": for_transcripts}, DEFAULTS)
+    tasks = task_builder(flags)
+    rows = [row for path in files for row in tasks.read_rows(path)]
+    *inputs, target = tasks.columns or tasks.default_columns(rows)
+    is_running_text = [column.reader for column in inputs] == ["text"]
+    has_one_frame = not is_running_text and all(column.reader in ("scalar", "text") for column in inputs)
+    if target.reader != "text":
+        criterion = "ce" if _holds_class_numbers(target, rows) else "mse"
+    else:
+        criterion = "ce" if has_one_frame or target.options or _holds_labels(target, rows, flags) else for_transcripts
+    return flags.over({"criterion": criterion}, DEFAULTS)
+
+
+def _holds_labels(column: Column, rows: Sequence[Row], flags: Flags) -> bool:
+    """Whether a column of text names a few classes, again and again, and is no transcript."""
+    if flags.text("lexicon") or any(map(is_list, {row.file for row in rows})):
+        return False
+    cells = [label.casefold() for row in rows for label in split_text(str(row.get(column.name, "")), "label")]
+    if tokens := file_of(flags, "tokens"):
+        listed = {label.casefold() for line in read_text(tokens).split("\n") for label in split_text(line, "label")}
+        return 2 * sum(cell in listed for cell in cells) > len(cells)
+    return column.name.casefold() not in _TRANSCRIPT_NAMES and _FEWEST_ROWS_A_CLASS * len(set(cells)) <= len(cells)
+
+
+def _holds_class_numbers(column: Column, rows: Sequence[Row]) -> bool:
+    """Whether the target is arrays of integers, or scalars that are each whole number from 0 up, again and again."""
+    reader, values = column.new_reader(), []
+    for row in rows if column.reader == "scalar" else rows[:_MOST_ARRAYS_READ]:
+        with suppress(RowError):
+            values.append(np.asarray(column.read(reader, row)))
+    if any(value.ndim for value in values):
+        return all(value.ndim <= 1 and value.dtype.kind in "biu" and (value >= 0).all() for value in values)
+    distinct = {value.item() for value in values}
+    is_few = len(distinct) <= min(_MOST_CLASS_NUMBERS, len(values) // _FEWEST_ROWS_A_CLASS)
+    is_integral = column.reader != "scalar" and all(value.dtype.kind in "biu" for value in values)
+    return is_integral or (is_few and distinct == set(range(len(distinct))))
