@@ -36,7 +36,9 @@ def architecture_for(settings: Settings, sizes: Sizes, earlier: Model | None, gi
     for name in sorted({*map(str.upper, network.variables)}.intersection(report.architecture.unused_variables)):
         if close := closest(name, report.architecture.composition.defaults):
             raise names.error("variables", f"names {name}, which the network does not have; it has {listed(close)}")
-    if before and before.given_input and not report.architecture.input:
+    # The model's own input stays, unless the settings or an edited `.input` line give another.
+    written = report.architecture.composition.input
+    if before and before.given_input and not network.input and written in (None, before.composition.input):
         report = layerline.check(report.architecture, input=before.given_input)
     given = f"the data gives {listed(f'{name} {size}' for name, size in sizes.items())}"
     if report.errors:

@@ -56,7 +56,9 @@ def test_a_regression_needs_only_its_columns(tables):
 @pytest.mark.slow
 def test_speech_needs_only_its_lists(work):
     assert "; ctc, adam" in core_here(*LISTS).stderr
-    assert figures("dev.lst")["wer"] == 0
+    assert json.loads(core_here("test", "run/last", "train.lst", "--json").stdout)["wer"] == 0
+    # From 22 recordings, four of the five new ones are learned.
+    assert figures("dev.lst")["wer"] <= 20
 
 
 @pytest.mark.parametrize(

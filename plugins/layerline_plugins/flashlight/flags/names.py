@@ -34,6 +34,7 @@ _FLAG_OF = {
     "updates": "iter",
     "validation_batch_size": "validbatchsize",
     "validation_files": "valid",
+    "variables": "set",
 }
 
 
