@@ -6,7 +6,8 @@ import layerline
 def test_an_edited_let_replaces_the_value_that_the_model_was_saved_with(work):
     text = work.read("network.arch").replace("C 16 16 3 1 -1", ".for i LAYERS\nC 16 16 3 1 -1\n.end")
     work.write("network.arch", f".let LAYERS 1\n{text}")
-    assert "--set=LAYRES=2 names LAYRES, which the network does not have; it has LAYERS" in work.refusal("--set=LAYRES=2")
+    refusal = work.refusal("--set=LAYRES=2")
+    assert "--set=LAYRES=2 names LAYRES, which the network does not have; it has LAYERS" in refusal
     work.train("--set=DROP=0,LAYERS=2", "--iter=1")
     for default, rounds in ((1, 2), (3, 3)):
         work.write("network.arch", f".let LAYERS {default}\n{text}")
