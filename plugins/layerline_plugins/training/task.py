@@ -97,7 +97,9 @@ class TaskBuilder:
 
     def read_classes(self, path: Path) -> list[str]:
         """The lines of a file that lists the classes."""
-        return [label for line in read_text(path).split("\n") for label in split_text(line, "label")]
+        if not (labels := [label for line in read_text(path).split("\n") for label in split_text(line, "label")]):
+            raise Error("it lists no classes", place=path)
+        return labels
 
     def class_names(self, lines: list[str]) -> list[str]:
         """A name for each output of a network whose classes have these lines."""

@@ -209,3 +209,8 @@ def test_single_letters_in_both_cases_need_a_tokens_file(work, listed, classes):
     core_here(*command, "--tokens=classes.txt")
     assert layerline.load("run/last").tokens == classes
     assert json.loads(core_here("test", "run/last", "t.csv", "--json").stdout)["error"] == 0
+
+
+def test_an_empty_file_of_classes(work):
+    work.write("tokens.txt", "\n")
+    assert "tokens.txt: error: it lists no classes" in work.refusal("--criterion=ce")
