@@ -51,7 +51,8 @@ class SpeechTaskBuilder(TaskBuilder):
             if not columns and not all(found.values()):
                 form = f"COLUMN:READER for each input and then for the target, as in {option}=path:audio,label:text"
                 shown = quoted_names(header.names)
-                raise Error(f"its columns are {shown}; say how to read them: {form}", place=header.file)
+                advice = f"if all but the target are numbers, write {option}='*:scalar,TARGET:text', or TARGET:scalar"
+                raise Error(f"its columns are {shown}; say how to read them: {form}", place=header.file, help=advice)
             columns = columns or [Column(names[0], reader) for reader, names in found.items()]
             for column in columns:
                 if own := found[column.reader]:
