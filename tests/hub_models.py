@@ -89,7 +89,7 @@ def assert_close(ours, theirs):
     assert (ours - theirs).abs().max() <= 2e-4 * theirs.abs().max()
 
 
-def whisper(folder):
+def whisper(folder, tied=False):
     """It takes two seconds of audio, and knows two languages."""
     pieces = tokenizers.ByteLevelBPETokenizer()
     pieces.train_from_iterator(TEXT, vocab_size=280, min_frequency=1, show_progress=False)
@@ -98,7 +98,7 @@ def whisper(folder):
     sizes = {"d_model": 16, "num_mel_bins": 8, "max_source_positions": 100, "max_target_positions": 16}
     sizes |= {f"{part}_{key}": n for part in ("encoder", "decoder") for key, n in _WHISPER_PART.items()}
     ends = {"eos_token_id": 280, "pad_token_id": 280, "bos_token_id": 280, "decoder_start_token_id": 281}
-    config = transformers.WhisperConfig(vocab_size=288, tie_word_embeddings=False, **sizes, **ends)
+    config = transformers.WhisperConfig(vocab_size=288, tie_word_embeddings=tied, **sizes, **ends)
     model = randomised(transformers.WhisperForConditionalGeneration(config))
     model.generation_config = transformers.GenerationConfig(
         **ends,

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Collection, Mapping
 from typing import Any, TypeVar
 
@@ -9,6 +10,8 @@ from layerline import Error
 from layerline.text import listed, shortened
 
 CONFIG = "config.json"
+KNOWN_RELEASE = "5.27"
+"""The release of transformers in whose source the standard families' settings were looked up."""
 
 V = TypeVar("V")
 
@@ -29,17 +32,18 @@ _MOST_ITEMS = 1000
 
 
 class Config:
-    """`place` and `file` say where the `values` stand. `unread` lists those that nothing has asked for."""
+    """`place` and `file` say where the `values` stand. Each must be read or ignored, or `refuse_unread` refuses it."""
 
     def __init__(self, values: Mapping[str, Any], place: str, file: str = CONFIG) -> None:
-        self._values, self._place, self._file = values, place, file
+        self._values, self._place, self._file = dict(values), place, file
         self._read = set(_WITHOUT_EFFECT.split())
+        self._spellings: dict[str, str] = {}
         self._sections: list[Config] = []
 
-    @property
-    def unread(self) -> list[str]:
-        own = [shortened(key) for key in self._values if key not in self._read and not key.startswith("_")]
-        return own + [key for section in self._sections for key in section.unread]
+    def alias(self, **keys: str) -> None:
+        """Let each alias stand for its key. As in transformers, the last alias in the file overrides the key."""
+        for alias in [alias for alias in self._values if alias in keys]:
+            self._values[keys[alias]], self._spellings[keys[alias]] = self._values.pop(alias), alias
 
     def get(self, key: str, default: V) -> V:
         """A setting of the default's type. Numbers must be finite and not negative, also those of a list."""
@@ -57,6 +61,17 @@ class Config:
         """A setting as it stands, for the caller to check."""
         self._read.add(key)
         return self._values.get(key, default)
+
+    def as_dict(self) -> dict[str, Any]:
+        return dict(self._values)
+
+    def ids(self, key: str) -> list[int]:
+        """A setting that holds the id of a token, a list of them, or nothing."""
+        value = self.raw(key)
+        ids = [] if value is None else value if isinstance(value, list) else [value]
+        if any(type(index) is not int for index in ids):
+            raise self.error(key, "must be the id of a token, or a list of ids")
+        return ids
 
     def choice(self, key: str, default: str, choices: Collection[str]) -> str:
         if (value := self.get(key, default)) not in choices:
@@ -83,14 +98,37 @@ class Config:
         """Take note of settings, with spaces between them, that cannot change the model's output."""
         self._read.update(keys.split())
 
+    def ignore_others(self, *, up_to: str) -> None:
+        """State that this release of transformers, such as "5.27", has no further setting that changes the output.
+
+        All other settings are then ignored, also in the sections, unless a later release saved the file.
+        """
+        if _release(str(self.raw("transformers_version"))) <= _release(up_to):
+            for config in self, *self._sections:
+                config._read.update(config._values)
+
+    def refuse_unread(self) -> None:
+        for key in self._values:
+            if key not in self._read and not key.startswith("_"):
+                advice = "if it does not, remove it from that file"
+                raise self.error(key, "is unknown, and may change the model's output", help=advice)
+        for section in self._sections:
+            section.refuse_unread()
+
     def section(self, key: str) -> "Config":
         """The settings that are nested under `key`."""
         self._sections.append(Config(self.get(key, {}), self._place, self._file))
         return self._sections[-1]
 
-    def error(self, key: str, reason: str) -> Error:
+    def error(self, key: str, reason: str, help: str | None = None) -> Error:
+        name = shortened(self._spellings.get(key, key), 60)
         shown = shortened(json.dumps(self._values.get(key), ensure_ascii=False), 60)
-        return Error(f"in {self._file}, {key}={shown} {reason}", place=self._place)
+        return Error(f"in {self._file}, {name}={shown} {reason}", place=self._place, help=help)
+
+
+def _release(version: str) -> list[int]:
+    """The major and minor number."""
+    return [int(number) for number in re.findall(r"\d{1,9}", version)[:2]]
 
 
 def _is_like(value: object, default: object) -> bool:

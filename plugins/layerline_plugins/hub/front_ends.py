@@ -9,6 +9,8 @@ from layerline import Error
 
 from ..speech import FeatureSettings, FrontEnd
 
+NOT_SAVED = "not_saved"
+"""The option of a model whose folder has no feature extractor. Its network runs, and it cannot take audio."""
 _LARGEST_FFT = 8192
 _MOST_SAMPLES = 2**24
 
@@ -20,6 +22,7 @@ class Waveform(FrontEnd):
 
     def __init__(self, settings: FeatureSettings) -> None:
         super().__init__(settings)
+        _require_saved(settings)
         self.window = self.hop = 1
 
     def forward(self, samples: torch.Tensor) -> torch.Tensor:
@@ -41,6 +44,7 @@ class LogMel(FrontEnd):
 
     def __init__(self, settings: FeatureSettings) -> None:
         super().__init__(settings)
+        _require_saved(settings)
         size = settings.options.get("fft_size", 1 << (self.window - 1).bit_length())
         emphasis = settings.options.get("preemphasis", 0.97)
         if not (isinstance(size, int) and 2 * self.hop <= self.window <= size <= _LARGEST_FFT and settings.filters):
@@ -99,6 +103,14 @@ class WhisperLogMel(FrontEnd):
         padded = F.pad(whole, (half, self.window - half - self.hop), "reflect")[:, 0]
         x = F.linear(power_spectra(padded, self.basis, self.hop), self.filters).clamp(min=1e-10).log() / math.log(10)
         return (torch.maximum(x, x.amax(dim=(1, 2), keepdim=True) - 8) + 4) / 4
+
+
+def _require_saved(settings: FeatureSettings) -> None:
+    if settings.options.get(NOT_SAVED):
+        raise Error(
+            "the model was saved without a preprocessor_config.json, so it is not known how to prepare its audio",
+            help="save its processor or feature extractor into the folder of transformers, with save_pretrained",
+        )
 
 
 def fourier_basis(window: torch.Tensor, size: int) -> torch.Tensor:

@@ -9,17 +9,20 @@ from layerline.text import listed, shortened
 
 from .config import CONFIG
 from .remote import PREFIX, RemoteRepository
-from .repository import Repository, files_in
+from .repository import Repository, files_in, shared_files
+
+_ADAPTER = "adapter_config.json"
 
 
 class HubImporter(Importer):
     has_languages = True
 
     def recognises_folder(self, folder: Path) -> bool:
-        return (folder / CONFIG).is_file()
+        return (folder / CONFIG).is_file() or (folder / _ADAPTER).is_file()
 
     def files(self, path: Path) -> dict[str, Path] | None:
-        return files_in(path)
+        files = files_in(path)
+        return files and files | shared_files(path)
 
     def fetched_files(self, name: str) -> dict[str, Path] | None:
         config = RemoteRepository(name, None).find(CONFIG) if name.lower().startswith(PREFIX) else None
@@ -33,6 +36,12 @@ class HubImporter(Importer):
 
 
 def _read(repository: Repository, plugins: Plugins) -> Saved:
+    if repository.find(_ADAPTER, optional=True):
+        raise Error(
+            f"it has an adapter of PEFT, in {_ADAPTER}, which is not supported",
+            place=repository.name,
+            help="load it with PEFT, call merge_and_unload(), and save_pretrained() into a new folder",
+        )
     config, families = repository.config, plugins.registry("hub_families")
     kind = config.get("model_type", "")
     if kind not in families:
@@ -43,15 +52,14 @@ def _read(repository: Repository, plugins: Plugins) -> Saved:
             help="a plugin can add one through the hook layerline_hub_families",
         )
     config.require(auto_map=None, quantization_config=None, pruned_heads={})
+    config.require(configuration_files=None, per_layer_config={}, fusion_config={})
     family = families.entry(kind)
     saved: Saved = family.load()(repository)
     repository.refuse_unused_language()
-    if unread := config.unread:
-        note = f"these settings are unknown, and are taken to change nothing: {shortened(listed(unread), 300)}"
-        saved = attrs.evolve(saved, notes=(*saved.notes, note))
-    own = _providers(family, plugins, saved.dialect)
-    decoder = saved.decoder and attrs.evolve(saved.decoder, providers={**own, **saved.decoder.providers})
-    return attrs.evolve(saved, providers={**own, **saved.providers}, decoder=decoder)
+    config.refuse_unread()
+    providers = _providers(family, plugins, saved.dialect)
+    decoder = saved.decoder and attrs.evolve(saved.decoder, providers={**providers, **saved.decoder.providers})
+    return attrs.evolve(saved, providers={**providers, **saved.providers}, decoder=decoder)
 
 
 def _providers(family: Entry, plugins: Plugins, dialect: str) -> dict[tuple[str, str], str]:

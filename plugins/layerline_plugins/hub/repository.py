@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,6 +18,9 @@ if TYPE_CHECKING:
     import torch
 
 _WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json")
+_VOCABULARIES = ("tokenizer.json", "vocab.json")
+_TOKENIZER_FILES = ("merges.txt", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")
+_PROCESSOR, _PREPROCESSOR = "processor_config.json", "preprocessor_config.json"
 _MOST_JSON_BYTES = 2**27
 _MOST_FILES = 5000
 
@@ -31,6 +35,19 @@ def files_in(folder: Path) -> dict[str, Path] | None:
         if len(files) > _MOST_FILES:
             return None
     return files
+
+
+def shared_files(folder: Path) -> dict[str, Path]:
+    """The files of the folder above that may be read for a Trainer's checkpoint."""
+    run = _run_folder(folder)
+    names = CONFIG, *_VOCABULARIES, *_TOKENIZER_FILES, _PROCESSOR, _PREPROCESSOR
+    return {f"../{name}": run / name for name in names if run and (run / name).is_file()}
+
+
+def _run_folder(folder: Path) -> Path | None:
+    """The Trainer's output folder, if this is one of its checkpoints."""
+    folder = folder.resolve()
+    return folder.parent if folder.is_dir() and re.fullmatch(r"checkpoint-\d+", folder.name) else None
 
 
 class Repository:
@@ -78,19 +95,45 @@ class Repository:
     def settings(self, name: str, *, optional: bool = False) -> Config:
         return Config(self.json(name, optional=optional), self.name, name)
 
+    @cached_property
+    def tokenizer_folder(self) -> "Repository":
+        """Where the files of the tokenizer are: here or, for a Trainer's checkpoint without them, one folder up."""
+        return self._folder_with(*_VOCABULARIES)
+
     def feature_settings(self) -> Config | None:
         """The settings of the feature extractor, from either of the files that may hold them."""
-        path = self.find("preprocessor_config.json", "processor_config.json")
-        if path is None or path.name == "preprocessor_config.json":
-            return self.settings(path.name) if path else None
-        return self.settings(path.name).section("feature_extractor")
+        return self._processor_part("feature_extractor", "audio_processor")
+
+    def image_settings(self) -> dict[str, Any]:
+        """The settings of the image processor, which are empty if it was not saved."""
+        settings = self._processor_part("image_processor")
+        return settings.as_dict() if settings else {}
+
+    def _processor_part(self, *keys: str) -> Config | None:
+        """As in transformers, a part of the whole processor's file overrides the older file that has the part alone."""
+        folder = self._folder_with(_PROCESSOR, _PREPROCESSOR)
+        processor = folder.settings(_PROCESSOR, optional=True)
+        if key := next((key for key in keys if processor.raw(key) is not None), None):
+            return processor.section(key)
+        return folder.settings(_PREPROCESSOR) if folder.find(_PREPROCESSOR, optional=True) else None
+
+    def _folder_with(self, *names: str) -> "Repository":
+        run = _run_folder(Path(self.name))
+        if run is None or self.find(*names) or not (path := (above := Repository(run)).find(*names)):
+            return self
+        for key in "model_type", "vocab_size":
+            if above.json(CONFIG).get(key) not in (None, self.config.raw(key)):
+                message = f"it has no {path.name}, and the one in the folder above is of a model with another {key}"
+                raise Error(message, place=self.name, help="save the checkpoint's own tokenizer or processor into it")
+        return above
 
     def weights(self, *names: str) -> "dict[str, torch.Tensor]":
         """The tensors of the first of these files, by default the model's own, with floats as float32."""
         from .weights import read_pickled
 
-        if (path := self.find(*(names or _WEIGHTS))) is None:
-            raise Error(f"it has no weights: there is no {listed(names or _WEIGHTS, 'or')}", place=self.name)
+        names = names or self._weight_files()
+        if (path := self.find(*names)) is None:
+            raise Error(f"it has no weights: there is no {listed(names, 'or')}", place=self.name)
         weights: dict[str, torch.Tensor] = {}
         for shard in self._shards(path.name) if path.suffix == ".json" else [path]:
             tensors = layerline.read_weights(shard) if shard.suffix == ".safetensors" else read_pickled(shard)
@@ -99,10 +142,20 @@ class Repository:
                 weights[name] = tensor.float() if tensor.is_floating_point() else tensor
         return weights
 
+    def _weight_files(self) -> tuple[str, ...]:
+        name = self.config.get("transformers_weights", "")
+        if not _is_plain_name(name):
+            raise self.config.error("transformers_weights", "must name a file beside it")
+        return (name,) if name else _WEIGHTS
+
     def _shards(self, index: str) -> list[Path]:
         paths = []
         for name in dict.fromkeys(map(str, self.settings(index).get("weight_map", dict[str, str]()).values())):
-            if Path(name).name != name or "\\" in name or (path := self.find(name)) is None:
+            if not _is_plain_name(name) or (path := self.find(name)) is None:
                 raise Error(f"{index} names {shortened(name, 80)}, which is not beside it", place=self.name)
             paths.append(path)
         return paths
+
+
+def _is_plain_name(name: str) -> bool:
+    return Path(name).name == name and "\\" not in name

@@ -11,6 +11,7 @@ from .config import Config
 from .repository import Repository
 
 TOKENIZER = "tokenizer.json"
+_SETTINGS = "tokenizer_config.json"
 
 
 def class_names(repository: Repository, classes: int, *vocabularies: Mapping[str, Any]) -> list[str]:
@@ -31,9 +32,19 @@ def _spelled_out(character: str) -> str:
     return f"<U+{ord(character):04X}>" if character.isspace() or character in "\0\ufeff" else character
 
 
-def added_tokens(tokenizer: Config) -> dict[str, int]:
-    """The tokens that a `tokenizer_config.json` adds to the vocabulary."""
-    added = tokenizer.get("added_tokens_decoder", dict[str, Any]())
+def tokenizer_settings(folder: Repository) -> Config:
+    """Those of `tokenizer_config.json`. In the older form, `special_tokens_map.json` overrides them."""
+    values = folder.json(_SETTINGS, optional=True)
+    if "added_tokens_decoder" not in values:
+        values |= folder.json("special_tokens_map.json", optional=True)
+    return Config(values, folder.name, _SETTINGS)
+
+
+def added_tokens(folder: Repository, settings: Config) -> dict[str, Any]:
+    """The id of each token that the tokenizer's settings or `added_tokens.json` add to the vocabulary."""
+    if settings.raw("added_tokens_decoder") is None:
+        return folder.json("added_tokens.json", optional=True)
+    added = settings.get("added_tokens_decoder", dict[str, Any]())
     return {token_text(token): int(index) for index, token in added.items() if index.isdecimal() and len(index) < 10}
 
 
@@ -42,17 +53,16 @@ def token_text(token: object) -> str:
     return str(token.get("content", "") if isinstance(token, dict) else token)
 
 
-def fast_tokenizer(repository: Repository, classes: int) -> tuple[list[str] | None, str]:
-    """The names of the classes and the text of `tokenizer.json`, if there is that file."""
-    if not (values := repository.json(TOKENIZER)):
+def names_and_text(folder: Repository, classes: int, tokenizer: Mapping[str, Any]) -> tuple[list[str] | None, str]:
+    """The names of the classes and the text of a `tokenizer.json` with these contents, unless they are empty."""
+    if not tokenizer:
         return None, ""
-    tokenizer = Config(values, repository.name, TOKENIZER)
     try:
-        vocabulary = tokenizer.raw("model")["vocab"]
+        vocabulary = tokenizer["model"]["vocab"]
         if isinstance(vocabulary, list):
             vocabulary = {piece: index for index, (piece, _) in enumerate(vocabulary)}
-        added = {token["content"]: token["id"] for token in tokenizer.raw("added_tokens") or ()}
-        names = class_names(repository, classes, vocabulary, added)
+        added = {token["content"]: token["id"] for token in tokenizer.get("added_tokens") or ()}
+        names = class_names(folder, classes, vocabulary, added)
     except (KeyError, TypeError, ValueError, AttributeError):
-        raise Error(f"{TOKENIZER} holds no vocabulary that can be read", place=repository.name) from None
-    return names, json.dumps(values, separators=(",", ":"))
+        raise Error(f"{TOKENIZER} holds no vocabulary that can be read", place=folder.name) from None
+    return names, json.dumps(tokenizer, separators=(",", ":"))

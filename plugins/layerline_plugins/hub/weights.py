@@ -62,6 +62,18 @@ def renamed(
     return result
 
 
+def tie_head(weights: dict[str, torch.Tensor], embedding: str, head: str) -> bool:
+    """Leave a tied table under the embedding's name alone, whichever name it was saved under. Says whether it is tied.
+
+    As in transformers, a head that differs from its embedding is not tied, whatever the config says.
+    """
+    if head in weights:
+        if embedding in weights and not torch.equal(weights[embedding], weights[head]):
+            return False
+        weights[embedding] = weights.pop(head)
+    return True
+
+
 def along_time(weight: torch.Tensor) -> torch.Tensor:
     """The weight of a `Conv1d` as that of `C`."""
     return weight.unsqueeze(2)

@@ -9,12 +9,19 @@ if TYPE_CHECKING:
 
 
 def tokenizer_from(text: str) -> Any:
-    """The `tokenizers.Tokenizer` that the text of a `tokenizer.json` describes."""
+    """The `tokenizers.Tokenizer` that the text of a `tokenizer.json` describes.
+
+    Padding and truncation are turned off. The file keeps those of the tokenizer's last call, and transformers resets
+    them at each call.
+    """
     library = import_extra("tokenizers", "hub")
     try:
-        return library.Tokenizer.from_str(text)
+        tokenizer = library.Tokenizer.from_str(text)
     except Exception as error:
         raise Error(f"the model's tokenizer cannot be read: {describe(error)}") from None
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    return tokenizer
 
 
 def tokenizer_of(model: "Model") -> Any:

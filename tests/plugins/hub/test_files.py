@@ -125,12 +125,6 @@ def test_damaged_folders(folder):
     assert "config.json:2: error: this is not JSON" in refusal(folder)
 
 
-def test_an_unknown_setting_is_named(folder):
-    edit_json(folder / "config.json", sliding_window=7)
-    with pytest.warns(layerline.ImportNote, match="sliding_window"):
-        layerline.load(folder)
-
-
 @pytest.mark.parametrize(
     "change", [{"features": {"kind": "hub:waveform", "rate": 0}}, {"targets": {"blank": 3}}, {"criterion": None}]
 )

@@ -8,10 +8,11 @@ from layerline import Saved
 
 from ...speech import FeatureSettings, SpeechSettings, TargetSettings
 from ...training import Criterion
-from ..config import Config
+from ..config import KNOWN_RELEASE, Config
+from ..front_ends import NOT_SAVED
 from ..repository import Repository
 from ..template import filled
-from ..vocabulary import fast_tokenizer
+from ..vocabulary import TOKENIZER, names_and_text
 from ..weights import along_time, renamed
 from . import template
 
@@ -58,9 +59,10 @@ def read(repository: Repository) -> Saved:
     config.require_class("ForCTC")
     config.ignore("ctc_loss_reduction ctc_zero_infinity")
     values = _sizes(config.section("encoder_config")) | config.values(vocab_size=1025)
-    extractor = repository.feature_settings()
-    features = _features(extractor or Config({}, repository.name), values["num_mel_bins"])
-    tokens, tokenizer = fast_tokenizer(repository, values["vocab_size"])
+    config.ignore_others(up_to=KNOWN_RELEASE)
+    features = _features(repository.feature_settings(), values["num_mel_bins"])
+    folder = repository.tokenizer_folder
+    tokens, tokenizer = names_and_text(folder, values["vocab_size"], folder.json(TOKENIZER))
     if (blank := config.get("pad_token_id", 1024)) >= values["vocab_size"]:
         raise config.error("pad_token_id", f"is the blank, and must be one of the {values['vocab_size']} classes")
     targets = TargetSettings(
@@ -77,7 +79,6 @@ def read(repository: Repository) -> Saved:
         weights=renamed(repository.weights(), names, repository.name, "encoder."),
         tokens=tokens,
         settings={**speech.as_model_settings(), "pretrained": {"frozen": ["features"]}},
-        notes=() if extractor else ("it has no feature extractor, so Parakeet's usual one is taken",),
     )
 
 
@@ -100,7 +101,7 @@ def _sizes(encoder: Config) -> dict[str, Any]:
         attention_dropout=0.1,
     )
     heads = values["num_attention_heads"]
-    encoder.require(model_type="parakeet_encoder", num_key_value_heads=heads)
+    encoder.require(model_type="parakeet_encoder", num_key_value_heads=heads, is_causal=False, per_layer_config={})
     encoder.require(head_dim=values["hidden_size"] // max(1, heads))
     encoder.ignore("layerdrop dropout_positions max_position_embeddings")
     if not 2 <= (factor := encoder.get("subsampling_factor", 8)) <= 4096:
@@ -112,7 +113,9 @@ def _sizes(encoder: Config) -> dict[str, Any]:
     }
 
 
-def _features(extractor: Config, filters: int) -> FeatureSettings:
+def _features(extractor: Config | None, filters: int) -> FeatureSettings:
+    if extractor is None:
+        return FeatureSettings(kind="hub:logmel", rate=16000, filters=filters, options={NOT_SAVED: True})
     extractor.require(feature_size=filters, feature_extractor_type="ParakeetFeatureExtractor")
     emphasis = 0 if extractor.raw("preemphasis", 0) is None else extractor.get("preemphasis", 0.97)
     return FeatureSettings(

@@ -2,6 +2,7 @@
 
 from layerline import Saved
 
+from ..config import KNOWN_RELEASE
 from ..repository import Repository
 from ..template import filled
 from ..weights import renamed
@@ -21,6 +22,7 @@ _NAMES = {
 def read(repository: Repository) -> Saved:
     config = repository.config
     config.require_class("ForImageClassification", "ResNetModel")
+    config.ignore_others(up_to=KNOWN_RELEASE)
     config.ignore("stage_names out_features out_indices")
     values = config.values(num_channels=3, embedding_size=64, downsample_in_bottleneck=False)
     widths, depths = config.get("hidden_sizes", [256, 512, 1024, 2048]), config.get("depths", [3, 4, 6, 3])
@@ -34,7 +36,7 @@ def read(repository: Repository) -> Saved:
         "hidden_act": config.activation("hidden_act", "relu"),
     }
     labels = config.get("id2label", dict[str, str]())
-    preprocessor = repository.json("preprocessor_config.json", optional=True)
+    preprocessor = repository.image_settings()
     weights = renamed(repository.weights(), _NAMES, repository.name, "resnet.")
     classes = weights["layers.head.bias"].numel() if "layers.head.bias" in weights else 0
     return Saved(

@@ -10,10 +10,11 @@ from layerline.text import closest, listed, shortened
 
 from ...speech import FeatureSettings, SpeechSettings, TargetSettings
 from ...training import Criterion
-from ..config import Config
+from ..config import KNOWN_RELEASE, Config
+from ..front_ends import NOT_SAVED
 from ..repository import Repository
 from ..template import filled
-from ..vocabulary import added_tokens, class_names, token_text
+from ..vocabulary import added_tokens, class_names, token_text, tokenizer_settings
 from ..weights import along_time, renamed
 from . import template
 
@@ -53,14 +54,14 @@ _FOR_TRAINING_OR_OTHER_HEADS = """layerdrop apply_spec_augment mask_time_prob ma
 def read(repository: Repository) -> Saved:
     config, kind = repository.config, repository.config.get("model_type", "")
     config.require_class("ForCTC", "Model", "ForPreTraining", "ForMaskedLM")
-    config.require(add_adapter=False)
+    config.require(add_adapter=False, is_causal=False)
+    config.ignore_others(up_to=KNOWN_RELEASE)
     config.ignore(_FOR_TRAINING_OR_OTHER_HEADS)
     values = _sizes(config, is_hubert=kind == "hubert")
-    extractor, tokenizer = repository.feature_settings(), repository.settings("tokenizer_config.json", optional=True)
-    features = _features(extractor or Config({}, repository.name))
+    features, folder = _features(repository.feature_settings()), repository.tokenizer_folder
+    tokenizer = tokenizer_settings(folder)
     language = repository.language if values["adapter_attn_dim"] else None
-    vocabulary = _vocabulary(repository, tokenizer, language)
-    added = {**added_tokens(tokenizer), **repository.json("added_tokens.json", optional=True)}
+    vocabulary, added = _vocabulary(folder, tokenizer, language), added_tokens(folder, tokenizer)
     if language:
         repository.find(*(adapter := (f"adapter.{language}.safetensors", f"adapter.{language}.bin")))
 
@@ -77,7 +78,6 @@ def read(repository: Repository) -> Saved:
         weights=renamed(weights, _NAMES, repository.name),
         tokens=tokens,
         settings={**speech.as_model_settings(), "pretrained": {"frozen": ["features"]}, "language": language},
-        notes=() if extractor else ("it has no feature extractor, so audio is taken to be normalised, at 16 kHz",),
     )
 
 
@@ -117,7 +117,9 @@ def _sizes(config: Config, is_hubert: bool) -> dict[str, Any]:
     }
 
 
-def _features(extractor: Config) -> FeatureSettings:
+def _features(extractor: Config | None) -> FeatureSettings:
+    if extractor is None:
+        return FeatureSettings(kind="hub:waveform", rate=16000, options={NOT_SAVED: True})
     extractor.require(feature_size=1, feature_extractor_type="Wav2Vec2FeatureExtractor")
     rate, normalise = extractor.get("sampling_rate", 16000), extractor.get("do_normalize", True)
     return FeatureSettings(kind="hub:waveform", rate=rate, normalise=normalise)

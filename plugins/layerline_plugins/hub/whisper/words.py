@@ -12,8 +12,8 @@ import torch
 
 from layerline import Error
 
-from ..speech import Beam, Decoder, ForcedPath, Search, Segment, States
-from .whisper_search import Sentence, WhisperLoss
+from ...speech import Beam, Decoder, ForcedPath, Search, Segment, States
+from .search import Sentence, WhisperLoss
 
 _USUAL_WIDTH, _WIDEST = 5, 100
 # The chance of no speech above which a text is dropped: any text, one that scores low, and one that never ends.
@@ -43,6 +43,11 @@ class WhisperDecoder(Decoder):
             raise Error(f"the model cannot {self.task}")
         self._heads = self._alignment_heads()
         self.taps = list(dict.fromkeys(f"block[{layer}].cross_norm" for layer, _ in self._heads))
+        if not self.beam and (beams := self.loss.decoder.settings.get("beams", 1)) != 1:
+            raise Error(
+                f"the model was saved with num_beams={beams}, and the beam search of transformers is not reproduced",
+                help=f"give --beamsize {beams} for Layerline's beam search, or --beamsize 1 for none",
+            )
         if self.beam:
             usual = attrs.asdict(Beam(beamsize=self.beam.beamsize))
             if others := [name for name, value in attrs.asdict(self.beam).items() if value != usual[name]]:
@@ -55,7 +60,7 @@ class WhisperDecoder(Decoder):
         return _Piece(self)
 
     def words(self, sentence: Sentence, heard: int) -> list[Segment]:
-        pieces = [bytes(_BYTES.get(c, 0x3F) for c in self.tokens[token]) for token in sentence.tokens]
+        pieces = [_bytes_of(self.tokens[token]) for token in sentence.tokens]
         owners = [index for index, piece in enumerate(pieces) for _ in piece]
         edges, longest = self._edges(sentence, heard), round(_LONGEST_TOKEN_SECONDS * self.frames_per_second)
         words = []
@@ -116,6 +121,12 @@ class WhisperDecoder(Decoder):
         ]
 
 
+def _bytes_of(token: str) -> bytes:
+    """A token that was added in fine-tuning may be plain text, with its white space spelled out."""
+    token = re.sub(r"<U\+([0-9A-F]{4})>", " ", token)
+    return bytes(map(_BYTES.__getitem__, token)) if set(token) <= _BYTES.keys() else token.encode()
+
+
 class _Piece(Search):
     may_end_a_loop = True
 
@@ -125,9 +136,8 @@ class _Piece(Search):
     def push(self, emissions: torch.Tensor, *, last: bool = False) -> list[Segment]:
         decoder, heard = self._decoder, len(emissions) if self.heard is None else self.heard
         most_tokens = round(_FEWEST_TOKENS + _MOST_TOKENS_A_SECOND * heard / decoder.frames_per_second)
-        task = decoder.task or "transcribe"
         sentence = decoder.loss.sentence(
-            emissions, decoder.language, task, decoder.width, decoder.taps, self.usual_language, most_tokens
+            emissions, decoder.language, decoder.task, decoder.width, decoder.taps, self.usual_language, most_tokens
         )
         if not sentence.tokens or self._is_invented(sentence):
             return []
