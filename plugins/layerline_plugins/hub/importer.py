@@ -36,6 +36,8 @@ class HubImporter(Importer):
 
 
 def _read(repository: Repository, plugins: Plugins) -> Saved:
+    # The first file that is asked for tells whether the Hub has the model at all.
+    repository.find(CONFIG)
     if repository.find(_ADAPTER, optional=True):
         raise Error(
             f"it has an adapter of PEFT, in {_ADAPTER}, which is not supported",

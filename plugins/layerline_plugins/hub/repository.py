@@ -106,16 +106,16 @@ class Repository:
 
     def image_settings(self) -> dict[str, Any]:
         """The settings of the image processor, which are empty if it was not saved."""
-        settings = self._processor_part("image_processor")
+        settings = self._processor_part("image_processor", optional=True)
         return settings.as_dict() if settings else {}
 
-    def _processor_part(self, *keys: str) -> Config | None:
+    def _processor_part(self, *keys: str, optional: bool = False) -> Config | None:
         """As in transformers, a part of the whole processor's file overrides the older file that has the part alone."""
         folder = self._folder_with(_PROCESSOR, _PREPROCESSOR)
         processor = folder.settings(_PROCESSOR, optional=True)
         if key := next((key for key in keys if processor.raw(key) is not None), None):
             return processor.section(key)
-        return folder.settings(_PREPROCESSOR) if folder.find(_PREPROCESSOR, optional=True) else None
+        return folder.settings(_PREPROCESSOR) if folder.find(_PREPROCESSOR, optional=optional) else None
 
     def _folder_with(self, *names: str) -> "Repository":
         run = _run_folder(Path(self.name))
