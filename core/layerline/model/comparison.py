@@ -12,7 +12,7 @@ from ..diagnostics import Diagnostic, Place
 from ..errors import Error, warn
 from ..files import StrPath
 from ..text import shortened
-from .builder import is_same_weight, tied_weights, unfilled_graph
+from .builder import is_same_weight, unfilled_graph
 from .graph import Graph
 from .scaling import Scaling
 
@@ -37,7 +37,7 @@ def refuse_changes(model: torch.nn.Module, walk: Walk, folder: StrPath | None) -
         expected.scaling = scaling
     found: list[tuple[Place | None, _Difference]] = [(None, own) for own in _members(model, expected, "")]
     found += _in_block(getattr(model, "layers", None), expected.layers, walk.steps, "layers")
-    found += [] if any(own.certain for _, own in found) else _untied(model.get_submodule("layers"), walk)
+    found += [] if any(own.certain for _, own in found) else _untied(model.get_submodule("layers"), expected.layers)
     errors = [Diagnostic("error", place, own.message) for place, own in found if own.certain]
     if errors:
         advice = _ADVICE
@@ -50,10 +50,14 @@ def refuse_changes(model: torch.nn.Module, walk: Walk, folder: StrPath | None) -
         warn(f"{own.message}, which is what the saved model will have", place=place)
 
 
-def _untied(graph: torch.nn.Module, walk: Walk) -> list[tuple[Place | None, _Difference]]:
+def _untied(graph: torch.nn.Module, expected: Graph) -> list[tuple[Place | None, _Difference]]:
+    """The weights that `tie=` or a module itself shares, and that now differ. Loading would keep only the first."""
+    first_names: dict[int, str] = {}
+    weights = expected.named_parameters(remove_duplicate=False)
+    owners = {key: first_names.setdefault(id(weight), key) for key, weight in weights}
     return [
         (None, _Difference(f"layers.{key} is no longer layers.{owner}, to which its line ties it"))
-        for key, owner in tied_weights(graph, walk).items()
+        for key, owner in owners.items()
         if not is_same_weight(graph.get_parameter(key), graph.get_parameter(owner))
     ]
 

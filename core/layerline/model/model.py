@@ -19,6 +19,7 @@ from ..errors import InputError
 from ..files import StrPath
 from ..language.architecture import Architecture
 from ..language.naming import normalised_path
+from .adapters import mark_shared_weights, without_merged_ties
 from .batch import Batch, BatchLayout, Lengths, Rows, checked_lengths, further_rows
 from .builder import PREFIX, tied_weights
 from .changes import Changes
@@ -47,6 +48,7 @@ class Model(torch.nn.Module):
         self.checker = checker
         self.validator = InputValidator(checker)
         self.layers = layers
+        mark_shared_weights(layers)
         walk = checker.report.walk
         self._reads, self._paths, self._has_further_inputs = walk.reads, tuple(walk.shapes), bool(walk.inputs)
         self.scaling: Scaling | None = None
@@ -248,10 +250,11 @@ class Model(torch.nn.Module):
         write_folder(folder, self._as_network(folder), decoder, self.tokens, self.extras, overwrite)
 
     def _as_network(self, folder: StrPath) -> Network:
-        refuse_changes(self, self.report.walk, folder)
-        tied = {PREFIX + key for key in tied_weights(self.layers, self.report.walk)}
+        checker = without_merged_ties(self.checker, self.layers)
+        refuse_changes(self, checker.report.walk, folder)
+        tied = {PREFIX + key for key in tied_weights(self.layers, checker.report.walk)}
         weights = {key: tensor for key, tensor in self.state_dict().items() if key not in tied}
-        return Network(self.architecture, weights, self.settings)
+        return Network(checker.architecture, weights, self.settings)
 
 
 def device_of(module: torch.nn.Module) -> torch.device:

@@ -67,6 +67,38 @@ def test_lora_learns_merges_and_saves(tmp_path, text, targets):
     assert list(model.state_dict()) == names
 
 
+TIED = {
+    "head": "@tokens E 8 9\nL 8 8\n@head L 8 9 tie=@tokens  # shared",
+    "loop": "E 8 9\n@a L 8 8\n.for i 2\n  @b L 8 8 tie=@a\n.end\nL 8 8 tie=@b[1]",
+    "attention": "E 8 9\n@a MHA 8 2\nMHA 8 2 tie=@a",
+    "block": ".def B\n  L 8 8\n  R\n.end\nE 8 9\n@a B\nB tie=@a",
+    "weight norm": "E 8 9\n@a WN 0 L 8 8\nWN 0 L 8 8 tie=@a",
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "targets"), [*((name, "all-linear") for name in TIED), ("head", ["tokens"]), ("loop", ["b_1"])]
+)
+def test_lora_merges_into_tied_weights_without_changing_the_output(tmp_path, name, targets):
+    peft = pytest.importorskip("peft")
+
+    built(TIED[name]).save(tmp_path / "before")
+    model, x = layerline.load(tmp_path / "before"), torch.randint(9, (3, 21))
+    before = model.encode(x)[0]
+    tuned = peft.get_peft_model(model, peft.LoraConfig(r=2, target_modules=targets, init_lora_weights=False))
+    expected = tuned.eval().encode(x)[0]
+    assert (expected - before).abs().max() > 0.01
+    merged = copy.deepcopy(tuned).merge_and_unload()
+    assert_matches(merged.encode(x)[0], expected)
+    assert_matches(layerline.compile(merged, "numpy").rows(x[0, :, None]), expected[0])
+    merged.save(tmp_path / "merged")
+    assert_matches(layerline.load(tmp_path / "merged").encode(x)[0], expected)
+
+    unloaded = tuned.unload()
+    assert_matches(unloaded.encode(x)[0], before)
+    assert sum(weight.numel() for weight in unloaded.parameters()) == unloaded.report.params
+
+
 @pytest.mark.filterwarnings("error")
 def test_batch_norm_converts_with_its_axes_and_its_masks(tmp_path):
     plain, x = built(), torch.randn(3, 21, 8)
