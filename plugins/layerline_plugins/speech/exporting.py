@@ -11,6 +11,12 @@ from .words import separator_name
 
 
 def metadata_of(model: Model, tokens_file: str | None) -> dict[str, object]:
+    criterion = model.settings.get("criterion")
+    unsupported = criterion.get("unsupported") if isinstance(criterion, dict) else None
+    return {"missing_decoder": unsupported and f"{unsupported} is not supported", **_decoding(model, tokens_file)}
+
+
+def _decoding(model: Model, tokens_file: str | None) -> dict[str, object]:
     lines = read_tokens(tokens_file) if tokens_file else model.tokens
     settings = None if "columns" in model.settings else find_speech_settings(model)
     if settings is None or settings.features is None:

@@ -77,6 +77,15 @@ def test_other_kinds_give_their_encoder_and_are_refused_by_name(name):
         speech.decode(model, torch.zeros(30, 6))
 
 
+def test_an_encoder_without_its_decoder_is_exported_only_on_request(tmp_path):
+    pytest.importorskip("onnxruntime")
+    name, path = next(iter(REFUSED)), tmp_path / "model.onnx"
+    assert "encoder alone, since the" in core_here("export", FOLDER / f"{name}.bin", "-o", path, status=1).stderr
+    assert not path.exists()
+    core_here("export", FOLDER / f"{name}.bin", "-o", path, "--encoder")
+    assert path.exists()
+
+
 @pytest.mark.parametrize("name", ["rnn_multikv", "rnn_feeding_step", "tr_pretrain"])
 def test_a_decoder_is_an_architecture_like_any_other(name, tmp_path):
     core_here("import", FOLDER / f"{name}.bin", "--tokens", FOLDER / "tokens.txt", "-o", folder := tmp_path / "model")

@@ -40,6 +40,27 @@ def test_a_random_one_gives_the_tokens_of_transformers(tmp_path, options):
     assert found.text.encode().split() == expected.split() != []
 
 
+def test_an_export_has_both_halves_or_neither(tmp_path, monkeypatch):
+    onnxruntime = pytest.importorskip("onnxruntime")
+    monkeypatch.chdir(tmp_path)
+    theirs, extractor, _ = hub_models.whisper(tmp_path / "source")
+    (tmp_path / "my modèle.decoder.onnx").write_text("mine")
+    assert "already exists" in core_here("export", "source", "-o", "my modèle.onnx", status=1).stderr
+    assert not (tmp_path / "my modèle.onnx").exists()
+
+    core_here("export", "source", "-o", "my modèle.onnx", "--features", "--overwrite")
+    encoder = onnxruntime.InferenceSession("my modèle.onnx")
+    decoder = onnxruntime.InferenceSession(encoder.get_modelmeta().custom_metadata_map["decoder_file"])
+    samples, ids = np.random.default_rng(0).normal(0, 0.1, 9000).astype("f"), torch.tensor([[281, 283, 285, 287, 7]])
+    (memory,) = encoder.run(None, {"samples": samples[None]})
+    (scores,) = decoder.run(None, {"input": ids[None, None].numpy(), "memory": memory})
+    expected = theirs(extractor(samples, return_tensors="pt").input_features, decoder_input_ids=ids).logits
+    assert_close(torch.from_numpy(scores[0]), expected)
+
+    core_here("export", "source", "-o", "half.onnx", "--encoder")
+    assert [path.name for path in tmp_path.glob("half*")] == ["half.onnx"]
+
+
 def test_what_it_cannot_do_is_refused(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     hub_models.whisper(tmp_path / "source")

@@ -1,6 +1,8 @@
 """`core export`."""
 
+from contextlib import ExitStack
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 from rich.filesize import decimal
@@ -8,6 +10,9 @@ from rich.filesize import decimal
 import layerline
 from layerline.files import refuse_input_as_output
 from layerline.text import counted, printable
+
+if TYPE_CHECKING:
+    from .exporting import ExportResult
 
 
 @click.command()
@@ -26,7 +31,8 @@ from layerline.text import counted, printable
 @click.option(
     "--input", metavar="SIZES", help="The input's shape in axis order; T and B are free.  [default: T,NFEAT,1,B]"
 )
-@click.option("--decoder", "of_decoder", is_flag=True, help="Export the model's decoder, and not its encoder.")
+@click.option("--encoder", "of_encoder", is_flag=True, help="Export only the encoder of a model with a decoder.")
+@click.option("--decoder", "of_decoder", is_flag=True, help="Export only the decoder.")
 @click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")
 def export(
     model: str,
@@ -36,30 +42,57 @@ def export(
     tokens: str | None,
     dialect: str | None,
     input: str | None,
+    of_encoder: bool,
     of_decoder: bool,
     overwrite: bool,
 ) -> None:
     """Write a model folder or a checkpoint as an ONNX file, with time and the batch free.
 
-    The file gets its name only after its results have been compared with PyTorch's.
+    A decoder goes into FILE.decoder.onnx. The files get their names only after their results have been compared with
+    PyTorch's.
     """
+    if of_encoder and of_decoder:
+        raise click.UsageError("give --encoder or --decoder, or neither for both")
+    decoder_output = f"{output[:-5] if output.lower().endswith('.onnx') else output}.decoder.onnx"
     # An earlier export may lie in the model's folder.
     inside = [path for path in Path(model).glob("*") if not path.name.lower().endswith((".onnx", ".onnx.data"))]
-    for target in output, f"{Path(output).resolve()}.data":
-        refuse_input_as_output(target, [model, tokens, *inside])
+    for target in output, decoder_output:
+        for path in target, f"{Path(target).resolve()}.data":
+            refuse_input_as_output(path, [model, tokens, *inside])
 
-    from .exporting import export_model
+    from .exporting import exported
+    from .metadata import metadata_of
 
     loaded = layerline.load(model, dialect, input=input)
     if of_decoder and not loaded.decoder:
         raise layerline.Error("the model has no decoder", place=model)
-    if loaded.decoder and not of_decoder:
-        layerline.warn("this is the model's encoder alone", place=output, help="--decoder exports the other half")
-    loaded = loaded.decoder if loaded.decoder and of_decoder else loaded
-    if not loaded.report.input.known:
+    network = loaded.decoder if loaded.decoder and of_decoder else loaded
+    if not network.report.input.known:
         raise layerline.Error("it does not state its input; pass --input, such as T,80,1,B", place=model)
-    written = export_model(loaded, output, precision=precision, features=features, tokens=tokens, overwrite=overwrite)
-    lines = [f"{path}: {decimal(size)}" for path, size in written.files.items()]
-    lines += [f"  {port.name}: {port.dtype} ({', '.join(map(str, port.sizes))})" for port in written.ports]
-    lines += [f"  differs from PyTorch by {written.difference:.1e} at most, on {counted(written.lengths, 'length')}"]
-    click.echo(printable("\n".join(lines)))
+    metadata = metadata_of(network, tokens, precision)
+    if (cause := metadata.get("missing_decoder")) and not of_encoder:
+        message = f"the model has its encoder alone, since {cause}"
+        raise layerline.Error(message, place=model, help="--encoder exports that half")
+    parts = [(network, output, metadata, features)]
+    if loaded.decoder and not (of_encoder or of_decoder):
+        metadata["decoder_file"] = Path(decoder_output).name
+        parts.append((loaded.decoder, decoder_output, metadata_of(loaded.decoder, None, precision), False))
+    with ExitStack() as stack:
+        results = [
+            stack.enter_context(
+                exported(part, path, entries, precision=precision, features=takes_samples, overwrite=overwrite)
+            )
+            for part, path, entries, takes_samples in parts
+        ]
+    for result in results:
+        click.echo(printable(_described(result, precision)))
+
+
+def _described(result: "ExportResult", precision: str) -> str:
+    lines = [f"{path}: {decimal(size)}" for path, size in result.files.items()]
+    lines += [f"  {port.name}: {port.dtype} ({', '.join(map(str, port.sizes))})" for port in result.ports]
+    difference = f"{result.difference:.1e} at most" if precision == "fp32" else f"{result.difference:.1%}"
+    lines += [f"  differs from PyTorch by {difference}, on {counted(result.lengths, 'length')}"]
+    if result.float_share:
+        lines += [f"  {result.float_share:.1%} of the products compute in float32, since integers are too coarse there"]
+    return "\n".join(lines)

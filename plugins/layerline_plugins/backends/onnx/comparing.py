@@ -13,7 +13,6 @@ from layerline import Error, Formula, Program, Report, Size
 from .graph import Array
 
 TOLERANCE = 1e-4
-_MOST_NOISE = 0.5
 _USUAL_LENGTH = 40
 _LONGEST_SCANNED = 8192
 _MOST_EXCEPTIONS = 8
@@ -32,12 +31,8 @@ class Trial:
 
     def difference(self, outputs: list[Array]) -> float:
         """The largest error in any output, relative to its largest expected value or to 1."""
-        gaps = [errors.max(initial=0) / np.abs(expected).max(initial=1) for expected, errors in self._errors(outputs)]
+        gaps = [errors.max(initial=0) / np.abs(expected).max(initial=1) for expected, errors in self.errors(outputs)]
         return float(np.max(gaps))
-
-    def resembles(self, outputs: list[Array]) -> bool:
-        pairs = self._errors(outputs)
-        return all(np.linalg.norm(errors) <= _MOST_NOISE * np.linalg.norm(expected) for expected, errors in pairs)
 
     def rounding(self) -> float:
         """How far PyTorch's own result is from that in float64. A norm over equal values, for one, magnifies it."""
@@ -48,7 +43,8 @@ class Trial:
         except (Error, RuntimeError):
             return 0
 
-    def _errors(self, outputs: list[Array]) -> Iterator[tuple[Array, Array]]:
+    def errors(self, outputs: list[Array]) -> Iterator[tuple[Array, Array]]:
+        """For each output, PyTorch's finite values and how far `outputs` are from them."""
         for y, expected in zip(outputs, self.expected, strict=True):
             finite = np.isfinite(expected)
             yield expected[finite].astype(np.float64), np.abs(y[finite] - expected[finite].astype(np.float64))
@@ -59,8 +55,12 @@ def trials(
     report: Report,
     reference: Reference,
     length_for: Callable[[int], int],
+    rescale: Callable[[torch.Tensor], torch.Tensor],
 ) -> list[Trial]:
-    """Random inputs with PyTorch's results. `length_for` gives the input's length for a number of frames."""
+    """Random inputs with PyTorch's results.
+
+    `length_for` gives the input's length for a number of frames, and `rescale` gives the main input its usual range.
+    """
 
     def shape(frames: int, rows: int) -> tuple[int, ...]:
         return tuple(
@@ -79,9 +79,8 @@ def trials(
     generator, found, refusal = torch.Generator().manual_seed(0), [], None
     for frames, rows in zip(lengths, itertools.chain((1, 3, 2), itertools.repeat(1)), strict=False):
         try:
-            found.append(
-                _first_usable_trial(frames, _candidate_inputs(shapes(frames, rows), dtypes, generator), reference)
-            )
+            candidates = _candidate_inputs(shapes(frames, rows), dtypes, generator)
+            found.append(_first_usable_trial(frames, ([rescale(x), *further] for x, *further in candidates), reference))
         except Error as error:
             # Some networks take only certain lengths, such as the even ones.
             refusal = error
@@ -141,11 +140,8 @@ def _first_usable_trial(frames: int, candidates: Iterator[list[torch.Tensor]], r
     return trial
 
 
-def largest_difference(run: Callable[..., list[Array]], trials: list[Trial], *, exact: bool) -> float:
-    """The largest difference from PyTorch in any trial. Raises `Error` if it is too large.
-
-    At a lower precision, where `exact` is false, only results that are mostly noise are refused.
-    """
+def largest_difference(run: Callable[..., list[Array]], trials: list[Trial]) -> float:
+    """The largest difference from PyTorch in any trial. Raises `Error` if it is more than rounding explains."""
     largest = 0.0
     for trial in trials:
         at = f"on {trial.frames} frames"
@@ -157,7 +153,23 @@ def largest_difference(run: Callable[..., list[Array]], trials: list[Trial], *, 
             if own.shape != expected.shape:
                 raise Error(f"{at} it gives the shape {own.shape}, and PyTorch {expected.shape}")
         difference = trial.difference(y)
-        if not (difference <= TOLERANCE or (difference <= 4 * trial.rounding() if exact else trial.resembles(y))):
+        if not (difference <= TOLERANCE or difference <= 4 * trial.rounding()):
             raise Error(f"{at} it differs from PyTorch by {difference:.1e} of the largest value")
         largest = max(largest, difference)
     return largest
+
+
+def relative_error(run: Callable[..., list[Array]], trials: list[Trial]) -> float:
+    """The root mean square of the error, as a share of the standard deviation of PyTorch's result.
+
+    It is taken over all the trials, for the output where it is largest. Scores often share a large offset, which would
+    hide the error if the share were of their size.
+    """
+    sums = np.zeros((4, len(trials[0].expected)))
+    for trial in trials:
+        for index, (expected, errors) in enumerate(trial.errors(run(*trial.inputs))):
+            sums[:, index] += expected.size, expected.sum(), np.square(expected).sum(), np.square(errors).sum()
+    _, mean, power, error = sums / sums[0].clip(min=1)
+    # An output that hardly varies is held to a share of its size instead.
+    variance = np.maximum(power - mean**2, TOLERANCE**2 * power + np.finfo(np.float64).tiny)
+    return float(np.sqrt(error / variance).max())

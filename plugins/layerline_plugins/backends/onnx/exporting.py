@@ -1,7 +1,7 @@
 """A model to an ONNX file that has been compared with PyTorch."""
 
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +14,11 @@ from layerline.files import StrPath, writing_file
 
 from ..session import Session
 from .backend import OnnxRuntimeBackend
-from .comparing import Reference, largest_difference, trials
+from .comparing import Reference, Trial, largest_difference, relative_error, trials
 from .graph import Port
-from .lowering import lowered
-from .metadata import metadata_of
+from .lowering import unrounded
 from .operations.table import Entry
+from .rounding import MOST_ERROR, rounded
 from .session import GraphSession
 
 # Protocol buffers end at 2 GiB. The rest is for the nodes and the metadata.
@@ -27,10 +27,16 @@ MOST_INLINE_BYTES = 2_000_000_000
 
 @attrs.frozen
 class ExportResult:
+    """`difference` is the largest in float32, and the relative error at a lower precision.
+
+    `float_share` is the share of the products, by size, that compute in float32 although their weights are int8.
+    """
+
     files: dict[str, int]
     ports: tuple[Port, ...]
     lengths: int
     difference: float
+    float_share: float
 
 
 class SamplesToInput(torch.nn.Module):
@@ -51,16 +57,20 @@ class SamplesToInput(torch.nn.Module):
         return torch.unflatten(frames, 2, self.fixed).movedim((0, 1), self.places)
 
 
-def export_model(
-    model: Model, path: StrPath, *, precision: str, features: bool, tokens: str | None, overwrite: bool
-) -> ExportResult:
+@contextmanager
+def exported(
+    model: Model, path: StrPath, metadata: dict[str, str], *, precision: str, features: bool, overwrite: bool
+) -> Iterator[ExportResult]:
+    """Write and check the file. It takes the name `path` only if the block ends well."""
     with ExitStack() as stack:
         staged = stack.enter_context(writing_file(path, overwrite=overwrite))
-        metadata = metadata_of(model, tokens, precision)
         operations = OnnxRuntimeBackend.with_plugins(model.architecture.plugins).operations
         program, reference, length_for = (_capture_with_front_end if features else _capture_network)(model, operations)
-        name = "samples" if features else "input"
-        graph = lowered(program, operations, precision, name)
+        graph, float_share = unrounded(program, operations, precision, "samples" if features else "input"), 0.0
+        tried = trials(program, model.report, reference, length_for, torch.clone if features else _rescaler(model))
+        if precision != "fp32":
+            _exact_difference(GraphSession(graph), tried, path)
+            graph, float_share = rounded(graph, precision, tried)
         files, weights = {str(path): staged}, staged.with_name(f"{staged.name}.data")
         if sum(array.nbytes for array in graph.constants.values()) > MOST_INLINE_BYTES:
             # This is entered last, so the weights have their name before the file that refers to them.
@@ -71,21 +81,36 @@ def export_model(
         ports = *graph.inputs, *graph.outputs
         del graph
 
-        tried = trials(program, model.report, reference, length_for)
-        try:
-            if precision != "fp32":
-                largest_difference(GraphSession(lowered(program, operations, "fp32", name)).outputs, tried, exact=True)
-            difference = largest_difference(Session(staged).outputs, tried, exact=precision == "fp32")
-        except Error as error:
+        if precision == "fp32":
+            difference = _exact_difference(Session(staged), tried, path)
+        elif not (difference := relative_error(Session(staged).outputs, tried)) <= MOST_ERROR:
             raise Error(
-                f"nothing was written, since the exported graph is wrong: {error}",
+                f"nothing was written, since at {precision} the results differ from PyTorch's by {difference:.1%}, "
+                f"and the limit is {MOST_ERROR:.0%}",
                 place=path,
-                help="a layer's forward must not branch on a length, since one graph has to serve them all",
-            ) from None
+                help="use --precision bf16, or leave it out" if precision == "int8" else "leave out --precision",
+            )
         sizes = {shown: file.stat().st_size for shown, file in files.items()}
         if len(files) > 1:
             weights.replace(staged_weights)
-    return ExportResult(sizes, ports, len(tried), difference)
+        yield ExportResult(sizes, ports, len(tried), difference, float_share)
+
+
+def _exact_difference(session: Session, tried: list[Trial], path: StrPath) -> float:
+    try:
+        return largest_difference(session.outputs, tried)
+    except Error as error:
+        raise Error(
+            f"nothing was written, since the exported graph is wrong: {error}",
+            place=path,
+            help="a layer's forward must not branch on a length, since one graph has to serve them all",
+        ) from None
+
+
+def _rescaler(model: Model) -> Callable[[torch.Tensor], torch.Tensor]:
+    """Gives standard normal values the mean and the deviation that the model expects, if it standardises its input."""
+    statistics = dict(model.scaling.input.named_buffers()) if model.scaling else {}
+    return (lambda x: x * statistics["deviation"] + statistics["mean"]) if statistics else torch.clone
 
 
 Captured = tuple[Program, Reference, Callable[[int], int]]

@@ -1,5 +1,6 @@
 """A list of ONNX nodes that passes can rewrite, with its constants as NumPy arrays beside it."""
 
+import copy
 import itertools
 from collections import Counter
 from collections.abc import Collection, Hashable, Sequence
@@ -63,6 +64,13 @@ class Graph:
         """The results of `Gather` that hold a convolution's windows, as `(rows, frames, kernel, channels)`."""
         self._known: dict[Hashable, list[str]] = {}
         self._numbers = itertools.count()
+
+    def copy(self) -> "Graph":
+        """A graph that a pass can rewrite without changing this one. The two share their arrays."""
+        graph = copy.copy(self)
+        graph.nodes, graph.outputs, graph.constants = list(self.nodes), list(self.outputs), dict(self.constants)
+        graph._known = dict(self._known)
+        return graph
 
     def fresh(self, stem: str) -> str:
         return next(name for number in self._numbers if (name := f"{stem}_{number}") not in self._port_names)

@@ -20,6 +20,14 @@ NAME = "onnxruntime"
 
 
 def lowered(program: Program, operations: Mapping[str, Entry], precision: str, input_name: str = "input") -> Graph:
+    graph = unrounded(program, operations, precision, input_name)
+    if precision in LOWER_PRECISION:
+        LOWER_PRECISION[precision](graph)
+    return graph
+
+
+def unrounded(program: Program, operations: Mapping[str, Entry], precision: str, input_name: str) -> Graph:
+    """The graph in the form that `precision` needs, with all its weights still in float32."""
     x = program.input
     # A further input or output goes by its path, unless the main ones have that name.
     inputs = {input_name: x} | {_port_name(name, input_name): own for name, own in program.inputs.items()}
@@ -46,8 +54,6 @@ def lowered(program: Program, operations: Mapping[str, Entry], precision: str, i
         graph.add_output(g.tensor(values[y]), _port(name, y, labels))
     graph.prune()
     fold_scales_and_shifts(graph)
-    if precision in LOWER_PRECISION:
-        LOWER_PRECISION[precision](graph)
     return graph
 
 

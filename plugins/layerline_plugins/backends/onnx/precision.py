@@ -1,7 +1,8 @@
 """Passes that trade accuracy for speed or size. They leave alone the features, whose range is far too wide."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
+import attrs
 import numpy as np
 import onnx
 import torch
@@ -11,6 +12,7 @@ from .graph import Graph, OnnxNode, is_large
 # Without VNNI, the processor adds pairs of byte products in 16 bits. With weights up to 64 that cannot overflow, so
 # one file gives the same results everywhere.
 _LARGEST_WEIGHT = 64
+_BLOCK = 32
 _TINY = 1e-30
 _ZERO = np.array(128, np.uint8)
 _WEIGHTS = {"Gather": slice(1), "Gemm": slice(1, 2), "Conv": slice(1, 2)} | dict.fromkeys(
@@ -18,33 +20,62 @@ _WEIGHTS = {"Gather": slice(1), "Gemm": slice(1, 2), "Conv": slice(1, 2)} | dict
 )
 
 
-def quantise_products(graph: Graph) -> None:
-    """Weights become int8 with a scale for each output. Activations become uint8 with a scale for each row."""
-    nodes, producers = graph.nodes, graph.producers()
-    graph.nodes = []
+def products_of(graph: Graph) -> list[OnnxNode]:
+    """The network's products with weights that are large enough to gain from int8."""
+    pairs = ((node, graph.constants.get(node.inputs[1])) for node in graph.nodes if node.op == "Gemm" and node.line)
+    return [
+        node for node, weights in pairs if weights is not None and weights.dtype == np.float32 and is_large(weights)
+    ]
+
+
+def quantise_products(graph: Graph, in_float: Container[str] = ()) -> None:
+    """Run the products on integers. Those whose results are named `in_float` only store their weights as int8."""
+    nodes, producers, products = graph.nodes, graph.producers(), set(products_of(graph))
+    graph.nodes, widened = [], dict[tuple[str, int], str]()
     for node in nodes:
-        weights = graph.constants.get(node.inputs[1]) if node.op == "Gemm" and node.line else None
-        if weights is None or weights.dtype != np.float32 or not is_large(weights):
+        if node not in products:
             graph.nodes.append(node)
-            continue
-        graph.line = node.line
-        matrix = torch.from_numpy(weights) if node.attributes["transB"] else torch.from_numpy(weights).T
-        step = (matrix.abs().amax(1) / _LARGEST_WEIGHT).clamp_min(_TINY)
-        integers = (matrix / step[:, None]).round_().to(torch.int8).T.contiguous()
-        row_steps = graph.add("Mul", _peaks(graph, node.inputs[0], producers), _number(graph, 1 / 127))
-        listed, zero = graph.add("Reshape", row_steps, graph.integers(-1)), graph.constant(_ZERO)
-        zeros = graph.add("Expand", zero, graph.add("Shape", listed))
-        x = graph.add("QuantizeLinear", node.inputs[0], listed, zeros, axis=0)
-        y = graph.add("MatMulInteger", x, graph.constant(integers.numpy()), zero)
-        # ONNX Runtime scales the sums as it makes them, but only by a product that it cannot fold into a constant.
-        steps = graph.add(
-            "Mul", _one_at_run_time(graph), graph.constant(step.numpy() * node.attributes.get("alpha", 1))
-        )
-        y = graph.add("Mul", graph.add("Mul", graph.add("Cast", y, to=onnx.TensorProto.FLOAT), steps), row_steps)
-        graph.nodes.append(
-            OnnxNode("Add" if node.inputs[2:] else "Identity", [y, *node.inputs[2:]], node.outputs, line=node.line)
-        )
+        elif node.outputs[0] in in_float:
+            graph.line, key = node.line, (node.inputs[1], node.attributes["transB"])
+            widened[key] = widened.get(key) or _stored_as_int8(graph, _matrix_of(graph, node))
+            inputs = [node.inputs[0], widened[key], *node.inputs[2:]]
+            graph.nodes.append(attrs.evolve(node, inputs=inputs, attributes=node.attributes | {"transB": 1}))
+        else:
+            add_integer_product(graph, node, producers, node.outputs[0])
     graph.prune()
+
+
+def _matrix_of(graph: Graph, node: OnnxNode) -> torch.Tensor:
+    """A product's weights, with a row for each output."""
+    weights = torch.from_numpy(graph.constants[node.inputs[1]])
+    return weights if node.attributes["transB"] else weights.T
+
+
+def _stored_as_int8(graph: Graph, matrix: torch.Tensor) -> str:
+    """Each block of a row has its own scale. ONNX Runtime widens the weights once, when it loads them."""
+    blocks = matrix.reshape(-1, _BLOCK if matrix.shape[1] % _BLOCK == 0 else matrix.shape[1])
+    steps = (blocks.abs().amax(1, keepdim=True) / 127).clamp_min(_TINY)
+    integers = graph.constant((blocks / steps).round_().to(torch.int8).numpy())
+    widened = graph.add("Mul", graph.add("Cast", integers, to=onnx.TensorProto.FLOAT), graph.constant(steps.numpy()))
+    return graph.add("Reshape", widened, graph.integers(*matrix.shape))
+
+
+def add_integer_product(graph: Graph, node: OnnxNode, producers: dict[str, OnnxNode], output: str) -> None:
+    """Weights become int8 with a scale for each output. Activations become uint8 with a scale for each row."""
+    graph.line, matrix = node.line, _matrix_of(graph, node)
+    step = (matrix.abs().amax(1) / _LARGEST_WEIGHT).clamp_min(_TINY)
+    integers = (matrix / step[:, None]).round_().to(torch.int8).T.contiguous()
+    row_steps = graph.add("Mul", _peaks(graph, node.inputs[0], producers), _number(graph, 1 / 127))
+    listed, zero = graph.add("Reshape", row_steps, graph.integers(-1)), graph.constant(_ZERO)
+    zeros = graph.add("Expand", zero, graph.add("Shape", listed))
+    x = graph.add("QuantizeLinear", node.inputs[0], listed, zeros, axis=0)
+    y = graph.add("MatMulInteger", x, graph.constant(integers.numpy()), zero)
+    # ONNX Runtime scales the sums as it makes them, but only by a product that it cannot fold into a constant.
+    steps = graph.add("Mul", _one_at_run_time(graph), graph.constant(step.numpy() * node.attributes.get("alpha", 1)))
+    y = graph.add("Mul", graph.add("Mul", graph.add("Cast", y, to=onnx.TensorProto.FLOAT), steps), row_steps)
+    graph.nodes.append(
+        OnnxNode("Add" if node.inputs[2:] else "Identity", [y, *node.inputs[2:]], [output], line=node.line)
+    )
 
 
 def _peaks(graph: Graph, name: str, producers: dict[str, OnnxNode]) -> str:

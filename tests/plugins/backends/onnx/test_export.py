@@ -175,6 +175,40 @@ def test_a_lower_precision_makes_a_smaller_file(tmp_path, out, precision, bytes_
     assert (torch.from_numpy(run(out, x)) - model(x)).norm() < 0.05 * model(x).norm()
 
 
+def test_a_product_that_int8_harms_computes_in_float32(tmp_path, out):
+    """One feature dwarfs the others, so a scale for each row fails. A large offset must not hide that."""
+    model = saved(tmp_path / "m", "L 64 64\nL 64 64\n@wide L 64 64\n@deaf L 64 64", input="64,T,B,1")
+    with torch.no_grad():
+        model["wide"].bias[0], model["deaf"].weight[:, 0] = 200, 0
+        model["deaf"].bias += 30
+    model.save(tmp_path / "m", overwrite=True)
+    printed = core_here("export", tmp_path / "m", "-o", out, "--precision", "int8").stdout
+    x = torch.randn(1, 2, 50, 64)
+    assert (torch.from_numpy(run(out, x)) - model(x)).square().mean().sqrt() < 0.05 * model(x).std()
+    assert Counter(node.op_type for node in onnx.load(out).graph.node)["MatMulInteger"] == 3
+    assert "25.0% of the products compute in float32" in printed and out.stat().st_size < 2 * model.report.params
+
+
+@pytest.mark.parametrize("precision", ["int8", "bf16"])
+def test_a_precision_that_is_too_coarse_is_refused(tmp_path, out, precision):
+    model = saved(tmp_path / "m", "@wide L 64 64\n@cancel L 64 64", input="64,T,B,1")
+    with torch.no_grad():
+        model["wide"].bias += 50
+        model["cancel"].bias -= 50 * model["cancel"].weight.sum(1)
+    model.save(tmp_path / "m", overwrite=True)
+    stderr = core_here("export", tmp_path / "m", "-o", out, "--precision", precision, status=1).stderr
+    assert f"at {precision} the results differ from PyTorch's by" in stderr and names_in(tmp_path) == ["m"]
+
+
+def test_a_model_that_standardises_its_input_is_compared_in_that_range(tmp_path, out):
+    model = saved(tmp_path / "m", "L 64 64\nR\nL 64 1", input="64,T,B,1")
+    model.scaling = layerline.Scaling(model.report, (torch.full((64,), 5e4), torch.full((64,), 1e3)))
+    model.save(tmp_path / "m", overwrite=True)
+    core_here("export", tmp_path / "m", "-o", out, "--precision", "int8")
+    x = 5e4 + 1e3 * torch.randn(1, 2, 50, 64)
+    assert (torch.from_numpy(run(out, x)) - model(x)).square().mean().sqrt() < 0.05 * model(x).std()
+
+
 def test_gains_are_folded_and_a_tds_block_copies_twice(tmp_path, out):
     saved(tmp_path / "m", "V -1 NFEAT 1 0\nWN 3 C2 1 4 3 1 1 1\nBN 4 2\nDO 0.1\n" + "TDS 4 3 12 0.1 0 1 0\n" * 3)
     core_here("export", tmp_path / "m", "-o", out)
