@@ -61,6 +61,10 @@ def test_merges_that_do_not_fit_are_refused(tmp_path):
     as_vocabulary_and_merges(folder)
     (folder / "merges.txt").write_text("#version: 0.2\nq q\n")
     assert "merges.txt:2: error: 'q q'" in core_here("import", folder, "-o", tmp_path / "out", status=1).stderr
+    (folder / "merges.txt").write_text("")
+    assert (
+        "merges.txt: error: the file is empty" in core_here("import", folder, "-o", tmp_path / "out", status=1).stderr
+    )
     (folder / "merges.txt").unlink()
     assert "lacks the merges.txt" in core_here("import", folder, "-o", tmp_path / "out", status=1).stderr
 

@@ -65,14 +65,16 @@ def _part(saved: Mapping[str, Any], key: str) -> dict[str, Any]:
 def _merges(folder: Repository, vocabulary: Mapping[str, int]) -> list[str]:
     if (path := folder.find("merges.txt")) is None:
         raise Error("it has vocab.json, and lacks the merges.txt that belongs to it", place=folder.name)
-    merges = []
-    for number, line in enumerate(read_text(path, max_bytes=_MOST_MERGES_BYTES).split("\n"), 1):
+    text, merges = read_text(path, max_bytes=_MOST_MERGES_BYTES), []
+    for number, line in enumerate(text.split("\n"), 1):
         if not (pair := line.split()) or line.startswith("#version"):
             continue
         if len(pair) != 2 or any(token not in vocabulary for token in (*pair, "".join(pair))):
             message = f"{shortened(line)!r} is not a pair of tokens of vocab.json that merge into a third"
             raise Error(message, place=Place(path, number))
         merges.append(" ".join(pair))
+    if not text.strip():
+        raise Error("the file is empty", place=path)
     return merges
 
 

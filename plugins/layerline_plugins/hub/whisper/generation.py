@@ -37,6 +37,7 @@ def decoder_settings(repository: Repository, tokens: list[str] | None) -> dict[s
     start = generation.get("decoder_start_token_id", config.get("decoder_start_token_id", 50257))
     ends = generation.ids("eos_token_id") or config.ids("eos_token_id") or [50256]
     bad_words = _bad_words(generation, ends, classes)
+    is_multilingual = generation.get("is_multilingual", classes >= 51865)
     settings = {
         "start": start,
         "end": ends[0],
@@ -47,10 +48,10 @@ def decoder_settings(repository: Repository, tokens: list[str] | None) -> dict[s
         "forced": _forced(config if generation.raw("forced_decoder_ids") is None else generation, classes),
         "most_tokens": generation.get("max_new_tokens", generation.get("max_length", 0)),
         "beams": generation.get("num_beams", 1),
-        "is_multilingual": generation.get("is_multilingual", classes >= 51865),
+        "is_multilingual": is_multilingual,
         "alignment_heads": generation.get("alignment_heads", [[0]]) if generation.raw("alignment_heads") else [],
     }
-    settings |= _language_and_task(repository, generation, settings["is_multilingual"])
+    settings |= _language_and_task(repository, generation, is_multilingual)
     _check_ids(generation, tokens)
     if generation is not config:
         generation.ignore(_WITHOUT_EFFECT)
@@ -84,7 +85,7 @@ def _are_ids(ids: object, classes: int) -> bool:
 
 
 def _language_and_task(repository: Repository, generation: Config, is_multilingual: bool) -> dict[str, Any]:
-    codes = [name.strip("<|>") for name in generation.get("lang_to_id", dict[str, int]())]
+    codes = sorted(name.strip("<|>") for name in generation.get("lang_to_id", dict[str, int]()))
     known = codes if is_multilingual else ["en"]
     task = generation.raw("task") and generation.choice("task", "", ("transcribe", "translate")[: 1 + is_multilingual])
     saved = generation.raw("language") or ""
