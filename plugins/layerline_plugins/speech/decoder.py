@@ -75,6 +75,11 @@ class Search:
     """Set before the first push: the commonest language in the recording so far."""
     is_endless: bool = False
     """Whether the text never ended. The utterance is then tried again in shorter pieces."""
+    is_full: bool = False
+    """Whether the text has as many tokens as the model allows, though the audio could hold more.
+
+    The piece is then decoded again in halves. If it is too short for that, the text stands.
+    """
     may_end_a_loop: bool = False
     """Whether a text that did end may hold a loop all the same, so that a repetitive one is tried again too."""
     cut_at: int | None = None

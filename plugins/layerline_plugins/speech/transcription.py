@@ -127,7 +127,8 @@ class Transcription:
         text = text_of(words)
         loops = search.is_endless or is_too_long(text, block.end - block.start)
         is_lost = loops or bool(search.cut_at)
-        if (is_lost or (search.may_end_a_loop and is_repetitive(text))) and self._decode_halves(channel, piece):
+        is_doubtful = search.is_full or (search.may_end_a_loop and is_repetitive(text))
+        if (is_lost or is_doubtful) and self._decode_halves(channel, piece):
             return False
         if is_lost:
             self._gaps.append(self._gap(block, None if loops else search.cut_at))

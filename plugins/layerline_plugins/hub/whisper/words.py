@@ -141,7 +141,8 @@ class _Piece(Search):
         )
         if not sentence.tokens or self._is_invented(sentence):
             return []
-        self.language, self.is_endless = sentence.language, sentence.is_endless
+        self.language, self.is_endless = sentence.language, len(sentence.tokens) >= most_tokens
+        self.is_full = sentence.is_endless and not self.is_endless
         return decoder.words(sentence, heard)
 
     def _is_invented(self, sentence: Sentence) -> bool:
