@@ -60,7 +60,8 @@ def staged_folder(final: Path) -> Iterator[Path]:
             match = _UNFINISHED.fullmatch(other.name)
             if match and other != folder and (parent == final or match[1] == final.name[:40]):
                 with suppress(OSError):
-                    if (other / _CONTENT).exists():
+                    # One without content may belong to a save that is about to take its lock.
+                    if (other / _CONTENT).exists() or time.time() - other.stat().st_mtime > _SECONDS_TO_WAIT:
                         with filelock.FileLock(other / _LOCK, timeout=0):
                             pass
                         shutil.rmtree(other)
