@@ -70,8 +70,9 @@ def bar_rows(file: str, text: str) -> Iterator[Row]:
     is_speaker_first = _are_speakers(seconds, thirds)
     header = Header(file, _BAR_COLUMNS[: width + 1], "|")
     for number, (name, *texts) in lines.items():
-        if len(texts) not in (1, 2):
+        if not texts or any(texts[2:]):
             raise RowError("each line must be ID|TEXT or ID|TEXT|NORMALISED TEXT", place=Place(file, number))
+        texts = texts[:2]
         ordered = texts if is_speaker_last or not (texts[-1] or is_speaker_first) else texts[::-1]
         name = name.strip('"')
         stem = Path(name).stem if name.lower().endswith(SOUND_SUFFIXES) else name

@@ -14,6 +14,8 @@ from layerline.text import listed, shortened
 
 from .numerals import Spelling
 
+_ROWS_TO_JUDGE = 2000
+
 
 class RowError(Error, ValueError):
     """A row cannot be read. One that comes from a dataset starts with the file and the line."""
@@ -62,7 +64,7 @@ class Header:
 
     def spelling(self, position: int) -> Spelling:
         if position not in self._spellings:
-            self._spellings[position] = Spelling.of(cells[position] for cells in self.records if position < len(cells))
+            self._spellings[position] = _spelling_in(self.records, position)
         return self._spellings[position]
 
     def decimal_mark(self, position: int, written: str) -> str | None:
@@ -73,9 +75,13 @@ class Header:
 
     @cached_property
     def _common_mark(self) -> str | None:
-        spellings = map(self.spelling, range(len(self.names)))
+        spellings = (_spelling_in(self.records[:_ROWS_TO_JUDGE], position) for position in range(len(self.names)))
         marks = {mark for spelling in spellings if spelling.is_numeric for mark in spelling.marks}
         return marks.pop() if len(marks) == 1 else None
+
+
+def _spelling_in(records: Iterable[Sequence[Any]], position: int) -> Spelling:
+    return Spelling.of(cells[position] for cells in records if position < len(cells))
 
 
 class Row(Mapping[str, Any]):

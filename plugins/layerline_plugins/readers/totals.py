@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from decimal import Decimal
+from enum import IntEnum
 from itertools import accumulate
 
 from .numerals import numeral_in
@@ -14,12 +15,19 @@ _SUMS = (
     "totaal|suma|soma|summa|totalt|razem|celkem|toplam|yhteensä|итого|всего|合计|总计|合計|總計|総計|합계"
 )
 _MEANS = "average|avg|mean|mittelwert|durchschnitt|moyenne|promedio|gemiddelde"
-_WORD = re.compile(rf"\b(?:{_SUMS}|({_MEANS}))\b", re.IGNORECASE)
+_WORD = re.compile(rf"(?=[^\W\d])\b(?:{_SUMS}|({_MEANS}))\b", re.IGNORECASE)
 _PLAIN_LABEL = re.compile(rf"\W*(?:grand )?(?:{_SUMS})\W*", re.IGNORECASE)
 _MOST_WORDS = 4
 _ZERO = Decimal(0)
 # With fewer rows than this, an ordinary last row may be their sum by chance.
 _ROWS_WITHOUT_LABEL = 8
+
+
+class _Evidence(IntEnum):
+    NONE = 0
+    WEAK = 1
+    """The numbers agree, as small ones may by chance."""
+    STRONG = 2
 
 
 def totals_among(rows: Sequence[Row]) -> list[Row]:
@@ -31,17 +39,22 @@ def totals_among(rows: Sequence[Row]) -> list[Row]:
     if not labels or len(labels) == len(rows):
         return []
     table = _Table(rows, [row for index, row in enumerate(rows) if index not in labels])
-    verdicts, start = defaultdict(list), 0
+    groups, start = defaultdict(list), 0
     for number, (index, (position, label)) in enumerate(labels.items()):
-        end = index - number
+        row, end, is_plain = rows[index], index - number, _PLAIN_LABEL.fullmatch(label)
         spans = [(start, end), (0, end), (0, len(table.data))]
-        is_total = any(table.adds_up(rows[index], label, *span) for span in spans)
-        if not is_total and end == len(table.data) and _PLAIN_LABEL.fullmatch(label):
-            is_total = table.stands_out(rows[index], position)
-        verdicts[position, label].append((index, is_total))
+        evidence = max(table.evidence(row, label, *span) for span in spans)
+        if is_plain and end == len(table.data) and table.stands_out(row, position):
+            evidence = _Evidence.STRONG
+        groups[position, label if is_plain else ""].append((index, evidence))
         start = end
-    # A label that any ordinary row has is a category.
-    return [rows[i] for group in verdicts.values() if all(is_total for _, is_total in group) for i, _ in group]
+    # Where an ordinary row has such a label too, the label is a category or running text.
+    return [
+        rows[index]
+        for group in groups.values()
+        if all(evidence for _, evidence in group) and any(evidence is _Evidence.STRONG for _, evidence in group)
+        for index, _ in group
+    ]
 
 
 def _label_of(row: Row) -> tuple[int, str] | None:
@@ -58,9 +71,13 @@ def _may_be_a_footer(rows: Sequence[Row]) -> bool:
     """A quick test that spares most tables the adding up: the last row has a number far above those before it."""
     for position in range(len(rows[-1].cells)):
         last, *others = (_value(row, position) or _ZERO for row in rows[: -_ROWS_WITHOUT_LABEL - 1 : -1])
-        if abs(last) >= abs(sum(others, _ZERO)) > 0:
+        if _has_many_digits(last) and abs(last) >= sum(map(abs, others), _ZERO) > 0:
             return True
     return False
+
+
+def _has_many_digits(value: Decimal) -> bool:
+    return len(value.as_tuple().digits) >= 3
 
 
 def _cell(row: Row, position: int) -> str:
@@ -83,24 +100,32 @@ class _Table:
         self._counts = {p: [0, *accumulate(map(bool, values), int.__add__)] for p, values in numeric.items()}
         self._largest = {p: max(abs(value or _ZERO) for value in values) for p, values in numeric.items()}
 
-    def adds_up(self, row: Row, label: str, start: int, end: int) -> bool:
+    def evidence(self, row: Row, label: str, start: int, end: int) -> _Evidence:
         """Whether the row's numbers are the sums or the means of the data from `start` to `end`."""
         values = {p: value for p in self._sums if (value := _value(row, p)) is not None}
-        sums = means = 0
+        sums, means = set(), set()
         for position, value in values.items():
+            if self._counts[position][end] - self._counts[position][start] < 2:
+                continue
             total = self._sums[position][end] - self._sums[position][start]
-            if self._counts[position][end] - self._counts[position][start] >= 2:
-                # The cells may have been rounded after they were added up.
-                step = Decimal(1).scaleb(int(value.as_tuple().exponent))
-                noise = min(step * (end - start) / 2, abs(total) / 1000) + abs(total) / 10**9
-                sums += abs(value - total) <= noise
-                means += abs(value - total / (end - start)) <= step / 2 + noise / (end - start)
+            # The cells may have been rounded after they were added up.
+            step = Decimal(1).scaleb(int(value.as_tuple().exponent))
+            noise = min(step * (end - start) / 2, abs(total) / 1000) + abs(total) / 10**9
+            if abs(value - total) <= noise:
+                sums.add(position)
+            elif abs(value - total / (end - start)) <= step / 2 + noise / (end - start):
+                means.add(position)
         if not label:
             has_gap = any(not _cell(row, position) for position in self._positions)
-            return sums >= 2 - has_gap and sums + means >= len(values) - 1
-        if (word := _WORD.search(label)) and word[1]:
-            return end == len(self.data) and means == len(values) > 0
-        return sums > 0 and 2 * (sums + means) >= len(values)
+            agrees = len(sums) >= (1 if has_gap else 2) and len(sums | means) >= len(values) - 1
+        elif (word := _WORD.search(label)) and word[1]:
+            agrees, sums = end == len(self.data) and len(means) == len(values) > 0, means
+        else:
+            agrees = bool(sums) and 2 * len(sums | means) >= len(values)
+        if not agrees:
+            return _Evidence.NONE
+        is_strong = any(_has_many_digits(values[p]) or (label and abs(values[p]) > self._largest[p]) for p in sums)
+        return _Evidence.STRONG if is_strong else _Evidence.WEAK
 
     def stands_out(self, row: Row, label_position: int) -> bool:
         """Whether a last row that is called Total is unlike the data, though its sums are out of date."""

@@ -9,7 +9,9 @@ from layerline import Error, Model, device_of
 from layerline.files import StrPath
 
 from ..readers import Row, RowError, table_in
+from .data_errors import DataErrors
 from .examples import Example
+from .inputs import UNKNOWN
 from .labels import Cell
 from .loss import Loss
 from .numbers import Numbers
@@ -30,6 +32,8 @@ def predictions(model: Model, tasks: TaskBuilder, path: StrPath) -> Iterator[tup
     task = tasks.build(rows, [], model.tokens, model)
     task.labels.by_frame |= bool(model.settings.get("columns", {}).get(BY_FRAME))
     loss = tasks.criterion.learned_loss(model, len(task.labels.classes), task.labels.blank)
+    notes, vocabulary = DataErrors(), task.inputs.vocabulary or []
+    unknown = vocabulary.index(UNKNOWN) if UNKNOWN in vocabulary else None
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         some = rows[start : start + _ROWS_AT_ONCE]
         inputs = [_input(model, task, row) for row in some]
@@ -37,6 +41,10 @@ def predictions(model: Model, tasks: TaskBuilder, path: StrPath) -> Iterator[tup
         outputs = _outputs(model, [_laid_out(model, task, x) for x in inputs if not isinstance(x, Error)])
         for row, x in zip(some, inputs, strict=True):
             yield row, x if isinstance(x, Error) else _prediction(task, row, next(outputs), loss)
+            if unknown is not None and not isinstance(x, Error) and (x == unknown).all():
+                advice = "the prediction is the model's guess for any such text"
+                notes.add(UNKNOWN, row, "training has seen nothing of this text", advice, fatal=False)
+    notes.report()
 
 
 def _prediction(task: Task, row: Row, y: torch.Tensor, loss: Loss) -> Prediction:

@@ -102,6 +102,8 @@ LONG = "".join(f"r{n},{n},{n * n}\n" for n in range(1, 11))
         (DATA + "Total,3,25\n", []),
         ("Total,5,1\n" + DATA + "Total,7,60.75\n", []),
         (DATA + "average,3,25\n", []),
+        ("bad,1,\ndull,1,\ntotal mess,2,\nfine,5,\n", []),
+        ("bad,1,\nfine,5,\nan average film,3,\n", []),
         (DATA + "d,7,60.75\n", []),
         (LONG + "r11,55,121\n", []),
     ],

@@ -67,6 +67,7 @@ def test_a_missing_clip_is_named_where_it_belongs(work):
     [
         'a1|He said 1|He said one\na2|"Go, now|\n',
         '\ufeffa1|He said one\r\n\r\na2 | "Go, now\r\n',
+        'a1|He said 1|He said one|\na2|"Go, now|"Go, now|\n',
         'wavs/a1.wav|ann|He said one\nwavs/a2.wav|ann|"Go, now\n',
         'wavs/a1.wav|He said one|0\nwavs/a2.wav|"Go, now|1\n',
     ],

@@ -116,3 +116,5 @@ def test_words_are_known_in_any_letter_case(work, unit):
     work.write("new.csv", "review\nso good\nso Awful\nSO GOOD\nSO AWFUL\n" + others)
     results = [(row["prediction"], row["confidence"]) for row in predicted("new.csv")]
     assert [kind for kind, _ in results[:2]] == ["yes", "no"] and results == results[:2] * 3
+    work.write("new.csv", "review\nso good\nxyz\n")
+    assert "new.csv:3: warning: training has seen nothing" in core_here("predict", "run/last", "new.csv").stderr
