@@ -35,6 +35,7 @@ from .language.architecture import Architecture
 from .language.definitions import keywords_from
 from .model.block import Block
 from .model.changes import Changes, RebuildNote
+from .model.dependencies import depend_on
 from .model.saved import Importer, ImportNote, Saved
 from .registry.entry import Entry
 from .registry.hooks import hookimpl, hookspec, require_interface
@@ -177,6 +178,7 @@ __all__ = [
     "compile",
     "cpu_count",
     "default_plugins",
+    "depend_on",
     "describe",
     "device_of",
     "evaluating",

@@ -1,8 +1,10 @@
 """The compiled program of one saved model: found in the cache, or put there."""
 
+import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,12 +15,13 @@ from ..capturing.formulas import Formula, unflattened
 from ..errors import Error, InputError
 from ..extras import missing_among
 from ..files import StrPath
+from ..model.dependencies import reporting_dependencies
 from ..model.saved import ImportNote
 from ..model.sources import MODEL_FILES, files_of
 from ..registry.plugins import default_plugins
 from ..staging import version_of
 from .digests import digest_of, file_digest, remembered_digest
-from .environment import code_stamps, environment_of, is_unchanged
+from .environment import are_still_found_at, code_stamps, environment_of, is_unchanged, module_origins
 from .folder import CacheEntry, CacheFolder
 from .snapshot import Snapshot
 from .stored import StoredProgram
@@ -30,6 +33,8 @@ if TYPE_CHECKING:
 
 Rows = Callable[[NDArray[np.float32]], NDArray[Any] | None]
 """One signal `(N,)` to the model's output `(T', NLABEL)`, or to None if the program does not suit its length."""
+_Dependencies = dict[str, str | None]
+"""The digest of each file that an importer looked for, or None if it was absent."""
 
 
 class _ChangedError(Error):
@@ -47,10 +52,13 @@ class ModelCache:
         self._name, self._path, self._backend, self._precision = str(path), Path(path), backend, precision
         self._plugins, self._folder = default_plugins(), CacheFolder.of_user()
         self._kind = self._stored_kind() if self._folder.limit else None
-        environment = self._kind and environment_of(self._plugins)
+        environment = self._kind and environment_of(self._plugins, self._folder.notes)
         self._context = [backend, precision, options, environment] if environment else None
         self._is_writable = bool(self._context) and self._folder.create()
         self._snapshot = Snapshot(self._path) if self._context else None
+        self._base = Path()
+        """The folder of the first of the files. Further dependencies are named from there, so a copy shares them."""
+        self._dependencies: _Dependencies = {}
         self._files = self._digests() if self._context else None
         self._entry: CacheEntry | None = None
         self._contents: dict[str, Any] = {}
@@ -80,8 +88,14 @@ class ModelCache:
             yield
             return
         version = version_of(self._path, MODEL_FILES)
+        looked_at: dict[Path, str | None] = {}
+
+        def note(path: Path) -> None:
+            if (path := path.parent.resolve() / path.name) not in looked_at:
+                looked_at[path] = self._digest_of(path)
+
         try:
-            with warnings.catch_warnings(record=True, action="always") as caught:
+            with warnings.catch_warnings(record=True, action="always") as caught, reporting_dependencies(note):
                 yield
         finally:
             for own in () if self._contents else caught:
@@ -91,6 +105,8 @@ class ModelCache:
         # Loading may fetch files, but none may change meanwhile.
         self._has_loaded = self._files is not None and before.items() <= self._files.items()
         self._has_loaded &= version == version_of(self._path, MODEL_FILES)
+        self._dependencies = {os.path.relpath(path, self._base): digest for path, digest in looked_at.items()}
+        self._has_loaded &= self._still_holds(self._contents.get("dependencies", self._dependencies), self._digest_of)
         if self._contents and not self._has_loaded:
             raise _ChangedError("the model has changed since it was opened; start again", place=self._path)
         self._is_writable &= self._has_loaded
@@ -145,6 +161,7 @@ class ModelCache:
                     program = None
                 if code := code_stamps(self._plugins.created):
                     contents = {**about, "program": program, "facts": facts, "notes": notes, "code": code}
+                    contents |= {"dependencies": self._dependencies, "origins": module_origins()}
                     entry = self._folder.publish(staged, self._key, contents)
                     if published := entry.contents():
                         self._entry, self._contents = entry, published
@@ -164,20 +181,35 @@ class ModelCache:
 
     def _digests(self) -> dict[str, str] | None:
         try:
-            files = files_of(self._path, self._plugins)
+            if files := files_of(self._path, self._plugins):
+                self._base = next(iter(files.values())).parent.resolve()
             return (
                 None if files is None else {n: remembered_digest(own, self._folder.notes) for n, own in files.items()}
             )
         except (Error, OSError):
             return None
 
+    def _digest_of(self, path: Path) -> str | None:
+        try:
+            return remembered_digest(path, self._folder.notes) if path.is_file() else None
+        except OSError:
+            return "unreadable"
+
+    def _still_holds(self, dependencies: _Dependencies, current: Callable[[Path], str | None]) -> bool:
+        return all(current(self._base / name) == digest for name, digest in dependencies.items())
+
     def _find(self) -> bool:
+        """Entries with one key may differ in their dependencies, as those of two fine-tunings of one model do."""
+        current = cache(self._digest_of)
         for entry in self._folder.entries(self._key):
-            if not self._entry and (contents := entry.contents()) and is_unchanged(contents["code"]):
-                self._entry, self._contents = entry, contents
-                entry.mark_used()
-            else:
+            if not (contents := entry.contents()):
                 entry.remove()
+            elif self._still_holds(contents["dependencies"], current):
+                if self._entry or not (is_unchanged(contents["code"]) and are_still_found_at(contents["origins"])):
+                    entry.remove()
+                else:
+                    self._entry, self._contents = entry, contents
+                    entry.mark_used()
         return self._entry is not None
 
 

@@ -52,7 +52,10 @@ class Importer(ABC):
         return None
 
     def files(self, path: Path) -> dict[str, Path] | None:
-        """Every file that `read` may open, each under a name for its role. With None, the model is never cached."""
+        """The files that decide the model, each under a name for its role. With None, the model is never cached.
+
+        `read` may add others as it goes, through `layerline.depend_on`.
+        """
         return None
 
     def fetched_files(self, name: str) -> dict[str, Path] | None:

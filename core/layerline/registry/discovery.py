@@ -58,7 +58,7 @@ class Discovery:
         try:
             # Whatever a plugin prints must not end up in a command's JSON.
             with recording(record, "importing it raised"), redirect_stdout(sys.stderr):
-                self._loaded[record] = point.load()
+                self._loaded[record], record.module = point.load(), point.module
                 if not _is_being_imported(_spec_of(sys.modules.get(point.module))):
                     self._complete.add(record)
         finally:

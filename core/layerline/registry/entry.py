@@ -18,6 +18,8 @@ class Plugin:
     version: str | None = None
     disabled: bool = False
     errors: list[str] = attrs.field(factory=list)
+    module: str | None = attrs.field(default=None, kw_only=True)
+    """The module that its entry point names, once that has been imported."""
 
     @property
     def error(self) -> str | None:

@@ -6,10 +6,13 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
+from safetensors.torch import save_file
 
-from support import SHARED, core, core_here, needs_shared
+import layerline
+from support import SHARED, core, core_here, needs_shared, write_distribution
 
 pytest.importorskip("onnxruntime")
 pytestmark = pytest.mark.slow
@@ -83,6 +86,112 @@ def test_an_entry_is_stale_once_code_that_made_it_has_changed(model, tmp_path, m
     (tmp_path / "code" / "sitecustomize.py").write_text("# another version\n")
     assert run_and_imports("transcribe", model, "one.wav") == ("one\tabc ba\n", True)
     assert len(entries()) == 1
+
+
+SHIFT = """
+import pathlib, attrs, layerline
+
+@attrs.frozen
+class Shift(layerline.Pointwise):
+    token = "SHIFT"
+
+    def build(self):
+        import shift_maths
+
+        return shift_maths.Shift(int(pathlib.Path(__file__).with_name("steps.txt").read_text()))
+
+@layerline.hookimpl
+def layerline_layers():
+    return [Shift]
+"""
+SHIFT_MATHS = """
+import torch
+
+class Shift(torch.nn.Module):
+    def __init__(self, steps):
+        super().__init__()
+        self.steps = steps + {more}
+
+    def forward(self, x):
+        return torch.cat([x[..., :1], x[..., 1:4].roll(self.steps, 3), x[..., 4:]], 3)
+"""
+
+
+def write_shift(folder, steps=0, more=0):
+    """A plugin that turns a into b, b into c and c into a, as often as its data and a module beside it say."""
+    write_distribution(folder, "shift", SHIFT)
+    (folder / "layerline_shift").mkdir()
+    (folder / "layerline_shift.py").rename(folder / "layerline_shift" / "__init__.py")
+    (folder / "layerline_shift" / "steps.txt").write_text(str(steps))
+    (folder / "shift_maths.py").write_text(SHIFT_MATHS.format(more=more))
+    return folder
+
+
+@pytest.mark.parametrize("change", ["elsewhere", "in place"])
+def test_another_copy_of_a_plugin_with_the_same_version_is_compiled_anew(model, tmp_path, monkeypatch, change):
+    with (model / "network.arch").open("a") as file:
+        file.write("SHIFT\n")
+    monkeypatch.setenv("PYTHONPATH", str(write_shift(tmp_path / "first")), os.pathsep)
+    runs = [run_and_imports("transcribe", model, "one.wav") for _ in range(2)]
+    assert runs == [("one\tabc ba\n", True), ("one\tabc ba\n", False)]
+    if change == "elsewhere":
+        monkeypatch.setenv("PYTHONPATH", str(write_shift(tmp_path / "second", more=1)), os.pathsep)
+    else:
+        (tmp_path / "first" / "layerline_shift" / "steps.txt").write_text("1")
+    assert core("transcribe", model, "one.wav").stdout == "one\tbca cb\n"
+
+
+@pytest.fixture
+def published(cache, tones, tmp_path):
+    """A Trainer's checkpoint, and a function that gives its words with their times."""
+    pytest.importorskip("hub_models", reason="needs transformers").wav2vec2(folder := tmp_path / "run" / "checkpoint-5")
+    tones.write(tmp_path / "one.wav", "abc ba")
+
+    def words(*flags, status=0):
+        result = core_here("transcribe", folder, "one.wav", "--segmenter=none", "--timestamps", *flags, status=status)
+        return result.stderr if status else result.stdout
+
+    return folder, words
+
+
+def test_files_that_the_importer_does_not_read_compile_nothing(published):
+    folder, words = published
+    expected = words()
+    (folder / "results").mkdir()
+    for name in "out.json", "results/one.txt", "optimizer.pt", "pytorch_model.bin", "../vocab.json":
+        (folder / name).write_text("{}")
+    shutil.copytree(folder, copy := folder.with_name("checkpoint-6"))
+    assert run_and_imports("transcribe", copy, "one.wav", "--segmenter=none", "--timestamps") == (expected, False)
+    assert len(entries()) == 1
+
+
+def test_the_cache_follows_each_file_that_the_importer_reads_or_looks_for(published):
+    folder, words = published
+    for name in "vocab.json", "tokenizer_config.json":
+        (folder / name).rename(folder.parent / name)
+    seen = [words()]
+
+    def swap_tokens(source, target):
+        ids = json.loads(source.read_text())
+        letters = [token for token in ids if token.isalpha()]
+        target.write_text(
+            json.dumps(ids | {a: ids[b] for a, b in zip(letters, letters[1:] + letters[:1], strict=True)})
+        )
+
+    def change_weights():
+        weights = layerline.read_weights(folder / "model.safetensors")
+        save_file({name: -x if name == "lm_head.weight" else x for name, x in weights.items()}, "new.safetensors")
+        Path("new.safetensors").replace(folder / "model.safetensors")
+
+    above = folder.parent / "vocab.json"
+    for change in lambda: swap_tokens(above, above), lambda: swap_tokens(above, folder / "vocab.json"), change_weights:
+        change()
+        assert words() == words("--backend=torch") not in seen
+        seen.append(words())
+    (folder / "adapter_config.json").write_text("{}")
+    assert "adapter" in words(status=1)
+    (folder / "adapter_config.json").unlink()
+    assert words() == seen[-1] and len(entries()) == 4
 
 
 def test_processes_can_fill_one_cache_at_once(model):
