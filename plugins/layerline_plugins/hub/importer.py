@@ -9,7 +9,7 @@ from layerline.text import listed, shortened
 
 from .config import CONFIG
 from .remote import PREFIX, RemoteRepository
-from .repository import Repository, files_in, shared_files
+from .repository import Repository, config_file
 
 _ADAPTER = "adapter_config.json"
 
@@ -21,12 +21,11 @@ class HubImporter(Importer):
         return (folder / CONFIG).is_file() or (folder / _ADAPTER).is_file()
 
     def files(self, path: Path) -> dict[str, Path] | None:
-        files = files_in(path)
-        return files and files | shared_files(path)
+        return config_file(path)
 
     def fetched_files(self, name: str) -> dict[str, Path] | None:
         config = RemoteRepository(name, None).find(CONFIG) if name.lower().startswith(PREFIX) else None
-        return files_in(config.parent) if config else None
+        return config_file(config.parent) if config else None
 
     def read(self, path: Path, dialect: str | None, plugins: Plugins) -> Saved:
         return _read(Repository(path, self.language), plugins)

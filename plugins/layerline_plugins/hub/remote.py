@@ -3,7 +3,7 @@
 import errno
 from pathlib import Path
 
-from layerline import Error, describe, import_extra
+from layerline import Error, depend_on, describe, import_extra
 from layerline.text import shortened
 
 from .repository import Repository
@@ -19,6 +19,7 @@ class RemoteRepository(Repository):
         self._id, _, revision = name[len(PREFIX) :].partition("@")
         self._revision = revision or None
         self._is_pinned = False
+        self._snapshot: Path | None = None
         self._unreachable: Exception | None = None
 
     def find(self, *names: str, optional: bool = False) -> Path | None:
@@ -39,6 +40,9 @@ class RemoteRepository(Repository):
                 pass
             except Exception as error:
                 raise self._failure(name, error) from None
+            finally:
+                if self._snapshot:
+                    depend_on(self._snapshot / name)
         if unknown and self._unreachable and not optional:
             raise self._unreachable_error(unknown[0], self._unreachable)
         return None
@@ -47,7 +51,7 @@ class RemoteRepository(Repository):
         only_cache = bool(self._unreachable)
         path = Path(self._hub.hf_hub_download(self._id, name, revision=self._revision, local_files_only=only_cache))
         # All further files come from the commit of the first, and those in the cache then need no request.
-        self._revision, self._is_pinned = path.parent.name, True
+        self._revision, self._is_pinned, self._snapshot = path.parent.name, True, path.parent
         return path
 
     def _is_known_to_be_absent(self, name: str) -> bool:

@@ -1,7 +1,6 @@
 """The files of a model that transformers saved."""
 
 import json
-import os
 import re
 from functools import cached_property
 from pathlib import Path
@@ -22,26 +21,11 @@ _VOCABULARIES = ("tokenizer.json", "vocab.json")
 _TOKENIZER_FILES = ("merges.txt", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")
 _PROCESSOR, _PREPROCESSOR = "processor_config.json", "preprocessor_config.json"
 _MOST_JSON_BYTES = 2**27
-_MOST_FILES = 5000
 
 
-def files_in(folder: Path) -> dict[str, Path] | None:
-    """All the files that a family might read, in and below the folder, or None if there are too many to look at."""
-    files: dict[str, Path] = {}
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        paths = (Path(parent, name) for name in names if not name.startswith("."))
-        files |= {path.relative_to(folder).as_posix(): path for path in paths if path.is_file()}
-        if len(files) > _MOST_FILES:
-            return None
-    return files
-
-
-def shared_files(folder: Path) -> dict[str, Path]:
-    """The files of the folder above that may be read for a Trainer's checkpoint."""
-    run = _run_folder(folder)
-    names = CONFIG, *_VOCABULARIES, *_TOKENIZER_FILES, _PROCESSOR, _PREPROCESSOR
-    return {f"../{name}": run / name for name in names if run and (run / name).is_file()}
+def config_file(folder: Path) -> dict[str, Path]:
+    """The one file that every model has, by its role. `find` tells the cache of all others."""
+    return {"checkpoint's config" if _run_folder(folder) else "config": folder / CONFIG}
 
 
 def _run_folder(folder: Path) -> Path | None:
@@ -59,7 +43,11 @@ class Repository:
 
     def find(self, *names: str, optional: bool = False) -> Path | None:
         """The first of these files that there is. An `optional` one counts as absent if the Hub cannot be asked."""
-        return next((path for name in names if (path := Path(self.name, name)).is_file()), None)
+        for path in (Path(self.name, name) for name in names):
+            layerline.depend_on(path)
+            if path.is_file():
+                return path
+        return None
 
     @cached_property
     def config(self) -> Config:

@@ -155,8 +155,7 @@ def _as_scored(transcript: Transcript) -> Transcript:
     """The words that a decoder lost count as errors, since leaving the recording out would flatter the model."""
     if not transcript.is_partial:
         return transcript
-    cause = str(transcript.error).partition("\n")[0].rpartition("error: ")[2]
-    layerline.warn(f"in {transcript.id}, {cause}; its words count as errors")
+    layerline.warn(f"the decoder gives no text for a part of {transcript.id}, whose words count as errors")
     return attrs.evolve(transcript, error=None)
 
 

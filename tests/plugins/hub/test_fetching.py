@@ -7,7 +7,9 @@ import subprocess
 import sys
 import threading
 
+import numpy as np
 import pytest
+import soundfile
 
 import hub_models
 import layerline
@@ -130,3 +132,14 @@ def test_a_mirror_that_answers_a_plain_404_for_missing_files(hub):
     core("import", "hf:mirror/model", "-o", "model")
     assert ("GET", "model.safetensors") in hub.requests
     assert "no model of this name" in core("import", "hf:mirror/other", "-o", "other", status=1).stderr
+
+
+def test_another_fetched_file_compiles_nothing(hub, tmp_path):
+    pytest.importorskip("onnxruntime")
+    soundfile.write("a.wav", np.sin(np.arange(8000) / 5), 16000)
+    env = {"LAYERLINE_CACHE": str(tmp_path / "compiled"), "LAYERLINE_CACHE_GB": "1"}
+    first = core("transcribe", "hf:lab/small", "a.wav", "--segmenter=none", env=env).stdout
+    (snapshot,) = (tmp_path / "cache").glob(f"**/snapshots/{COMMIT}")
+    (snapshot / "README.md").write_text("fetched by another program")
+    assert core("transcribe", "hf:lab/small", "a.wav", "--segmenter=none", env=env).stdout == first
+    assert "1 compiled model" in core("cache", env=env).stdout
