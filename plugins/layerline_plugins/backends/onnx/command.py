@@ -1,6 +1,7 @@
 """`core export`."""
 
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -31,6 +32,12 @@ if TYPE_CHECKING:
 @click.option(
     "--input", metavar="SIZES", help="The input's shape in axis order; T and B are free.  [default: T,NFEAT,1,B]"
 )
+@click.option(
+    "--max-error",
+    type=click.FloatRange(0, min_open=True),
+    metavar="PERCENT",
+    help="The error that a lower precision may have. More lets more of int8 run on integers.  [default: 10]",
+)
 @click.option("--encoder", "of_encoder", is_flag=True, help="Export only the encoder of a model with a decoder.")
 @click.option("--decoder", "of_decoder", is_flag=True, help="Export only the decoder.")
 @click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")
@@ -42,6 +49,7 @@ def export(
     tokens: str | None,
     dialect: str | None,
     input: str | None,
+    max_error: float | None,
     of_encoder: bool,
     of_decoder: bool,
     overwrite: bool,
@@ -77,11 +85,10 @@ def export(
     if loaded.decoder and not (of_encoder or of_decoder):
         metadata["decoder_file"] = Path(decoder_output).name
         parts.append((loaded.decoder, decoder_output, metadata_of(loaded.decoder, None, precision), False))
+    export_part = partial(exported, precision=precision, most_error=max_error and max_error / 100, overwrite=overwrite)
     with ExitStack() as stack:
         results = [
-            stack.enter_context(
-                exported(part, path, entries, precision=precision, features=takes_samples, overwrite=overwrite)
-            )
+            stack.enter_context(export_part(part, path, entries, features=takes_samples))
             for part, path, entries, takes_samples in parts
         ]
     for result in results:

@@ -59,7 +59,14 @@ class SamplesToInput(torch.nn.Module):
 
 @contextmanager
 def exported(
-    model: Model, path: StrPath, metadata: dict[str, str], *, precision: str, features: bool, overwrite: bool
+    model: Model,
+    path: StrPath,
+    metadata: dict[str, str],
+    *,
+    precision: str,
+    most_error: float | None,
+    features: bool,
+    overwrite: bool,
 ) -> Iterator[ExportResult]:
     """Write and check the file. It takes the name `path` only if the block ends well."""
     with ExitStack() as stack:
@@ -70,7 +77,7 @@ def exported(
         tried = trials(program, model.report, reference, length_for, torch.clone if features else _rescaler(model))
         if precision != "fp32":
             _exact_difference(GraphSession(graph), tried, path)
-            graph, float_share = rounded(graph, precision, tried)
+            graph, float_share = rounded(graph, precision, tried, most_error)
         files, weights = {str(path): staged}, staged.with_name(f"{staged.name}.data")
         if sum(array.nbytes for array in graph.constants.values()) > MOST_INLINE_BYTES:
             # This is entered last, so the weights have their name before the file that refers to them.
@@ -81,12 +88,13 @@ def exported(
         ports = *graph.inputs, *graph.outputs
         del graph
 
+        limit = most_error or MOST_ERROR
         if precision == "fp32":
             difference = _exact_difference(Session(staged), tried, path)
-        elif not (difference := relative_error(Session(staged).outputs, tried)) <= MOST_ERROR:
+        elif not (difference := relative_error(Session(staged).outputs, tried)) <= limit:
             raise Error(
                 f"nothing was written, since at {precision} the results differ from PyTorch's by {difference:.1%}, "
-                f"and the limit is {MOST_ERROR:.0%}",
+                f"and the limit is {100 * limit:g}%",
                 place=path,
                 help="use --precision bf16, or leave it out" if precision == "int8" else "leave out --precision",
             )

@@ -9,20 +9,25 @@ from .graph import Graph, OnnxNode, Port
 from .precision import LOWER_PRECISION, add_integer_product, products_of, quantise_products
 from .session import GraphSession
 
-MOST_ERROR = 0.05
+# On random inputs, speech models show about twice the error that they have on speech.
+MOST_ERROR, _USUAL_AIM = 0.1, 0.04
 # The search for a mix of precisions runs on some of the trials, so it aims below the limit that all must keep.
-_AIM, _TRIALS_IN_SEARCH = 0.04, 24
+_SHARE_OF_LIMIT, _TRIALS_IN_SEARCH = 0.8, 24
 
 
-def rounded(graph: Graph, precision: str, trials: list[Trial]) -> tuple[Graph, float]:
-    """The graph at a lower precision, and the share of its products, by size, that must compute in float32."""
+def rounded(graph: Graph, precision: str, trials: list[Trial], most_error: float | None) -> tuple[Graph, float]:
+    """The graph at a lower precision, and the share of its products, by size, that must compute in float32.
+
+    `most_error` is the user's own limit, which may be used up for speed.
+    """
     if precision == "int8" and products_of(graph):
-        return _mixed_with_int8(graph, trials[:: -(-len(trials) // _TRIALS_IN_SEARCH)])
+        aim = _USUAL_AIM if most_error is None else _SHARE_OF_LIMIT * most_error
+        return _mixed_with_int8(graph, trials[:: -(-len(trials) // _TRIALS_IN_SEARCH)], aim)
     LOWER_PRECISION[precision](graph)
     return graph, 0
 
 
-def _mixed_with_int8(graph: Graph, trials: list[Trial]) -> tuple[Graph, float]:
+def _mixed_with_int8(graph: Graph, trials: list[Trial], aim: float) -> tuple[Graph, float]:
     """The products that integers harm most compute in float32, and as few of them as will do."""
 
     def mixed(in_float: list[OnnxNode]) -> Graph:
@@ -30,7 +35,7 @@ def _mixed_with_int8(graph: Graph, trials: list[Trial]) -> tuple[Graph, float]:
         return copy
 
     def is_close(in_float: list[OnnxNode]) -> bool:
-        return relative_error(GraphSession(mixed(in_float)).outputs, trials) <= _AIM
+        return relative_error(GraphSession(mixed(in_float)).outputs, trials) <= aim
 
     if is_close([]):
         return mixed([]), 0

@@ -187,14 +187,18 @@ def test_a_product_that_int8_harms_computes_in_float32(tmp_path, out):
     assert (torch.from_numpy(run(out, x)) - model(x)).square().mean().sqrt() < 0.05 * model(x).std()
     assert Counter(node.op_type for node in onnx.load(out).graph.node)["MatMulInteger"] == 3
     assert "25.0% of the products compute in float32" in printed and out.stat().st_size < 2 * model.report.params
+    again = ["export", tmp_path / "m", "-o", out, "--precision=int8", "--overwrite"]
+    assert "and the limit is 0.1%" in core_here(*again, "--max-error=0.1", status=1).stderr
+    core_here(*again, "--max-error=1000")
+    assert Counter(node.op_type for node in onnx.load(out).graph.node)["MatMulInteger"] == 4
 
 
 @pytest.mark.parametrize("precision", ["int8", "bf16"])
 def test_a_precision_that_is_too_coarse_is_refused(tmp_path, out, precision):
     model = saved(tmp_path / "m", "@wide L 64 64\n@cancel L 64 64", input="64,T,B,1")
     with torch.no_grad():
-        model["wide"].bias += 50
-        model["cancel"].bias -= 50 * model["cancel"].weight.sum(1)
+        model["wide"].bias += 200
+        model["cancel"].bias -= 200 * model["cancel"].weight.sum(1)
     model.save(tmp_path / "m", overwrite=True)
     stderr = core_here("export", tmp_path / "m", "-o", out, "--precision", precision, status=1).stderr
     assert f"at {precision} the results differ from PyTorch's by" in stderr and names_in(tmp_path) == ["m"]
