@@ -197,7 +197,7 @@ class LineExpander:
             wrapped = next(argument for argument in arguments_of(kind) if argument.takes_rest)
             values[wrapped.field.name] = self._layer_of(binding.rest, rest, around.deeper(), None, None)
         if self._faults.count > before or any(isinstance(value, Unread) for value in values.values()):
-            # A layer that takes several axes, such as MEAN, is as likely meant for time as for the features.
+            # A layer that takes several axes is as likely meant for time as for the features.
             lacks_axis = [AXIS_RANGE in argument.marks and not argument.many for argument in binding.missing] == [True]
             unread = Unread(issubclass(kind, Pointwise), bool(binding.missing), lacks_axis)
             return placeholder_at(source.keyword, unread)

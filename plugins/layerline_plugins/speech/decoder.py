@@ -83,7 +83,7 @@ class Search:
     may_end_a_loop: bool = False
     """Whether a text that did end may hold a loop all the same, so that a repetitive one is tried again too."""
     cut_at: int | None = None
-    """The number of tokens at which the text was cut off, where the user set that limit. It is tried again too."""
+    """The number of tokens at which the text was cut off, where the user set that limit."""
 
     def push(self, emissions: "torch.Tensor", *, last: bool = False) -> list[Segment]:
         """Take the next frames `(t, NLABEL)`, and give the words that are now certain: with `last`, all that remain."""

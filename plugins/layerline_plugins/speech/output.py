@@ -58,7 +58,7 @@ class Output:
         is_folder = self.path and (len(recordings) > 1 or Path(self.path).is_dir() or self.path.endswith("/"))
         if self.form.name in SUBTITLES and is_folder:
             for path, recording, transcript in zip(self._files_for(recordings), recordings, reported, strict=True):
-                if not transcript.error:
+                if transcript.is_partial or not transcript.error:
                     with self._opened(path) as write:
                         write(self.form.lines(transcript, recording))
         elif self.form.name in SUBTITLES and len(recordings) > 1:
@@ -69,10 +69,13 @@ class Output:
             with self._opened(self.path) as write:
                 write(json_text(list(map(as_json, reported))) + "\n" if self.form.name == "json" else self.form.header)
                 for transcript, recording in zip(reported, recordings, strict=False):
-                    write("" if transcript.error else self.form.lines(transcript, recording))
-                if self.path and len(failed) == len(recordings):
+                    has_words = transcript.is_partial or not transcript.error
+                    write(self.form.lines(transcript, recording) if has_words else "")
+                if self.path and len(failed) == len(recordings) and not any(t.is_partial for t in failed):
                     exit_if_failed(len(failed), len(recordings))
-        exit_if_failed(len(failed), len(recordings))
+        exit_if_failed(sum(not transcript.is_partial for transcript in failed), len(recordings))
+        if failed:
+            sys.exit(1)
 
     def _files_for(self, recordings: "Sequence[Recording]") -> list[Path]:
         stems = (re.sub(r'[\\/:*?"<>|\x00-\x1f]', "_", recording.id).lstrip(".")[:200] for recording in recordings)

@@ -124,29 +124,27 @@ class Transcription:
 
     def _stands(self, channel: int | None, block: Block, piece: Piece, search: Search, words: list[Word]) -> bool:
         """Whether a decoder's words can be kept. If it lost track of the audio, the piece is decoded again in parts."""
-        text = text_of(words)
+        text, where = text_of(words), f"from {block.start:.2f} to {block.end:.2f} s"
         loops = search.is_endless or is_too_long(text, block.end - block.start)
-        is_lost = loops or bool(search.cut_at)
-        is_doubtful = search.is_full or (search.may_end_a_loop and is_repetitive(text))
-        if (is_lost or is_doubtful) and self._decode_halves(channel, piece):
+        is_doubtful = search.is_full or ((search.cut_at or search.may_end_a_loop) and is_repetitive(text))
+        if (loops or is_doubtful) and self._decode_halves(channel, piece):
             return False
-        if is_lost:
-            self._gaps.append(self._gap(block, None if loops else search.cut_at))
+        if loops:
+            message = f"the decoder repeats itself {where}, so that part has no text"
+            # Decoders loop most on music and noise, where no text is the right result.
+            if search.has_speech:
+                self._gaps.append(Error(message, place=self.sound.recording.place, help="try --beamsize"))
+            else:
+                self.sound.warn(message)
             return False
         # A pause that the user chose may be longer than what counts as skipped.
         is_all_speech = search.has_speech and not self._emitter.segmenter.settings.pause
-        if is_all_speech and (edge := edge_of_skipped_speech(words, block.start, block.end)) is not None:
+        if search.cut_at:
+            message = f"the text {where} stops at its limit of {search.cut_at:,} tokens"
+            self.sound.warn(message, help="raise --maxdecoderoutputlen, or leave it out")
+        elif is_all_speech and (edge := edge_of_skipped_speech(words, block.start, block.end)) is not None:
             return not self._decode_halves(channel, piece, edge - piece.start)
         return True
-
-    def _gap(self, block: Block, limit: int | None) -> Error:
-        """The error for a piece that has no text, because the decoder loops or reaches the user's `limit`."""
-        where, place = f"from {block.start:.2f} to {block.end:.2f} s", self.sound.recording.place
-        if limit:
-            message = f"the text {where} stops at its limit of {limit:,} tokens"
-            return Error(message, place=place, help="raise --maxdecoderoutputlen, or leave it out")
-        advice = "try --beamsize or another --segmenter; --json gives the words of the rest"
-        return Error(f"the decoder repeats itself {where}, so that part has no text", place=place, help=advice)
 
     def _error_for_gaps(self) -> Error | None:
         if not self._gaps:

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import layerline
-from layerline_plugins.speech import Beam, Decoder, Segment, decode, transcribe
+from layerline_plugins.speech import Beam, Decoder, Segment, decode, segmenters, transcribe
 from support import core_here
 
 RATE = 8000
@@ -54,35 +54,41 @@ def test_the_models_saved_limit_cuts_no_text(tones, tmp_path):
     assert (result.stdout, result.stderr) == (f"x\t{text}\n", "")
 
 
-@pytest.mark.parametrize(
-    ("classes", "flags", "cause"),
-    [
-        (words(60)[0], ["--greedy", "--maxdecoderoutputlen=19"], "stops at its limit of 19 tokens"),
-        ([1, 2, 0] * STEPS, [], "the decoder repeats itself from 0.00 to"),
-    ],
-    ids=["limit", "loop"],
-)
-def test_a_text_that_never_ends_is_an_error(tones, tmp_path, classes, flags, cause):
-    reciting(tones, classes).save(tmp_path / "model")
-    result = core_here("transcribe", tmp_path / "model", tones.write(tmp_path / "x.wav", "a" * 40), *flags, status=1)
-    assert result.stdout == "" and "x.wav: error: " in result.stderr and cause in result.stderr
+def test_a_limit_that_the_user_sets_holds_and_is_named_when_it_is_reached(tones):
+    (classes, text), options = words(60), {"decoder": "greedy", "beam": Beam(maxdecoderoutputlen=19)}
+    with pytest.warns(UserWarning, match="(?s)stops at its limit of 19 tokens.*--maxdecoderoutputlen"):
+        (found,) = transcribe(reciting(tones, classes), (tones.say("a" * 150), RATE), **options)
+    assert found.text == text[:19] and len(found.warnings) == 1
 
 
-def test_a_lost_piece_fails_only_its_recording_and_json_keeps_the_rest(tones, tmp_path):
+def test_a_text_that_never_ends_is_not_written(tones):
+    with pytest.warns(UserWarning, match="the decoder repeats itself from"):
+        (found,) = transcribe(reciting(tones, [1, 2, 0] * STEPS), (tones.say("a" * 40), RATE))
+    assert found.text == "" and len(found.warnings) == 2
+
+
+def test_speech_that_a_decoder_loses_is_an_error_and_the_rest_is_written(tones, tmp_path):
+    class SureOfSpeech(segmenters["pauses"]):
+        finds_speech = True
+
     class LoopsOnC(Decoder):
         def decode(self, emissions):
             heard = [self.tokens[token] for token, _ in itertools.groupby(emissions.argmax(1).tolist()) if token]
             return [Segment(letter, 0, 1) for letter in (heard * 200 if "c" in heard else heard)]
 
     layerline.register(layerline.Entry("loops", LoopsOnC), "decoders")
+    layerline.register(layerline.Entry("sure", SureOfSpeech), "segmenters")
+    flags = "--decoder=loops", "--segmenter=sure", "--pause=0.4"
     reciting(tones, []).save(tmp_path / "model")
     files = tones.write(tmp_path / "x.wav", "ab ______ c ______ ba"), tones.write(tmp_path / "y.wav", "ba")
-    result = core_here("transcribe", tmp_path / "model", *files, "--decoder=loops", "--pause=0.4", "--json", status=1)
+    result = core_here("transcribe", tmp_path / "model", *files, *flags, "--json", status=1)
     lost, whole = json.loads(result.stdout)
     assert (lost["text"], whole["text"], whole["error"]) == ("a b b a", "b a", None)
     assert "the decoder repeats itself from 0.90 to 1.07 s" in lost["error"]
+    core_here("transcribe", tmp_path / "model", files[0], *flags, "-o", tmp_path / "x.txt", status=1)
+    assert (tmp_path / "x.txt").read_text().split()[-4:] == ["a", "b", "b", "a"]
     (tmp_path / "test.lst").write_text("x x.wav 1900 a b c b a\n")
-    result = core_here("test", tmp_path / "model", tmp_path / "test.lst", "--decoder=loops", "--pause=0.4", "--json")
+    result = core_here("test", tmp_path / "model", tmp_path / "test.lst", *flags, "--json")
     assert (json.loads(result.stdout)["wer"], json.loads(result.stdout)["failed"]) == (20, 0)
 
 
