@@ -6,7 +6,7 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from layerline_plugins.readers import audio_blocks
-from layerline_plugins.speech.scoring import plain_words
+from layerline_plugins.speech.spelling.scoring import plain_words
 from support import SHARED
 
 RATE = 16000

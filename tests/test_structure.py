@@ -16,7 +16,7 @@ def test_no_files_import_one_another_even_for_annotations():
 
 
 def test_training_names_no_flag():
-    sources = {path.name: path.read_text() for path in (ROOT / "plugins/layerline_plugins/training").glob("*.py")}
+    sources = {path: path.read_text() for path in (ROOT / "plugins/layerline_plugins/training").rglob("*.py")}
     found = {
         (name, flag) for name, text in sources.items() for flag in re.findall(r"--(\w+)", text) if flag in SUPPORTED
     }

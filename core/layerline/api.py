@@ -14,14 +14,14 @@ from .diagnostics import Place
 from .errors import ArchitectureError, ArchitectureWarning, Error, describe
 from .files import StrPath, read_text
 from .language.architecture import Architecture, Composition
+from .language.expansion.scope import Variables
+from .language.expansion.values import variables_from
 from .language.parser import parse_text
-from .language.scope import Variables
-from .language.values import variables_from
 from .limits import MAX_TEXT_BYTES
-from .model.assembling import assemble
-from .model.changes import RebuildNote
-from .model.probe import ModuleProbe
-from .model.saved import ImportNote
+from .model.building.assembling import assemble
+from .model.building.probe import ModuleProbe
+from .model.editing.changes import RebuildNote
+from .model.saving.saved import ImportNote
 from .registry.entry import Entry
 from .registry.plugins import Plugins, default_plugins
 from .registry.registry import DEFAULT_DIALECT
@@ -112,7 +112,7 @@ def load(
 
     `language` picks one of a checkpoint that holds several.
     """
-    from .model.loading import read_saved, restore
+    from .model.saving.loading import read_saved, restore
 
     plugins = plugins or default_plugins()
     dialect = dialect and plugins.dialect(dialect)
@@ -130,7 +130,7 @@ def rebuild(model: "Model", architecture: Architecture | StrPath, **options: Unp
     started afresh and dropped, and a warning gives that list unless all was kept. A file is read as the model's was,
     except that a `.let` which the edit changes or adds replaces the model's value of that variable.
     """
-    from .model.rebuilding import rebuilt
+    from .model.editing.rebuilding import rebuilt
 
     earlier = model.architecture
     if isinstance(architecture, Architecture) or (isinstance(architecture, str) and "\n" in architecture):

@@ -1,21 +1,8 @@
-"""The building blocks that other plugins may use. The modules among them import torch when they are first named."""
+"""The building blocks that other plugins may use.
 
-from typing import TYPE_CHECKING
+They are listed in `blocks.pyi`. Each is imported on first use, since most need torch.
+"""
 
-from .layers.transformer import AttentionLayer
-from .lazy import lazy_names
+import lazy_loader
 
-if TYPE_CHECKING:
-    from .modules.attention import LayerDrop, SelfAttention
-    from .modules.normalisation import LayerNorm
-    from .modules.weighted import Convolution, Linear, like
-
-__all__ = ["AttentionLayer", "Convolution", "LayerDrop", "LayerNorm", "Linear", "SelfAttention", "like"]
-
-_MODULES = {
-    "modules.attention": "LayerDrop SelfAttention",
-    "modules.normalisation": "LayerNorm",
-    "modules.weighted": "Convolution Linear like",
-}
-
-__getattr__ = lazy_names(__package__, _MODULES)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__package__, __file__)

@@ -5,23 +5,18 @@ from importlib.resources import files
 from layerline import Entry, Layer, Shape, hookimpl
 
 from .contrib_hint import contrib_hint
-from .layers import (
-    activations,
-    attention,
-    branching,
-    convolution,
-    embedding,
-    linear,
-    nonlinear,
-    normalisation,
-    pooling,
-    recurrent,
-    reshaping,
-    residual,
-    resizing,
-    tds,
-    transformer,
-)
+from .layers import branching, residual
+from .layers.attention import keywords as attention
+from .layers.embedding import keywords as embedding
+from .layers.nonlinear import activations, keywords as nonlinear
+from .layers.normalisation import keywords as normalisation
+from .layers.pooling import keywords as pooling
+from .layers.recurrent import keywords as recurrent
+from .layers.reshaping import keywords as reshaping
+from .layers.resizing import keywords as resizing
+from .layers.tds import keywords as tds
+from .layers.transformer import keywords as transformer
+from .layers.weighted import convolution, linear
 
 
 @hookimpl

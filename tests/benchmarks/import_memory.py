@@ -24,7 +24,7 @@ TARGET = 1.5
 MEASURE = """
 import json, re, sys, time
 from pathlib import Path
-import torch, layerline, layerline.model.loading
+import torch, layerline, layerline.model.saving.loading
 from layerline.cli.main import core
 
 def memory(field):

@@ -20,9 +20,9 @@ import torch.nn.functional as F
 
 from layerline_plugins.flashlight.flags.job import job_from
 from layerline_plugins.flashlight.flags.reading import read_flags
+from layerline_plugins.training.loop.processes import Processes
+from layerline_plugins.training.loop.run_folder import RunFolder
 from layerline_plugins.training.preparation import prepare
-from layerline_plugins.training.processes import Processes
-from layerline_plugins.training.run_folder import RunFolder
 
 SHARED = Path(__file__).resolve().parents[3] / "shared"
 RECIPES = ("glu_asg", "conformer_ctc", "tds_ctc")

@@ -23,9 +23,9 @@ MODEL = "facebook/wav2vec2-base-960h"
 def ours(folder, *flags):
     from layerline_plugins.flashlight.flags.job import job_from
     from layerline_plugins.flashlight.flags.reading import read_flags
+    from layerline_plugins.training.loop.processes import Processes
+    from layerline_plugins.training.loop.run_folder import RunFolder
     from layerline_plugins.training.preparation import prepare
-    from layerline_plugins.training.processes import Processes
-    from layerline_plugins.training.run_folder import RunFolder
 
     given = [f"--init=hf:{MODEL}", f"--train={SHARED / 'digits' / 'train.lst'}", "--epochs=1", "--skipbad", *flags]
     return prepare(job_from(read_flags(given), None), RunFolder(folder), Processes())

@@ -6,8 +6,7 @@ import pickle
 import attrs
 import click
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import layerline
 from layerline import Error, Place

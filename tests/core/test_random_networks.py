@@ -7,8 +7,7 @@ import warnings
 from fractions import Fraction
 
 import torch
-from hypothesis import assume, given, settings
-from hypothesis import strategies as st
+from hypothesis import assume, given, settings, strategies as st
 
 import layerline
 from support import assert_matches

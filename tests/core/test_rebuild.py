@@ -5,8 +5,7 @@ import json
 
 import pytest
 import torch
-from hypothesis import assume, given, settings
-from hypothesis import strategies as st
+from hypothesis import assume, given, settings, strategies as st
 
 import layerline
 from support import assert_matches, core_here

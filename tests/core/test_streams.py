@@ -7,8 +7,8 @@ import pytest
 import torch
 
 import layerline
-from layerline.analysis.examples import examples_of, reports_for
-from layerline.model.probe import ModuleProbe
+from layerline.analysis.inputs.examples import examples_of, reports_for
+from layerline.model.building.probe import ModuleProbe
 from support import DATA, ROOT, assert_matches
 
 WIDE = "V -1 1 NFEAT 0\nPD 0 4 0\nC NFEAT 64 5 2\nRO 2 0 3 1\nRES 2 1\nL 64 64\nR\nSKIP 0 3\nLN 0\nL 64 40\n"

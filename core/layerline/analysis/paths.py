@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from ..contract.names import INPUT
 from ..errors import UnknownNameError
-from ..language.naming import normalised_path
+from ..language.expansion.naming import normalised_path
 from ..text import closest, listed, shortened
 
 _MOST_COMPARED = 2000

@@ -10,8 +10,8 @@ from ..contract.shape import UNKNOWN_SHAPE, Shape
 from ..diagnostics import Diagnostic
 from ..errors import ArchitectureError
 from ..language.architecture import Architecture
+from .messages.table import preformatted, table_of
 from .steps import Step
-from .table import preformatted, table_of
 from .timing import Timing, timing_of
 from .walk import Walk
 

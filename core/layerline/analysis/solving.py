@@ -7,7 +7,7 @@ from ..contract.faults import LayerError, NotStated, SizeMismatch
 from ..contract.layer import Layer
 from ..contract.shape import Shape
 from ..contract.wiring import Wired
-from ..language.deferred import Deferred
+from ..language.expansion.deferred import Deferred
 from ..limits import MAX_INTEGER
 
 _MANY_DIVISORS = 5040

@@ -9,7 +9,7 @@ from ..contract.faults import LayerError
 from ..contract.grammar import arguments_of
 from ..contract.layer import Layer
 from ..contract.names import Reference
-from ..language.binding import TIE
+from ..language.expansion.binding import TIE
 from .steps import Step, Tie
 
 

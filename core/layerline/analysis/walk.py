@@ -17,14 +17,14 @@ from ..contract.wiring import Part, Wired, Wiring
 from ..diagnostics import Diagnostic, Place
 from ..errors import describe
 from ..language.architecture import Architecture, Unread
-from ..language.binding import TIE
-from ..language.deferred import Deferred
-from ..language.definitions import Use
+from ..language.expansion.binding import TIE
+from ..language.expansion.deferred import Deferred
+from ..language.expansion.definitions import Use
 from ..language.locate import diagnose
 from .expansion import Expansion
-from .explanations import explain, explain_join, explain_mismatch, explain_unread
-from .line_diagnostics import LineDiagnostics
 from .liveness import modules_before, unused_lines
+from .messages.explanations import explain, explain_join, explain_mismatch, explain_unread
+from .messages.line_diagnostics import LineDiagnostics
 from .solving import solved
 from .spans import Span
 from .steps import Flow, Probe, Step

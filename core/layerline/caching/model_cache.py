@@ -15,9 +15,9 @@ from ..capturing.formulas import Formula, unflattened
 from ..errors import Error, InputError
 from ..extras import missing_among
 from ..files import StrPath
-from ..model.dependencies import reporting_dependencies
-from ..model.saved import ImportNote
-from ..model.sources import MODEL_FILES, files_of
+from ..model.saving.dependencies import reporting_dependencies
+from ..model.saving.saved import ImportNote
+from ..model.saving.sources import MODEL_FILES, files_of
 from ..registry.plugins import default_plugins
 from ..staging import version_of
 from .digests import digest_of, file_digest, remembered_digest

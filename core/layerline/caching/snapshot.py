@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ..errors import Error
-from ..model.sources import MODEL_FILES, is_model_folder
+from ..model.saving.sources import MODEL_FILES, is_model_folder
 from ..staging import read_one_save
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 import torch
 
-from ..analysis.layouts import report_for_sizes
+from ..analysis.inputs.layouts import report_for_sizes
 from ..analysis.report import Report
 from ..analysis.steps import Step
 from ..contract.names import Kept

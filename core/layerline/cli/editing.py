@@ -9,7 +9,7 @@ from .. import api
 from ..analysis.steps import Step
 from ..errors import Error
 from ..files import refuse_input_as_output
-from ..model.changes import Changes, RebuildNote
+from ..model.editing.changes import Changes, RebuildNote
 from ..text import printable
 from .options import architecture_options, json_option, overwrite_option
 from .output import print_json

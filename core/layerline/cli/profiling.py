@@ -8,7 +8,7 @@ import click
 from .. import api
 from ..errors import Error
 from ..files import is_model_name
-from ..model.sources import head_of, importers
+from ..model.saving.sources import head_of, importers
 from ..registry.plugins import default_plugins
 from .checking import check_file
 from .options import json_option, reading_options

@@ -8,7 +8,7 @@ from ..analysis.steps import Step
 from ..contract.join import Join
 from ..contract.layer import source_of
 from ..contract.wiring import Part, Wiring
-from ..language.definitions import Use
+from ..language.expansion.definitions import Use
 from .folding import folded
 from .items import Box, Group, Item, Junction
 

@@ -5,12 +5,12 @@ from itertools import groupby
 
 import attrs
 
-from ..analysis.loops import Loop, Round, steps_in, with_loops
+from ..analysis.messages.loops import Loop, Round, steps_in, with_loops
 from ..analysis.report import Report
 from ..analysis.steps import Step
 from ..contract.layer import references_of, source_of
 from ..contract.names import INPUT
-from ..language.definitions import Use
+from ..language.expansion.definitions import Use
 from .folding import folded
 from .items import Box, Group, Item
 from .outline import item_of

@@ -3,7 +3,7 @@
 from typing import Any, NoReturn
 
 from .. import api
-from ..analysis.examples import VARIABLES, examples_of, reports_for
+from ..analysis.inputs.examples import VARIABLES, examples_of, reports_for
 from ..contract.faults import LayerError
 from ..contract.grammar import Argument, arguments_of, description_of, usage_of
 from ..contract.layer import Layer

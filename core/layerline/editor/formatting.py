@@ -10,8 +10,8 @@ from ..contract.arguments import Lines
 from ..contract.grammar import arguments_of
 from ..diagnostics import LINE_END
 from ..errors import ArchitectureError
-from ..language.statements import OPENING, parse_statements
-from ..language.words import indentation_of, lines_of_words
+from ..language.syntax.statements import OPENING, parse_statements
+from ..language.syntax.words import indentation_of, lines_of_words
 from ..registry.plugins import Plugins
 from .index import Call, Index
 

@@ -12,13 +12,13 @@ from ..contract.layer import Layer
 from ..contract.names import Reference
 from ..diagnostics import Place
 from ..errors import Error
-from ..language.binding import Binding, bind, without_tie
-from ..language.definitions import define
-from ..language.expressions import FUNCTIONS, NAME, TERM
-from ..language.scope import HOLE, PLAIN_WORD, Scope
-from ..language.statements import OPENING
-from ..language.syntax import Def
-from ..language.words import Word, lines_of_words, pieces_of, spanning
+from ..language.expansion.binding import Binding, bind, without_tie
+from ..language.expansion.definitions import define
+from ..language.expansion.scope import HOLE, PLAIN_WORD, Scope
+from ..language.syntax.expressions import FUNCTIONS, NAME, TERM
+from ..language.syntax.statements import OPENING
+from ..language.syntax.tree import Def
+from ..language.syntax.words import Word, lines_of_words, pieces_of, spanning
 from ..limits import MAX_NESTING
 from ..registry.entry import Entry
 from ..registry.plugins import Plugins

@@ -9,8 +9,8 @@ import safetensors
 from ..analysis.report import Report
 from ..diagnostics import Edit, with_edits
 from ..errors import Error, describe
-from ..language.expressions import FUNCTIONS
-from ..model.sources import MANIFEST
+from ..language.syntax.expressions import FUNCTIONS
+from ..model.saving.sources import MANIFEST
 from ..text import shortened
 from .index import Index
 from .symbols import Symbol

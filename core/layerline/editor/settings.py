@@ -9,10 +9,10 @@ import attrs
 
 from ..errors import Error
 from ..files import read_text
-from ..language.usage import variables_after_edit
-from ..language.values import variables_from
+from ..language.expansion.usage import variables_after_edit
+from ..language.expansion.values import variables_from
 from ..limits import MAX_TEXT_BYTES
-from ..model.sources import DECODER, MANIFEST
+from ..model.saving.sources import DECODER, MANIFEST
 
 _KINDS: dict[str, Any] = {"variables": dict, "dialect": str, "input": str | list}
 

@@ -11,12 +11,12 @@ from ..contract.layer import Layer, source_of
 from ..diagnostics import Diagnostic
 from ..registry.entry import Entry
 from ..registry.plugins import Plugins
-from .definitions import Use
+from .expansion.definitions import Use
+from .expansion.scope import Variables
+from .expansion.usage import Usage, variables_after_edit, written_defaults
 from .printer import lines_of, lines_of_tree
-from .scope import Variables
-from .statements import parse_statements
-from .syntax import Body
-from .usage import Usage, variables_after_edit, written_defaults
+from .syntax.statements import parse_statements
+from .syntax.tree import Body
 
 
 @attrs.frozen

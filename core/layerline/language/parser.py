@@ -7,17 +7,17 @@ from ..errors import ArchitectureError, Error
 from ..limits import MAX_TEXT_BYTES
 from ..registry.plugins import Plugins
 from .architecture import Architecture, Composition
-from .counting import refuse_too_much
-from .expander import Expander
-from .keywords import Keywords
-from .lines import placeholder_at
-from .naming import Names, declared_names
-from .scope import Scope, Variables
-from .statements import parse_statements
-from .surroundings import Surroundings
-from .syntax import Line
-from .usage import Usage
-from .values import input_from
+from .expansion.counting import refuse_too_much
+from .expansion.expander import Expander
+from .expansion.keywords import Keywords
+from .expansion.lines import placeholder_at
+from .expansion.naming import Names, declared_names
+from .expansion.scope import Scope, Variables
+from .expansion.surroundings import Surroundings
+from .expansion.usage import Usage
+from .expansion.values import input_from
+from .syntax.statements import parse_statements
+from .syntax.tree import Line
 
 
 def parse_text(

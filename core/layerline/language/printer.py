@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 
 from ..contract.grammar import arguments_of
 from ..contract.layer import Layer, source_of, token_of
-from .scope import Variables
-from .syntax import Body, Def, For, If, Input, Let, Line, Output, Statement
-from .words import Word
+from .expansion.scope import Variables
+from .syntax.tree import Body, Def, For, If, Input, Let, Line, Output, Statement
+from .syntax.words import Word
 
 
 def lines_of(layer: Layer) -> list[str]:

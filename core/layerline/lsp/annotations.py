@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from lsprotocol import types
 
 from ..diagnostics import Place
-from ..language.scope import NUMBER
+from ..language.expansion.scope import NUMBER
 from .document import Document
 
 _TYPES = {

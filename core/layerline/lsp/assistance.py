@@ -13,9 +13,9 @@ from ..contract.names import INPUT, Reference
 from ..diagnostics import Place
 from ..editor.index import Call
 from ..editor.symbols import Region
-from ..language.binding import TIE
-from ..language.statements import USAGES
-from ..language.words import lines_of_words
+from ..language.expansion.binding import TIE
+from ..language.syntax.statements import USAGES
+from ..language.syntax.words import lines_of_words
 from ..limits import MAX_LINE_LENGTH
 from ..text import printable
 from .descriptions import code, markdown, of_argument, of_keyword, of_symbol, prose

@@ -14,7 +14,7 @@ from ..editor.checking import Checked
 from ..editor.index import Index, Token
 from ..editor.settings import Settings
 from ..errors import Error
-from ..model.sources import DECODER, MANIFEST, NETWORK, WEIGHTS
+from ..model.saving.sources import DECODER, MANIFEST, NETWORK, WEIGHTS
 from ..registry.plugins import default_plugins
 from ..registry.registry import DEFAULT_DIALECT
 

@@ -8,8 +8,8 @@ from typing import Any, Self, overload
 
 import torch
 
-from ..analysis import layouts
 from ..analysis.checker import Checker
+from ..analysis.inputs import layouts
 from ..analysis.paths import known_path
 from ..analysis.report import Report
 from ..contract.names import MAIN, Kept
@@ -18,16 +18,16 @@ from ..drawing.notebook import shown
 from ..errors import InputError
 from ..files import StrPath
 from ..language.architecture import Architecture
-from ..language.naming import normalised_path
-from .adapters import mark_shared_weights, without_merged_ties
+from ..language.expansion.naming import normalised_path
 from .batch import Batch, BatchLayout, Lengths, Rows, checked_lengths, further_rows
-from .builder import PREFIX, tied_weights
-from .changes import Changes
-from .comparison import refuse_changes
-from .folder import Network, write_folder
+from .building.builder import PREFIX, tied_weights
+from .editing.adapters import mark_shared_weights, without_merged_ties
+from .editing.changes import Changes
+from .editing.comparison import refuse_changes
 from .graph import Graph
 from .padded import PaddedBatch
 from .rows import from_rows
+from .saving.folder import Network, write_folder
 from .scaling import Scaling
 from .validator import InputValidator, described
 

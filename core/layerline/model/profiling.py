@@ -14,9 +14,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 from torch.utils.flop_counter import FlopCounterMode
 
+from ..analysis.messages.table import Table, table_of
 from ..analysis.report import Report
 from ..analysis.steps import Step
-from ..analysis.table import Table, table_of
 from ..contract.shape import Shape
 from ..errors import Error
 from ..text import counted

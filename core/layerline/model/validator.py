@@ -8,13 +8,13 @@ import torch
 
 from .. import checks
 from ..analysis.checker import Checker
-from ..analysis.input_spec import InputSpec, refuse_if_wrong
+from ..analysis.inputs.input_spec import InputSpec, refuse_if_wrong
 from ..contract.shape import Shape
 from ..contract.sizes import S
 from ..errors import DtypeError, InputError
-from ..language.naming import normalised_path
+from ..language.expansion.naming import normalised_path
 from ..text import listed, shortened
-from .probe import values_of
+from .building.probe import values_of
 
 V = TypeVar("V")
 

@@ -7,7 +7,7 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
-from ..analysis.examples import line_using
+from ..analysis.inputs.examples import line_using
 from ..errors import Error
 from ..files import writing_folder
 from ..registry.hooks import INTERFACE_VERSION

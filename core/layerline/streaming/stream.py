@@ -8,7 +8,7 @@ from functools import partial
 
 import torch
 
-from ..analysis.layouts import report_for_frames
+from ..analysis.inputs.layouts import report_for_frames
 from ..analysis.report import Report
 from ..analysis.timing import by_reason
 from ..contract.names import Kept

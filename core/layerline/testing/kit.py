@@ -8,7 +8,7 @@ from typing import Literal
 import attrs
 import torch
 
-from ..analysis.examples import VARIABLES, examples_of, line_using
+from ..analysis.inputs.examples import VARIABLES, examples_of, line_using
 from ..contract.grammar import summary_of, usage_of
 from ..contract.layer import Layer
 from ..data.reader import ReaderSpec

@@ -10,7 +10,7 @@ import torch
 
 from .. import api
 from ..errors import describe
-from ..model.probe import values_of
+from ..model.building.probe import values_of
 from ..runner.compiling import compile
 from ..streaming.stream import stream
 from ..text import listed

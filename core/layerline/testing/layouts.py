@@ -6,10 +6,10 @@ from contextlib import suppress
 import attrs
 
 from ..analysis.checker import Checker
-from ..analysis.examples import numbers_in, reports_for
+from ..analysis.inputs.examples import numbers_in, reports_for
 from ..errors import describe
 from ..language.architecture import Architecture
-from ..model.probe import ModuleProbe
+from ..model.building.probe import ModuleProbe
 from .trial import Failure, Trial
 
 # For each axis of time, the axes of the batch to try. The first is where convolutions, L and the RNNs have it.

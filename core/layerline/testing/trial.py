@@ -2,9 +2,9 @@
 
 import torch
 
-from ..analysis.examples import numbers_in
+from ..analysis.inputs.examples import numbers_in
 from ..analysis.report import Report
-from ..model.assembling import assemble
+from ..model.building.assembling import assemble
 from ..model.rows import from_rows, to_rows
 
 

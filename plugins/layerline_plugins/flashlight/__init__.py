@@ -1,17 +1,8 @@
-"""Reads Flashlight's checkpoints. These names are what a plugin needs to add the importer of its own C++ class."""
+"""Reads Flashlight's checkpoints. These names are what a plugin needs to add the importer of its own C++ class.
 
-from typing import TYPE_CHECKING
+The public names are listed in `__init__.pyi`, and each is imported on first use.
+"""
 
-from ..lazy import lazy_names
+import lazy_loader
 
-if TYPE_CHECKING:
-    from .archive import Archive
-    from .arrays import Array
-    from .attention import attention_weights
-    from .lines import Line
-
-__all__ = ["Archive", "Array", "Line", "attention_weights"]
-
-__getattr__ = lazy_names(
-    __package__, {"archive": "Archive", "arrays": "Array", "lines": "Line", "attention": "attention_weights"}
-)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,22 +1,8 @@
-"""Models in the form of Hugging Face's transformers. Each name is imported on first use."""
+"""Models in the form of Hugging Face's transformers.
 
-from typing import TYPE_CHECKING
+The public names are listed in `__init__.pyi`, and each is imported on first use.
+"""
 
-from ..lazy import lazy_names
+import lazy_loader
 
-if TYPE_CHECKING:
-    from .config import Config
-    from .repository import Repository
-    from .template import filled
-    from .weights import renamed
-
-__all__ = ["Config", "Repository", "filled", "renamed"]
-
-_MODULES = {
-    "config": "Config",
-    "repository": "Repository",
-    "template": "filled",
-    "weights": "renamed",
-}
-
-__getattr__ = lazy_names(__package__, _MODULES)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

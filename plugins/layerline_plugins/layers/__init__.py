@@ -1,1 +1,5 @@
-"""The standard keywords: their arguments, shapes and reach. Nothing here imports torch until a module is built."""
+"""The standard keywords, in a folder for each kind.
+
+`keywords` has the arguments, shapes and reach, and imports no torch. `modules` has the maths, where axis `a` of an
+architecture is dimension `3 - a`.
+"""

@@ -12,8 +12,8 @@ import numpy as np
 from layerline import ReaderSpec
 from layerline.text import shortened
 
-from .numerals import MARKS, Numeral, numeral_in
-from .rows import Header, Row, SettingError, apply_reader, cell, cell_error
+from .tables.numerals import MARKS, Numeral, numeral_in
+from .tables.rows import Header, Row, SettingError, apply_reader, cell, cell_error
 
 Reader = Callable[[Mapping[str, Any]], Any]
 

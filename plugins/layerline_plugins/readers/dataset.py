@@ -10,8 +10,8 @@ import torch
 from layerline.files import StrPath
 
 from .basic import Reader, ReaderCompose
-from .rows import Row, RowError, apply_reader
-from .tables import read_rows
+from .tables.reading import read_rows
+from .tables.rows import Row, RowError, apply_reader
 
 
 class Dataset(torch.utils.data.Dataset[Any]):

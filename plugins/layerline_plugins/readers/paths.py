@@ -11,11 +11,11 @@ from layerline import ReaderSpec
 from layerline.files import StrPath
 from layerline.text import shortened
 
-from .audio import audio_seconds, read_audio
-from .lists import file_named_in, find_file
-from .rows import Row, SettingError, cell, cell_error, file_error
+from .sound.audio import audio_seconds, read_audio
+from .sound.track import AudioError
 from .stretches import Stretch, stretch_of
-from .track import AudioError
+from .tables.lists import file_named_in, find_file
+from .tables.rows import Row, SettingError, cell, cell_error, file_error
 
 
 class _FileReader(ReaderSpec):

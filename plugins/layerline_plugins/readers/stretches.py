@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from .basic import ScalarReader
-from .rows import cell_error
+from .tables.rows import cell_error
 
 
 @attrs.frozen

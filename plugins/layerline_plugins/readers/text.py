@@ -11,7 +11,7 @@ from layerline import ReaderSpec
 from layerline.files import StrPath, read_text
 from layerline.text import closest, listed, shortened
 
-from .rows import SettingError, cell, cell_error
+from .tables.rows import SettingError, cell, cell_error
 
 UNITS = ("letters", "words", "label")
 

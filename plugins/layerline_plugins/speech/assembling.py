@@ -8,17 +8,17 @@ import layerline
 from layerline import Diagnostic, Error
 from layerline.files import StrPath
 
-from .acoustics import Acoustics
-from .beam_settings import Beam
-from .decoder import Decoder, DecoderSetup, decoders
-from .emitting import Emitter
-from .facts import Facts
+from .decoding.beam_settings import Beam
+from .decoding.decoder import Decoder, DecoderSetup, decoders
+from .emissions.acoustics import Acoustics
+from .emissions.emitting import Emitter
+from .emissions.facts import Facts
+from .emissions.speech_model import SpeechModel
 from .pipeline import Pipeline
 from .segmenting.segmenter import SegmenterSettings, segmenters
 from .settings import SpeechSettings
-from .speech_model import SpeechModel
-from .targets import Targets
-from .tokens import Tokens, read_tokens, without_bare_replabels
+from .spelling.targets import Targets
+from .spelling.tokens import Tokens, read_tokens, without_bare_replabels
 
 if TYPE_CHECKING:
     from layerline import Model
@@ -134,7 +134,7 @@ def _own_lexicon(settings: SpeechSettings, model: StrPath | None) -> Path | None
 
 def check_streams(pipeline: Pipeline) -> None:
     """Refuse a model that cannot stream, with the setting and the lines at fault."""
-    from .features import Features
+    from .features.spectral import Features
 
     model = pipeline.emitter.acoustics.model
     if model.backend not in ("auto", "torch"):
@@ -172,7 +172,7 @@ def _targets(model: SpeechModel, options: Options, lexicon: StrPath | None) -> T
     own = without_bare_replabels(lines, settings.targets.replabel, facts.classes, kind.has_blank + len(kind.end_tokens))
     targets = Targets(own, settings, lexicon=lexicon, most_words=most_words, source=source, loss=kind)
     if not facts.classes:
-        from .inspecting import classes_of
+        from .emissions.inspecting import classes_of
 
         classes_of(model.module, model.front_end)
     _check_classes(facts.classes, targets.tokens)

@@ -5,9 +5,9 @@ import attrs
 from layerline import Error, Model
 
 from .settings import find_speech_settings
-from .targets import Targets
-from .tokens import read_tokens
-from .words import separator_name
+from .spelling.targets import Targets
+from .spelling.tokens import read_tokens
+from .spelling.words import separator_name
 
 
 def metadata_of(model: Model, tokens_file: str | None) -> dict[str, object]:

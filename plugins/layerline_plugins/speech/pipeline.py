@@ -8,12 +8,12 @@ import attrs
 from layerline import Error
 
 from .arrays import Samples
-from .decoder import Decoder, DecoderSetup
-from .emitting import Block, Emitter, Piece
-from .recordings import Recording
+from .audio.recordings import Recording
+from .audio.sound import Sound
+from .decoding.decoder import Decoder, DecoderSetup
+from .emissions.emitting import Block, Emitter, Piece
 from .settings import SpeechSettings
-from .sound import Sound
-from .targets import Targets
+from .spelling.targets import Targets
 from .transcript import Transcript, Word
 from .transcription import Transcription, Utterance
 

@@ -7,7 +7,7 @@ from layerline import Entry, hookimpl, hookspec
 if TYPE_CHECKING:
     from layerline import Model
 
-    from .front_end import FrontEnd
+    from .features.front_end import FrontEnd
     from .settings import SpeechSettings
 
 _FEATURES = {
@@ -54,10 +54,10 @@ def layerline_hookspecs() -> list[type]:
 @hookimpl
 def layerline_commands() -> list[Entry]:
     return [
-        Entry("transcribe", f"{__package__}.commands:transcribe", "Turn audio into text."),
-        Entry("test", f"{__package__}.commands:test", "Measure a model's error rates on a list."),
-        Entry("align", f"{__package__}.alignment.command:align", "Time each word of a known text.", gives_way=True),
-        Entry("predict", f"{__package__}.predict_command:predict", "Predict each row of a table.", gives_way=True),
+        Entry("transcribe", f"{__package__}.commands.transcribe:transcribe", "Turn audio into text."),
+        Entry("test", f"{__package__}.commands.transcribe:test", "Measure a model's error rates on a list."),
+        Entry("align", f"{__package__}.commands.align:align", "Time each word of a known text.", gives_way=True),
+        Entry("predict", f"{__package__}.commands.predict:predict", "Predict each row of a table.", gives_way=True),
     ]
 
 
@@ -70,7 +70,7 @@ def layerline_speech_settings(model: "Model") -> "SpeechSettings | None":
 
 @hookimpl
 def layerline_front_ends() -> list[Entry]:
-    return [Entry(name, f"{__package__}.features:Features", summary) for name, summary in _FEATURES.items()]
+    return [Entry(name, f"{__package__}.features.spectral:Features", summary) for name, summary in _FEATURES.items()]
 
 
 @hookimpl
@@ -92,8 +92,8 @@ def layerline_importers() -> list[Entry]:
 @hookimpl
 def layerline_decoders() -> list[Entry]:
     return [
-        Entry("greedy", f"{__package__}.decoder:GreedyDecoder", "The single best path."),
-        Entry("beam", f"{__package__}.beam:BeamDecoder", "Beam search, with a lexicon or a language model."),
+        Entry("greedy", f"{__package__}.decoding.decoder:GreedyDecoder", "The single best path."),
+        Entry("beam", f"{__package__}.decoding.beam:BeamDecoder", "Beam search, with a lexicon or a language model."),
     ]
 
 
@@ -114,7 +114,7 @@ def layerline_export_metadata(model: "Model", tokens: str | None) -> dict[str, o
 
 @hookimpl(optionalhook=True)
 def layerline_export_front_end(model: "Model") -> "FrontEnd | None":
-    from .front_end import audio_front_end
+    from .features.front_end import audio_front_end
     from .settings import find_speech_settings
 
     settings = find_speech_settings(model)

@@ -14,9 +14,9 @@ from layerline.files import StrPath
 from ..readers import Mixer
 from .alignment.aligning import aligned, check_aligns
 from .assembling import Options, check_streams, open_model, pipeline_for
-from .recordings import Input, Recording, channels_of, recordings_in
+from .audio.recordings import Input, Recording, channels_of, recordings_in
 from .settings import speech_settings
-from .targets import Targets
+from .spelling.targets import Targets
 from .transcript import Transcript, Word
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ class Transcriber:
 
 def decode(model: "Model", features: "torch.Tensor") -> list[int]:
     """One utterance `(T, NFEAT)` to the classes that greedy decoding gives, without blanks or the end."""
-    from .network import Network
+    from .emissions.network import Network
 
     settings, emissions = speech_settings(model), Network(model, "torch", "fp32", 1, 1).emissions([features])[0]
     kind, classes = (

@@ -9,13 +9,13 @@ from layerline import Error, Place
 from layerline.text import counted
 
 from .arrays import as_tensor
-from .cutting import halves
-from .decoder import ArraySearch, Decoder, Search
-from .emitting import Block, Emitter, Piece, Seams, Timeline, checked_finite, refusal_of
-from .lapses import edge_of_skipped_speech, is_repetitive, is_too_long
-from .sound import Sound
+from .audio.sound import Sound
+from .audio.voices import in_turns, say_the_same
+from .decoding.decoder import ArraySearch, Decoder, Search
+from .decoding.lapses import edge_of_skipped_speech, is_repetitive, is_too_long
+from .emissions.emitting import Block, Emitter, Piece, Seams, Timeline, checked_finite, refusal_of
+from .segmenting.cutting import halves
 from .transcript import Transcript, Word, text_of
-from .voices import in_turns, say_the_same
 
 # A piece on which a decoder loses track is halved until it is this short.
 _SHORTEST_RETRY_SECONDS = 3

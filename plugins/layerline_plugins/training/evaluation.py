@@ -8,16 +8,16 @@ from layerline import Error, Model
 from layerline.files import StrPath
 
 from ..readers import table_in
-from .batches import Batches
-from .data_errors import DataErrors
-from .examples import ExampleReader
-from .labels import Labels, NextTokens
-from .lookahead import refuse_lookahead
-from .loss import Loss
-from .processes import Processes
-from .row_faults import RowFaults
-from .selection import length_fault
-from .task import TaskBuilder
+from .criteria.loss import Loss
+from .data.batches import Batches
+from .data.data_errors import DataErrors
+from .data.examples import ExampleReader
+from .data.selection import length_fault
+from .loop.processes import Processes
+from .loop.row_faults import RowFaults
+from .start.lookahead import refuse_lookahead
+from .tasks.labels import Labels, NextTokens
+from .tasks.task import TaskBuilder
 
 _BATCH_SIZE = 16
 _CACHE_BYTES = 2**29

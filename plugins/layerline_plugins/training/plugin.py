@@ -22,11 +22,17 @@ def layerline_hookspecs() -> list[type]:
 
 @hookimpl
 def layerline_losses() -> list[Entry]:
+    package = f"{__package__}.criteria"
     summary = "Cross entropy, for a label per utterance or per frame."
     return [
-        Entry("ce", f"{__package__}.cross_entropy:CrossEntropy", summary),
-        Entry("mse", f"{__package__}.regression:SquaredError", "Mean squared error, for numbers.", gives_way=True),
-        Entry("l1", f"{__package__}.regression:AbsoluteError", "Mean absolute error, for numbers.", gives_way=True),
+        Entry("ce", f"{package}.cross_entropy:CrossEntropy", summary),
+        Entry("mse", f"{package}.regression:SquaredError", "Mean squared error, for numbers.", gives_way=True),
+        Entry(
+            "l1",
+            f"{package}.regression:AbsoluteError",
+            "Mean absolute error, for numbers.",
+            gives_way=True,
+        ),
     ]
 
 

@@ -9,14 +9,14 @@ from layerline import Error, Model, device_of
 from layerline.files import StrPath
 
 from ..readers import Row, RowError, table_in
-from .data_errors import DataErrors
-from .examples import Example
-from .inputs import UNKNOWN
-from .labels import Cell
-from .loss import Loss
-from .numbers import Numbers
-from .selection import length_fault
-from .task import BY_FRAME, Task, TaskBuilder
+from .criteria.loss import Loss
+from .data.data_errors import DataErrors
+from .data.examples import Example
+from .data.selection import length_fault
+from .tasks.inputs import UNKNOWN
+from .tasks.labels import Cell
+from .tasks.numbers import Numbers
+from .tasks.task import BY_FRAME, Task, TaskBuilder
 
 _ROWS_AT_ONCE = 64
 _MOST_FRAMES = 2**16

@@ -10,28 +10,28 @@ import numpy as np
 from layerline import Error, Model
 from layerline.text import counted
 
-from .batches import Batches
-from .curves import can_draw
-from .data_errors import DataErrors
-from .display import Display
-from .divergence import Divergence
-from .examples import Example, ExampleReader
-from .freezing import freeze
-from .labels import NextTokens
-from .learner import Learner, mixed_seed, seed_all
-from .lookahead import refuse_lookahead
-from .loss import Loss
-from .network import auxiliary_outputs
-from .processes import Processes
-from .row_faults import RowFaults
-from .run_folder import Progress, RunFolder
-from .selection import learnable, runnable, warn_of_outlier, within_limits
+from .criteria.loss import Loss
+from .data.batches import Batches
+from .data.data_errors import DataErrors
+from .data.examples import Example, ExampleReader
+from .data.selection import learnable, runnable, warn_of_outlier, within_limits
+from .data.standardising import scaling_for
+from .loop.curves import can_draw
+from .loop.display import Display
+from .loop.divergence import Divergence
+from .loop.learner import Learner, mixed_seed, seed_all
+from .loop.processes import Processes
+from .loop.row_faults import RowFaults
+from .loop.run_folder import Progress, RunFolder
+from .loop.trainer import Trainer
+from .loop.validation import Validation
 from .settings import Settings
-from .standardising import scaling_for
-from .starting_point import FromScratch, Resuming
-from .task import Task, TaskBuilder
-from .trainer import Trainer
-from .validation import Validation
+from .start.freezing import freeze
+from .start.lookahead import refuse_lookahead
+from .start.network import auxiliary_outputs
+from .start.starting_point import FromScratch, Resuming
+from .tasks.labels import NextTokens
+from .tasks.task import Task, TaskBuilder
 
 
 @attrs.frozen

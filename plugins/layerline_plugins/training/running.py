@@ -10,10 +10,10 @@ import attrs
 
 from layerline import Error
 
-from .display import report_line
+from .loop.display import report_line
+from .loop.processes import process_group
+from .loop.run_folder import BEST, LAST, RunFolder
 from .preparation import Job, prepare
-from .processes import process_group
-from .run_folder import BEST, LAST, RunFolder
 from .settings import SettingNames
 
 

@@ -9,7 +9,7 @@ import torch
 
 import layerline
 from layerline_plugins import speech
-from layerline_plugins.speech.conv_lm import ConvLM
+from layerline_plugins.speech.decoding.conv_lm import ConvLM
 from support import DATA, SHARED, assert_matches, core_here, index, needs_shared
 
 FOLDER = DATA / "seq2seq"

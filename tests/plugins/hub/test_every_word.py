@@ -9,7 +9,7 @@ import pytest
 import soundfile
 
 from layerline_plugins.speech import Transcriber
-from layerline_plugins.speech.scoring import plain_words
+from layerline_plugins.speech.spelling.scoring import plain_words
 from meetings import RATE, Meeting, made_meeting, read, recorded_meeting
 from published import PARAKEET, WAV2VEC2, published, sentences
 from support import SHARED, core, needs_shared

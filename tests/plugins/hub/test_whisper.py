@@ -11,7 +11,7 @@ import hub_models
 import layerline
 from hub_models import assert_close
 from layerline_plugins import speech
-from layerline_plugins.speech.scoring import plain_words
+from layerline_plugins.speech.spelling.scoring import plain_words
 from published import published, sentences
 from support import SHARED, core_here, needs_shared
 

@@ -4,7 +4,7 @@ import soundfile
 
 import layerline
 from layerline_plugins.readers import AudioReader
-from layerline_plugins.readers.audio import audio_blocks, audio_seconds, read_audio
+from layerline_plugins.readers.sound.audio import audio_blocks, audio_seconds, read_audio
 
 
 def tone(rate):

@@ -1,6 +1,5 @@
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import layerline
 from layerline_plugins.readers import AudioReader, ScalarReader, read_rows

@@ -9,7 +9,7 @@ import pytest
 import soundfile
 
 from layerline_plugins.speech import Transcriber
-from layerline_plugins.speech.forced_path import ForcedPath, States
+from layerline_plugins.speech.decoding.forced_path import ForcedPath, States
 from support import core_here
 
 RATE = 8000

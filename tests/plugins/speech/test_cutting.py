@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from layerline_plugins.speech import transcribe
-from layerline_plugins.speech.cutting import pieces
+from layerline_plugins.speech.segmenting.cutting import pieces
 
 RATE = 1000
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import layerline
-from layerline_plugins.readers.audio import read_audio
+from layerline_plugins.readers.sound.audio import read_audio
 from layerline_plugins.speech import Features, FeatureSettings, Transcriber, speech_settings
 from support import DATA, assert_matches
 

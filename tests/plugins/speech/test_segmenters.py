@@ -9,8 +9,7 @@ import pytest
 import soundfile
 import soxr
 import torch
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import layerline
 import published

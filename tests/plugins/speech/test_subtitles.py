@@ -7,11 +7,10 @@ import av
 import numpy as np
 import pytest
 import soundfile
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from layerline_plugins.speech import Transcriber, Word, transcribe
-from layerline_plugins.speech.subtitles import srt, vtt
+from layerline_plugins.speech.output.subtitles import srt, vtt
 from support import core_here
 
 

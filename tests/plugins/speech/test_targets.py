@@ -3,15 +3,14 @@ import unicodedata
 from types import SimpleNamespace
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import layerline
 from layerline_plugins.speech import speech_settings
-from layerline_plugins.speech.scoring import ErrorRates
-from layerline_plugins.speech.targets import SpellingError, Targets
-from layerline_plugins.speech.tokens import read_tokens
-from layerline_plugins.speech.words import PathReader
+from layerline_plugins.speech.spelling.scoring import ErrorRates
+from layerline_plugins.speech.spelling.targets import SpellingError, Targets
+from layerline_plugins.speech.spelling.tokens import read_tokens
+from layerline_plugins.speech.spelling.words import PathReader
 
 LETTERS = ["|", "a", "b", "e", "é"]
 PIECES = ["_", "_the", "_t", "he", "re", "t", "e"]

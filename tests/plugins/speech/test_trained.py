@@ -11,7 +11,7 @@ from rapidfuzz.distance import Levenshtein
 
 import layerline
 from layerline_plugins.readers import read_rows
-from layerline_plugins.readers.audio import read_audio
+from layerline_plugins.readers.sound.audio import read_audio
 from layerline_plugins.speech import Features, speech_settings, transcribe
 from support import SHARED, assert_matches, core_here, needs_shared
 

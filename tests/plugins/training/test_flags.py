@@ -2,8 +2,7 @@ import re
 import shutil
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import layerline
 from layerline_plugins.flashlight.flags.known_flags import SUPPORTED, UNSUPPORTED

@@ -51,7 +51,7 @@ def test_errors_name_the_setting_and_no_flag(example):
 def test_training_loads_neither_speech_nor_flashlight():
     script = "import sys; from layerline_plugins.training import *; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    assert "layerline_plugins.training.trainer" in loaded
+    assert "layerline_plugins.training.loop.trainer" in loaded
     assert [name for name in loaded if name.startswith(("layerline_plugins.speech", "layerline_plugins.flash"))] == []
 
 

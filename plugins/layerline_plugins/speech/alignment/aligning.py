@@ -12,10 +12,10 @@ import numpy as np
 from layerline import Error
 from layerline.text import counted, listed, shortened
 
-from ..emitting import Timeline, checked_finite
+from ..audio.recordings import Recording
+from ..audio.sound import Sound
+from ..emissions.emitting import Timeline, checked_finite
 from ..pipeline import Pipeline
-from ..recordings import Recording
-from ..sound import Sound
 from ..transcript import Transcript, Word, text_of
 from .anchors import parts
 from .frames import FrameScores, Indices

@@ -7,8 +7,8 @@ from contextlib import ExitStack
 import numpy as np
 from numpy.typing import NDArray
 
-from ..emitting import Block, Timeline
-from ..forced_path import Scores
+from ..decoding.forced_path import Scores
+from ..emissions.emitting import Block, Timeline
 
 Indices = NDArray[np.intp]
 

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from ..arrays import Emissions
-from ..forced_path import ForcedPath, Scores, States
+from ..decoding.forced_path import ForcedPath, Scores, States
 from .frames import FrameScores, Indices
 from .spelling import Unit
 

@@ -9,9 +9,9 @@ from functools import cache
 import attrs
 
 from ..scripts import ends_sentence, word_spans
-from ..targets import SpellingError, Targets
+from ..spelling.targets import SpellingError, Targets
+from ..spelling.typed_text import is_spoken, normalised_words
 from ..transcript import Word
-from ..typed_text import is_spoken, normalised_words
 
 
 @attrs.frozen

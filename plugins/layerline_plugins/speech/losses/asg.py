@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 
 from ...training import Loss, PathSearch
-from ..viterbi import Viterbi
+from ..decoding.viterbi import Viterbi
 
 _BLOCK_FRAMES = 24
 # Below this, exp gives numbers so small that the processor slows down on them.

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from layerline import Error, Hypotheses, Model
 
 from ...training import Loss
-from ..stepping import MEMORY, WINDOW, DecoderSettings, Steps, forced_scores
+from ..decoding.stepping import MEMORY, WINDOW, DecoderSettings, Steps, forced_scores
 
 # Where the length of the audio is not known. The usual encoder gives a frame for each 80 ms.
 _TOKENS_A_FRAME = 3

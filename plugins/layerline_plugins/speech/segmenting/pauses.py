@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from layerline import Error
 
 from ..arrays import Samples, head_of
-from ..cutting import pieces
+from .cutting import pieces
 from .segmenter import Segmenter
 
 WHOLE_SECONDS = 40

@@ -7,7 +7,7 @@ import numpy as np
 import soxr
 
 from ..arrays import Samples, head_of
-from ..cutting import cut_out
+from .cutting import cut_out
 from .detector import RATE, STEP, Detector
 from .segmenter import Segmenter, SegmenterSettings
 from .utterances import STEPS_A_SECOND, Detection

@@ -1,0 +1,1 @@
+"""What a check tells its user: errors with their cause, and the table of layers."""

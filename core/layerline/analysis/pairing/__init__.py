@@ -1,0 +1,1 @@
+"""Which layer of an edited network was which before."""

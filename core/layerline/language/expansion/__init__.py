@@ -1,0 +1,1 @@
+"""A syntax tree to layers: variables, loops, blocks, names and arguments."""

@@ -1,0 +1,1 @@
+"""A checked architecture to its modules."""

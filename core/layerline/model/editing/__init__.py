@@ -1,0 +1,1 @@
+"""Models that were changed, in their text or in Python."""

@@ -1,0 +1,1 @@
+"""Model folders and checkpoints. Only `folder`, `loading` and `weights_file` import torch."""

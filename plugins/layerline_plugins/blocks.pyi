@@ -1,0 +1,4 @@
+from .layers.attention.modules import LayerDrop as LayerDrop, SelfAttention as SelfAttention
+from .layers.normalisation.modules import LayerNorm as LayerNorm
+from .layers.transformer.keywords import AttentionLayer as AttentionLayer
+from .layers.weighted.modules import Convolution as Convolution, Linear as Linear, like as like

@@ -1,0 +1,1 @@
+"""Layers that scale values or resize an axis."""

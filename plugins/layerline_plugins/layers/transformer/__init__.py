@@ -1,0 +1,1 @@
+"""Flashlight's transformer block."""

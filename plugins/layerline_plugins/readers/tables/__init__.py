@@ -1,0 +1,1 @@
+"""Tables, lists and the folders of corpora as rows."""

@@ -1,0 +1,1 @@
+"""Recordings, and their sound as samples."""

@@ -1,0 +1,1 @@
+"""Emissions to words: greedy decoding, beam search and language models."""

@@ -1,0 +1,94 @@
+"""Beam search for a model with a decoder, by flashlight-text."""
+
+import math
+from typing import Any
+
+import attrs
+import torch
+
+from ..losses.attention import DecoderLoss
+from ..spelling.lexicon import UNKNOWN_WORD
+from ..spelling.tokens import composed
+from ..spelling.words import Segment
+from .beam_settings import Beam
+from .search_space import SearchSpace
+from .stepping import Steps
+
+
+@attrs.frozen
+class _Hypothesis:
+    """A sentence so far, whose next token the decoder's `row` has scored. `peaks` has a frame for each step."""
+
+    row: int
+    tokens: tuple[int, ...]
+    peaks: tuple[int, ...]
+
+
+class DecoderBeam:
+    def __init__(self, loss: DecoderLoss, space: SearchSpace, beam: Beam) -> None:
+        self._loss, self._space, self._beam = loss, space, beam
+        self._trie = space.trie(-1) if space.words else None
+        self._is_of_2019 = math.isfinite(beam.hardselection) or math.isfinite(beam.softselection)
+        self._is_recurrent = any(isinstance(own, torch.nn.RNNBase) for own in loss.decoder.modules())
+
+    def best(self, memory: torch.Tensor, longest: int) -> tuple[list[int], list[int], list[Segment] | None]:
+        """The best sentence's tokens, their frames and, if there is a lexicon, its words, which count tokens."""
+        (found, *_), peaks = self.hypotheses(memory, longest)
+        steps = [(token, word) for token, word in zip(found.tokens, found.words, strict=True) if token >= 0]
+        tokens = [token for token, _ in steps if token != self._loss.settings.end]
+        words, first = list[Segment](), 0
+        for index, (_, word) in enumerate(steps, 1):
+            if word >= 0 and self._space.words and self._space.words[word] != UNKNOWN_WORD:
+                words.append(Segment(composed(self._space.words[word]), first, first := index))
+        return tokens, list(peaks.get(tuple(tokens[:-1]), ()))[: len(tokens)], words if self._space.words else None
+
+    def hypotheses(
+        self, memory: torch.Tensor, longest: int = 0
+    ) -> tuple[list[Any], dict[tuple[int, ...], tuple[int, ...]]]:
+        """flashlight-text's results with the best first, and the peaks of attention after each sentence that grew."""
+        library, beam, settings = self._space.library, self._beam, self._loss.settings
+        steps = Steps(self._loss.decoder, self._loss.hypotheses(memory), memory)
+        peaks_after, dead_ends = dict[tuple[int, ...], tuple[int, ...]](), []
+
+        def update(*arguments: Any) -> tuple[list[list[float]], list[Any]]:
+            _, _, _, tokens, _, states, step = arguments
+            parents = [library.get_obj_from_emitting_model_state(own) for own in states] if step else []
+            if step:
+                steps.select([parent.row for parent in parents])
+            scores = self._scores(steps.push(tokens if step else [settings.start]))
+            sentences = [(*own.tokens, token) for own, token in zip(parents, tokens, strict=True)] if step else [()]
+            grown, peaks = [], steps.peaks()
+            for row, sentence in enumerate(sentences):
+                before = parents[row].peaks if step else ()
+                grown.append(_Hypothesis(row, sentence, (*before, peaks[row]) if peaks else ()))
+                peaks_after[sentence] = grown[-1].peaks
+                if peaks and self._is_recurrent and abs(peaks[row] - (-1, *before)[-1]) > beam.attentionthreshold:
+                    scores[row] = -math.inf
+            if not scores.isfinite().any():
+                dead_ends.append(step)
+            if not self._space.by_words:
+                self._space.lm.prefetch(sentences)
+            return scores.tolist(), [library.create_emitting_model_state(own) for own in grown]
+
+        lm, options = self._space.lm.new(), {**self._space.options(), "eos_score": beam.eosscore}
+        rest = settings.end, update, longest or settings.longest
+        # The names of the arguments lm and trie are swapped in the library, so they go by position.
+        if self._trie:
+            own = library.LexiconSeq2SeqDecoderOptions(**options, word_score=beam.wordscore)
+            search = library.LexiconSeq2SeqDecoder(own, self._trie, lm, *rest, not self._space.by_words)
+        else:
+            search = library.LexiconFreeSeq2SeqDecoder(library.LexiconFreeSeq2SeqDecoderOptions(**options), lm, *rest)
+        search.decode_step(0, *memory.shape)
+        found = search.get_all_final_hypothesis()
+        if dead_ends and dead_ends[0] and not math.isfinite(found[0].score):
+            return self.hypotheses(memory, dead_ends[0])
+        return found if not dead_ends or dead_ends[0] else [library.DecodeResult(0)], peaks_after
+
+    def _scores(self, outputs: torch.Tensor) -> torch.Tensor:
+        beam, end = self._beam, self._loss.settings.end
+        scores = (outputs.float() / beam.smoothingtemperature).log_softmax(dim=1)
+        if not self._is_of_2019:
+            return scores
+        best, is_end = scores.amax(dim=1, keepdim=True), torch.arange(scores.shape[1], device=scores.device) == end
+        least = torch.where(is_end, (beam.hardselection * best).nan_to_num(-math.inf), best - beam.softselection)
+        return (scores + (0 if self._trie else beam.wordscore) * ~is_end).masked_fill(scores < least, -math.inf)

@@ -1,0 +1,1 @@
+"""Frames to emissions: running the network, on the model or from the cache."""

@@ -1,0 +1,98 @@
+"""A speech model that is loaded only if the cache does not hold all that is asked of it."""
+
+import os
+from collections.abc import Callable
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import layerline
+from layerline import Error, ModelCache
+from layerline.files import StrPath
+
+from ...training import SettingNames
+from ..settings import SpeechSettings, speech_settings
+from .facts import Facts
+
+if TYPE_CHECKING:
+    from layerline import Model
+
+    from ..features.front_end import FrontEnd
+
+
+class SpeechModel:
+    """`name` is the model's path, or None for one that was given loaded. Only the first kind is ever cached."""
+
+    def __init__(
+        self, source: "Model | StrPath", backend: str, precision: str, dialect: str | None, language: str | None
+    ) -> None:
+        self.backend, self.precision = backend, precision
+        self.name, self.cache = None, None
+        if isinstance(source, str | os.PathLike):
+            # In a model folder the weights are settled, so a language is left to its decoder.
+            self._dialect, self._language = dialect, None if Path(source, "model.json").exists() else language
+            self.name, self.cache = source, ModelCache(source, backend, precision, ["speech", dialect, self._language])
+        else:
+            self.module = source
+        if not self._stored_facts:
+            self.module  # noqa: B018
+
+    @cached_property
+    def module(self) -> "Model":
+        assert self.cache is not None
+        return self.cache.load(partial(layerline.load, dialect=self._dialect, language=self._language))
+
+    @cached_property
+    def front_end(self) -> "FrontEnd":
+        from ..features.front_end import audio_front_end
+
+        return audio_front_end(self._settings)
+
+    @cached_property
+    def facts(self) -> Facts:
+        if self._stored_facts:
+            return Facts.from_json(self._stored_facts, _NamesOnDemand(lambda: self._settings.names))
+
+        from .inspecting import facts_of
+
+        return facts_of(self.module, self._settings, self.front_end)
+
+    @property
+    def has_columns(self) -> bool:
+        """Whether it was trained on the columns of a table."""
+        return self.facts.has_columns if self._stored_facts else "columns" in self.module.settings
+
+    def store(self) -> None:
+        """Compile it into the cache, if that can be done."""
+        if not (self.cache and self.cache.can_store):
+            return
+
+        from .inspecting import usual_samples
+
+        if samples := usual_samples(self.module, self.front_end):
+            self.cache.store(self.module, self.front_end, samples, self.facts.as_json())
+
+    def unload(self) -> None:
+        """Free the weights of a model that can be loaded again."""
+        vars(self).pop("module", None)
+
+    @property
+    def _stored_facts(self) -> dict[str, object] | None:
+        return self.cache.facts if self.cache else None
+
+    @cached_property
+    def _settings(self) -> SpeechSettings:
+        return speech_settings(self.module)
+
+
+class _NamesOnDemand(SettingNames):
+    """Only messages need the names, so the model is loaded only for those."""
+
+    def __init__(self, names: Callable[[], SettingNames]) -> None:
+        self._names = names
+
+    def __getitem__(self, setting: str) -> str:
+        return self._names()[setting]
+
+    def error(self, setting: str, reason: str) -> Error:
+        return self._names().error(setting, reason)

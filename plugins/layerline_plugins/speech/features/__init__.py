@@ -1,0 +1,1 @@
+"""Front ends, which turn samples into frames."""

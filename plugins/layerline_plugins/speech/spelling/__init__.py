@@ -1,0 +1,1 @@
+"""Words to classes and back: tokens, lexicons, and the error rates between two texts."""

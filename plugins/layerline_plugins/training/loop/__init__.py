@@ -1,0 +1,1 @@
+"""Updates, validation, reports and saves."""
