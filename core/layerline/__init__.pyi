@@ -57,7 +57,7 @@ from .language.expansion.definitions import keywords_from as keywords_from
 from .model.block import Block as Block
 from .model.editing.changes import Changes as Changes, RebuildNote as RebuildNote
 from .model.editing.rebuilding import carry_weights as carry_weights
-from .model.evaluation import Evaluation as Evaluation, evaluating as evaluating
+from .model.evaluation import Evaluation as Evaluation
 from .model.frames import Frames as Frames
 from .model.model import Model as Model, device_of as device_of
 from .model.profiling import Profile as Profile, profile as profile

@@ -43,7 +43,8 @@ def read_text(path: StrPath, *, max_bytes: int | None = None) -> str:
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise Error("this is binary data or UTF-16, not UTF-8 text", place=Place(path, line))
-    return text
+    # Files that were joined with `cat` have further marks.
+    return text.replace("\n\ufeff", "\n")
 
 
 @contextmanager

@@ -30,6 +30,21 @@ def test_each_row_equals_its_own_sequence(body):
             assert_matches(found[path], values[:, -1:])
 
 
+@pytest.mark.parametrize("body", BODIES)
+def test_a_step_runs_no_layer_on_earlier_frames_again(body):
+    model = layerline.build(layerline.parse(f".input @memory 8,S,B,1\n@tokens E 8 11\n{body}\nL 8 5"))
+    sizes = []
+    for module in model.layers.modules():
+        module.register_forward_pre_hook(lambda _, inputs: sizes.append(inputs[0].numel()))
+    rows, steps = layerline.Hypotheses(model, {"memory": torch.randn(7, 8)}), []
+    for _ in range(8):
+        sizes.clear()
+        rows.push(torch.zeros(2, 1, dtype=torch.long))
+        rows.select([1, 0])
+        steps.append(list(sizes))
+    assert steps[3] and steps[7] == steps[3]
+
+
 def test_a_network_that_looks_ahead_is_refused():
     with pytest.raises(layerline.Error, match="a frame for each that it gets"):
         layerline.Hypotheses(layerline.build(layerline.parse("V -1 1 NFEAT 0\nC 4 4 3 1 1", nfeat=4)))

@@ -1,6 +1,10 @@
 """Runners and streams leave the model as it is, whatever other threads do."""
 
 import copy
+import logging
+import sys
+import threading
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import attrs
@@ -65,13 +69,50 @@ def test_a_model_stays_in_training_mode_while_its_runner_works():
     assert modes == [True]
 
 
-def test_evaluating_lasts_until_the_last_user_leaves():
-    model = built()
-    first, second = layerline.evaluating(model), layerline.evaluating(model)
-    first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
-    assert not any(module.training for module in model.modules())
-    second.__exit__(None, None, None)
-    assert all(module.training for module in model.modules())
+def capturing(*actions):
+    """Capture a network whose layers each call one of the functions while they are traced."""
+
+    class Calling(torch.nn.Module):
+        def __init__(self, index):
+            super().__init__()
+            self.index = index
+
+        def forward(self, x):
+            actions[self.index]()
+            return x + 1
+
+    @attrs.frozen
+    class Call(layerline.Pointwise):
+        token = "CALL"
+        index: int
+
+        def build(self):
+            return Calling(self.index)
+
+    plugins = layerline.Plugins()
+    plugins.register(Call)
+    text = "".join(f"CALL {index}\n" for index in range(len(actions)))
+    layerline.capture(layerline.build(layerline.parse(text, nfeat=8, plugins=plugins)))
+
+
+def test_capturing_silences_its_own_thread_alone(caplog, capsys, recwarn):
+    def speak(who):
+        logging.getLogger("host" if who == "host" else "torch.export").warning(f"log of the {who}")
+        warnings.warn(f"warning of the {who}", stacklevel=1)
+        print(f"line of the {who}", file=sys.stderr)
+
+    capturing(lambda: (in_threads(lambda: speak("host")), speak("exporter")))
+    heard = [caplog.text, capsys.readouterr().err, " ".join(str(warning.message) for warning in recwarn)]
+    assert [("of the host" in text, "of the exporter" in text) for text in heard] == [(True, False)] * 3
+
+
+def test_another_model_runs_between_the_layers_of_a_capture():
+    run, features, seen = layerline.compile(built()), torch.randn(30, 8), []
+    outputs = []
+    caller = threading.Thread(target=lambda: outputs.append(run.rows(features)))
+    capturing(lambda: (caller.start(), caller.join(1)), lambda: seen.append(caller.join(10) or len(outputs)))
+    assert seen == [1]
+    assert_matches(outputs[0], run.rows(features))
 
 
 @pytest.mark.slow

@@ -43,3 +43,6 @@ class RotaryBlock(torch.nn.Module):
         x = x + self.dropout(self.attention(self.norm1(x), frames, carry))
         y: torch.Tensor = x + self.dropout(self.linear2(torch.nn.functional.gelu(self.linear1(self.norm2(x)))))
         return y
+
+    def select_rows(self, carry: dict[str, Any], rows: torch.Tensor) -> None:
+        self.attention.select_rows(carry, rows)

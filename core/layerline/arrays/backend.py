@@ -20,7 +20,6 @@ class ArrayBackend(ArrayPrimitives, Backend):
     """
 
     operations: Mapping[str, Callable[..., Any]] = OPERATIONS
-    takes_further_inputs = True
 
     def prepare(self, program: Program, precision: str) -> Function:
         interpreter = Interpreter(program, self, self.operations, self.name)

@@ -12,7 +12,7 @@ from ..contract.shape import Shape
 from ..contract.sizes import B, S, Size, T
 from ..contract.wiring import Part
 from ..errors import InputError
-from ..model.evaluation import Evaluation, tracing
+from ..model.evaluation import Evaluation
 from ..model.graph import Graph
 from ..model.model import Model
 from .formulas import Formula
@@ -40,7 +40,7 @@ def capture(
     if front is not None:
         assert shape is not None
         builder = ProgramBuilder([max(shape[0], _ROWS), *shape[1:]], torch.float32, range(len(shape)), 0, keep)
-        with tracing(), Evaluation(front) as module:
+        with Evaluation(front) as module:
             x = builder.apply(module, [builder.input], Owner("the module in front of the network"))
         assert x.dtype is not None
         model.validator.validate(tuple(builder.sizes_of(x))[::-1], x.dtype)
@@ -105,7 +105,7 @@ def _capture_network(
     _add_further_inputs(model, builder, x, further)
     for name, node in builder.inputs.items():
         kept.put(name, node)
-    with tracing(), Evaluation(model.layers) as layers:
+    with Evaluation(model.layers) as layers:
         scaling, owner = model.scaling, Owner("the model's scaling")
         x = builder.apply(scaling.input, [x], owner) if scaling else x
         y = _capture_block(layers, model.report.walk.steps, x, builder, kept)

@@ -1,18 +1,17 @@
 """Exports one layer's module. Layers that differ only in their weights are exported once."""
 
-import contextlib
-import io
-import logging
+import importlib
 import operator
-import warnings
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import torch
 from torch.export import ExportedProgram
 
+from ..model.evaluation import tracing
 from ..model.model import device_of
 from .normalising import REWRITTEN
+from .quiet import quiet_thread
 from .recurrence import WholeRecurrence
 
 _CONTAINERS = ("_parameters", "_buffers", "_modules")
@@ -54,7 +53,9 @@ class Exporter:
         if key not in self._cache:
             inputs = [torch.empty(own.sizes, dtype=own.dtype, device=device_of(module)) for own in examples]
             shapes = [dict.fromkeys(own.free, torch.export.Dim.AUTO) for own in examples]
-            with _quiet(), torch.no_grad():
+            # The exporter imports this on its first call, which takes seconds that no other thread need wait for.
+            importlib.import_module("torch._dynamo")
+            with tracing(), quiet_thread(), torch.no_grad():
                 exported = torch.export.export(module, (inputs,), dynamic_shapes=(shapes,), strict=False)
                 self._cache[key] = self._lowered(exported)
         return self._cache[key]
@@ -105,15 +106,3 @@ def _hashable(value: object) -> Hashable:
     except TypeError:
         return id(value)
     return id(value) if isinstance(value, torch.Tensor) else (type(value), value)
-
-
-@contextlib.contextmanager
-def _quiet() -> Iterator[None]:
-    """The exporter warns of its own internals, and prints half a graph when it fails."""
-    disabled = logging.root.manager.disable
-    logging.disable(logging.ERROR)
-    try:
-        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stderr(io.StringIO()):
-            yield
-    finally:
-        logging.disable(disabled)

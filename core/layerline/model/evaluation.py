@@ -17,16 +17,6 @@ _mode_lock = threading.Lock()
 _holders: Counter[int] = Counter()
 
 
-@contextmanager
-def evaluating(model: torch.nn.Module) -> Iterator[None]:
-    """Evaluation mode for a while. Once the last thread has left it, each part is in the mode that it had."""
-    held = _hold([model])
-    try:
-        yield
-    finally:
-        _release(held)
-
-
 def _hold(roots: list[torch.nn.Module]) -> list[torch.nn.Module]:
     with _mode_lock:
         held = [module for root in roots for module in root.modules() if module.training or id(module) in _holders]
@@ -98,17 +88,27 @@ def _may_lead_to_a_module(value: object) -> bool:
 
 
 class _TracingLock:
-    """Many threads may run modules, or one may trace: torch.export patches every module's class while it works."""
+    """Many threads may run modules, or one may trace: torch.export patches every module's class while it works.
+
+    One layer is traced at a time, and threads that wait to run go before the next.
+    """
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
         self._running: Counter[int] = Counter()
-        self._tracers: list[int] = []
+        self._tracer: int | None = None
+        self._waiting = 0
 
     def share(self) -> None:
         thread = threading.get_ident()
         with self._changed:
-            self._changed.wait_for(lambda: not self._tracers or thread in self._running or thread == self._tracers[0])
+            if self._tracer not in (None, thread) and thread not in self._running:
+                self._waiting += 1
+                try:
+                    self._changed.wait_for(lambda: self._tracer is None)
+                finally:
+                    self._waiting -= 1
+                    self._changed.notify_all()
             self._running[thread] += 1
 
     def unshare(self) -> None:
@@ -119,14 +119,20 @@ class _TracingLock:
     @contextmanager
     def exclusive(self) -> Iterator[None]:
         thread = threading.get_ident()
+        with self._changed:
+            # A thread that waits to trace runs no module, and must not hold up the one that traces.
+            shares = self._running.pop(thread, 0)
+            self._changed.notify_all()
         try:
             with self._changed:
-                self._tracers.append(thread)
-                self._changed.wait_for(lambda: self._tracers[0] == thread and self._running.keys() <= {*self._tracers})
+                self._changed.wait_for(lambda: self._tracer is None and not self._waiting)
+                self._tracer = thread
+                self._changed.wait_for(lambda: not self._running)
             yield
         finally:
             with self._changed:
-                self._tracers.remove(thread)
+                self._tracer = None if self._tracer == thread else self._tracer
+                self._running += Counter({thread: shares})
                 self._changed.notify_all()
 
 

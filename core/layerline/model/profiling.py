@@ -20,7 +20,7 @@ from ..analysis.steps import Step
 from ..contract.shape import Shape
 from ..errors import Error
 from ..text import counted
-from .evaluation import evaluating
+from .evaluation import Evaluation
 from .model import Model, device_of
 
 _USUAL_FRAMES = 1000
@@ -102,6 +102,8 @@ def profile(model: Model, frames: int | None = None, batch: int = 1, *, runs: in
     frames, device = frames or min(usual, timing.longest or usual), device_of(model)
     x = _random(report.input, frames, batch, device)
     further = {name: _random(shape, frames, batch, device) for name, shape in report.inputs.items()}
+    evaluation = Evaluation(model)
+    model = evaluation.module
     modules = {step.module: model.layers.get_submodule(step.module) for step in _steps(report.layers)} | {"": model}
 
     def clock() -> float:
@@ -116,7 +118,7 @@ def profile(model: Model, frames: int | None = None, batch: int = 1, *, runs: in
             model(x, inputs=further)
         return gains
 
-    with torch.no_grad(), evaluating(model):
+    with torch.no_grad(), evaluation:
         with _Memory() as memory, _watching(modules, memory.note):
             model(x, inputs=further)
         # The counter does not know the fused kernels of attention and recurrence.

@@ -30,7 +30,6 @@ class Backend:
     name: ClassVar[str] = ""
     precisions: ClassVar[tuple[str, ...]] = ("fp32",)
     operations: Mapping[str, Callable[..., Any]] = {}
-    takes_further_inputs: ClassVar[bool] = False
 
     @classmethod
     def with_plugins(cls, plugins: Plugins) -> Self:
@@ -54,6 +53,6 @@ class Backend:
         """A function that runs the PyTorch module as it is, for a backend that needs no program."""
         return None
 
-    def stream_kernels(self, module: torch.nn.Module, precision: str = "fp32") -> AbstractContextManager[object]:
+    def stream_kernels(self, module: torch.nn.Module, precision: str) -> AbstractContextManager[object]:
         """A reusable context that speeds one layer's module up on a few frames. Streams ask the backend "torch"."""
         return nullcontext()

@@ -18,7 +18,6 @@ from ..model.evaluation import Evaluation
 from ..model.model import Model
 from ..model.rows import from_rows, to_rows
 from ..registry.plugins import Plugins
-from ..text import listed
 from .backend import DEFAULT_BACKEND, Backend, Function
 from .ids import check_ids
 
@@ -35,10 +34,6 @@ def compile(model: Model, backend: str | type[Backend] = DEFAULT_BACKEND, precis
     plugins = model.architecture.plugins
     named = backend_from(plugins.registry("backends")[backend], plugins)
     named.require_precision(precision)
-    if model.architecture.inputs and not named.takes_further_inputs:
-        raise Error(
-            f"the backend {named.name} runs networks with one input, and this has {listed(model.report.inputs)} too"
-        )
     return Runner(model, named, precision)
 
 

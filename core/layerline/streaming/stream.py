@@ -185,7 +185,7 @@ def kernels_for(model: Model, precision: str) -> Kernels:
     kind = backends.entry(DEFAULT_BACKEND, prefer="layerline").load() if DEFAULT_BACKEND in backends else Backend
     backend: Backend = kind()
     backend.require_precision(precision)
-    return backend.stream_kernels if precision == "fp32" else partial(backend.stream_kernels, precision=precision)
+    return partial(backend.stream_kernels, precision=precision)
 
 
 def require_streamable(report: Report) -> Report:

@@ -17,7 +17,6 @@ class AutoBackend(Backend):
 
     name = "auto"
     precisions = ("fp32", "bf16", "int8")
-    takes_further_inputs = True
     chosen = "torch"
 
     def adopt(self, model: Model, precision: str) -> Callable[..., NDArray[Any]]:

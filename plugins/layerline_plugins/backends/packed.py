@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from layerline import Error
+
 from .processor import has_avx512, has_bfloat16, has_vnni
 
 Product = Callable[[Tensor], Tensor]
@@ -78,7 +80,9 @@ def packer_for(precision: str, device: torch.device) -> Packer | None:
     """The function that packs a weight at this precision, or None where PyTorch's own product is fastest."""
     if precision == "fp32":
         return _onednn if device.type == "cpu" and has_avx512() else None
-    return _bfloat16 if precision == "bf16" else _int8 if device.type == "cpu" else None
+    if precision == "int8" and device.type != "cpu":
+        raise Error(f"the backend torch has no precision int8 on {device.type}; it has fp32 and bf16 there")
+    return _bfloat16 if precision == "bf16" else _int8
 
 
 def has_matrices(module: torch.nn.Module) -> bool:

@@ -69,7 +69,7 @@ class TorchBackend(ArrayBackend):
 
         return function
 
-    def stream_kernels(self, module: torch.nn.Module, precision: str = "fp32") -> AbstractContextManager[object]:
+    def stream_kernels(self, module: torch.nn.Module, precision: str) -> AbstractContextManager[object]:
         packer = packer_for(precision, device_of(module)) if precision != "fp32" and has_matrices(module) else None
         return self._packed.setdefault(module, PackedProducts(packer)) if packer else few_row_products(module)
 

@@ -283,3 +283,12 @@ def test_the_jax_runner_keeps_the_code_of_few_lengths():
         run.rows(torch.zeros(length, 8))
     gc.collect()
     assert 0 < len(client.live_executables()) - before <= 20
+
+
+@pytest.mark.parametrize("backend", ["torch", "auto"])
+def test_int8_on_a_device_that_lacks_it_is_refused(backend):
+    model = layerline.build(layerline.parse("L 64 64", input="64,T,B,1")).to("meta")
+    with pytest.raises(layerline.Error, match="no precision int8 on meta"):
+        layerline.compile(model, backend, "int8")
+    with pytest.raises(layerline.Error, match="no precision int8 on meta"):
+        layerline.Hypotheses(model, precision="int8")

@@ -16,7 +16,6 @@ class OnnxRuntimeBackend(Backend):
     name = NAME
     precisions = ("fp32", "bf16", "int8")
     operations = OPERATIONS
-    takes_further_inputs = True
 
     def prepare(self, program: Program, precision: str) -> Callable[..., Array]:
         return GraphSession(lowered(program, self.operations, precision))

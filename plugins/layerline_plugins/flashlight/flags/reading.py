@@ -159,7 +159,7 @@ def _command_line(arguments: Sequence[str]) -> Iterator[Flag]:
 def file_flags(path: str) -> Iterator[Flag]:
     for number, line in enumerate(read_text(path, max_bytes=_MOST_BYTES).split("\n"), 1):
         place = Place(path, number)
-        text = _COMMENT.sub(lambda match: match[1] or "", line.removeprefix("\ufeff")).strip().removesuffix("\\")
+        text = _COMMENT.sub(lambda match: match[1] or "", line).strip().removesuffix("\\")
         for part in filter(None, map(str.strip, _NEXT_FLAG.split(text))):
             if not (match := _FLAG.fullmatch(part)):
                 raise Error(f"{shortened(part)!r} is not a flag; write --name=value, or start with #", place=place)

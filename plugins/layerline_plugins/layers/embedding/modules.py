@@ -81,22 +81,24 @@ class AdaptiveSoftmax(torch.nn.Module):
         return torch.cat([head.narrow(3, 0, self.first), *tails], dim=3)
 
 
-class PositionEmbedding(torch.nn.Module):
+class _Positions(torch.nn.Module):
+    def select_rows(self, carry: dict[str, Any], rows: torch.Tensor) -> None:
+        """All rows are at the same position."""
+
+
+class PositionEmbedding(_Positions):
     def __init__(self, longest: int, size: int, dropout: float) -> None:
         super().__init__()
         self.weight = torch.nn.Parameter(torch.empty(longest, size))
         torch.nn.init.uniform_(self.weight, -0.1, 0.1)
         self.dropout = dropout
 
-    def select_rows(self, carry: dict[str, Any], rows: torch.Tensor) -> None:
-        """All rows are at the same position."""
-
     def forward(self, x: torch.Tensor, carry: dict[str, Any] | None = None) -> torch.Tensor:
         vectors = like(functional.embedding(positions_of(x, carry), self.weight), x)
         return x + (functional.dropout(vectors.expand_as(x), self.dropout) if self.training else vectors)
 
 
-class SinusoidalPositions(torch.nn.Module):
+class SinusoidalPositions(_Positions):
     frequencies: torch.Tensor
     phases: torch.Tensor
 

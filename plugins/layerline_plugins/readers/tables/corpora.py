@@ -60,7 +60,7 @@ def bar_rows(file: str, text: str) -> Iterator[Row]:
     Quotes are text, and `other` is the cell that is not taken as the transcript.
     """
     lines = {
-        number: [cell.strip() for cell in line.removeprefix("\ufeff").split("|")]
+        number: [cell.strip() for cell in line.split("|")]
         for number, line in enumerate(text.split("\n"), 1)
         if line.replace("|", "").strip()
     }

@@ -21,7 +21,7 @@ _BETWEEN_ITEMS = re.compile(r"[\s,]*")
 def json_rows(file: str) -> Iterator[Row]:
     text, headers = read_text(file), dict[tuple[str, ...], Header]()
     for line, written in _items(file, text) if _START_OF_LIST.match(text) else enumerate(text.split("\n"), 1):
-        if not (written := written.strip().removeprefix("\ufeff")):
+        if not (written := written.strip()):
             continue
         with _reporting_faults(file, line):
             record = _parsed(written)

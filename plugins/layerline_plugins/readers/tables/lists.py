@@ -36,8 +36,7 @@ def list_lines(path: StrPath) -> Iterator[tuple[int, str, str, float, str]]:
     """The number and the four fields of each line, with single spaces between the words of its transcript."""
     first = True
     for number, line in enumerate(map(str.strip, read_text(path).split("\n")), 1):
-        # Lists that were joined with `cat` keep the byte order mark of each.
-        if not (line := line.removeprefix("\ufeff")):
+        if not line:
             continue
         match = next(filter(None, (form.fullmatch(line) for form in _FORMS)), None)
         if line.startswith("#") and (line[1:2].isspace() or not match):

@@ -20,7 +20,7 @@ def composed(text: str) -> str:
 
 def fields_of(line: str) -> list[str]:
     """The parts of a line between white space. An ideographic space that stands alone is one of them."""
-    parts = _SPACES.split(line.removeprefix("\ufeff"))
+    parts = _SPACES.split(line)
     return [own for part in parts for own in ([part] if part == _IDEOGRAPHIC_SPACE else part.split())]
 
 
