@@ -27,7 +27,7 @@ from .editing.comparison import refuse_changes
 from .graph import Graph
 from .padded import PaddedBatch
 from .rows import from_rows
-from .saving.folder import Network, write_folder
+from .saving.folder import SavedNetwork, write_folder
 from .scaling import Scaling
 from .validator import InputValidator, described
 
@@ -249,12 +249,12 @@ class Model(torch.nn.Module):
         decoder = self.decoder._as_network(folder) if self.decoder else None
         write_folder(folder, self._as_network(folder), decoder, self.tokens, self.extras, overwrite)
 
-    def _as_network(self, folder: StrPath) -> Network:
+    def _as_network(self, folder: StrPath) -> SavedNetwork:
         checker = without_merged_ties(self.checker, self.layers)
         refuse_changes(self, checker.report.walk, folder)
         tied = {PREFIX + key for key in tied_weights(self.layers, checker.report.walk)}
         weights = {key: tensor for key, tensor in self.state_dict().items() if key not in tied}
-        return Network(checker.architecture, weights, self.settings)
+        return SavedNetwork(checker.architecture, weights, self.settings)
 
 
 def device_of(module: torch.nn.Module) -> torch.device:

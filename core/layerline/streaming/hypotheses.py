@@ -13,7 +13,7 @@ from ..model.batch import further_rows
 from ..model.evaluation import Evaluation
 from ..model.model import Model, device_of
 from ..model.rows import from_rows, to_rows
-from .stages import Chunk, Network
+from .stages import Chunk, Stages
 from .stream import kernels_for, require_streamable
 
 
@@ -81,9 +81,7 @@ class Hypotheses:
         given = {name: torch.as_tensor(own, device=self._device)[None] for name, own in (inputs or {}).items()}
         self._constants, self._frames, walk = self._laid_out(given, [1]), 0, self._walk
         needed = {step.module for step in walk.leaves}
-        self._network = Network(
-            walk.wiring, walk.steps, self._evaluation.module, self._kernels, needed, selectable=True
-        )
+        self._network = Stages(walk.wiring, walk.steps, self._evaluation.module, self._kernels, needed, selectable=True)
         self._stages = {step.module: stage for step, stage in self._network.stages()}
 
     def _laid_out(self, inputs: Mapping[str, torch.Tensor], lengths: list[int]) -> dict[str, torch.Tensor]:

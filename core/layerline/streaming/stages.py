@@ -42,7 +42,7 @@ class Stage(Protocol):
         ...
 
 
-class Network:
+class Stages:
     """The stages of a block or of the whole model. A layer whose module is not among the `needed` is left out.
 
     If it is `selectable`, a module gets a `carry` only if it can select rows in that.
@@ -58,13 +58,13 @@ class Network:
         selectable: bool = False,
     ) -> None:
         self.wiring, self.steps = wiring, steps
-        self.blocks: dict[str, Network] = {}
+        self.blocks: dict[str, Stages] = {}
         self.leaves: dict[str, Stage] = {}
         self._contexts: dict[str, AbstractContextManager[object]] = {}
         for name, step in steps.items():
             child = module.get_submodule(name)
             if step.wiring:
-                self.blocks[name] = Network(step.wiring, step.children, child, kernels, needed, selectable)
+                self.blocks[name] = Stages(step.wiring, step.children, child, kernels, needed, selectable)
             elif step.module in needed:
                 self.leaves[name] = _stage(step, child, selectable)
                 self._contexts[name] = _Running(kernels(child), step)

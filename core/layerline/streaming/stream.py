@@ -19,7 +19,7 @@ from ..model.graph import Graph
 from ..model.model import Model, device_of
 from ..model.rows import from_rows, to_rows
 from ..runner.backend import DEFAULT_BACKEND, Backend
-from .stages import Chunk, Kernels, Network, time_dim
+from .stages import Chunk, Kernels, Stages, time_dim
 
 
 class Stream:
@@ -32,7 +32,7 @@ class Stream:
         self._constants: dict[str, torch.Tensor] = {}
         self._second: int | None = None
         self._report = require_streamable(model.report) if model.report.input.known else None
-        self._network: Network | None = None
+        self._stages: Stages | None = None
         self._evaluation: Evaluation[Graph] | None = None
         self._frames = 0
         self._dtype = torch.float32
@@ -62,7 +62,7 @@ class Stream:
                 self._validate(self._report.symbolic_walk.input.at(self._frames, 1), self._dtype)
             return self._run(None, {}, last=True)
         finally:
-            self._network, self._frames = None, 0
+            self._stages, self._frames = None, 0
 
     def _sibling(self) -> "Stream":
         """Another stream like this unused one, with which it shares its packed weights."""
@@ -71,7 +71,7 @@ class Stream:
     def _snapshot(self) -> Callable[[], None]:
         """A function that puts the stream back into the state that it has now."""
         fields = dict(vars(self))
-        states = [(stage, stage.state()) for stage in self._network.stateful] if self._network else []
+        states = [(stage, stage.state()) for stage in self._stages.stateful] if self._stages else []
 
         def restore() -> None:
             vars(self).update(fields)
@@ -95,7 +95,7 @@ class Stream:
         self, features: torch.Tensor, inputs: Mapping[str, torch.Tensor] | None
     ) -> tuple[Chunk, dict[str, torch.Tensor]]:
         """The chunk and the further inputs, laid out for the network."""
-        if self._network is None:
+        if self._stages is None:
             self._device = device_of(self._model)
         features = self._as_tensor(features)
         if features.dim() == 1 and not features.is_floating_point():
@@ -104,14 +104,14 @@ class Stream:
             raise InputError(f"push takes a tensor of (frames, features), and got the shape {tuple(features.shape)}")
         report = report_for_frames(self._model.checker, features.shape[1])
         further = self._further(inputs, len(features)) if len(features) and (inputs or report.inputs) else {}
-        if self._network is None and (len(features) or not report.inputs):
+        if self._stages is None and (len(features) or not report.inputs):
             self._start(report, features)
         walk, timing = report.symbolic_walk, report.timing
         assert self._report is not None
         if walk.input != self._report.symbolic_walk.input:
             started = self._report.symbolic_walk.input.frame_size
             raise InputError(f"the stream began with frames of {started} features, and now gets {features.shape[1]}")
-        if self._network and features.dtype != self._dtype:
+        if self._stages and features.dtype != self._dtype:
             raise InputError(f"the stream began with {self._dtype}, and now gets {features.dtype}")
         if timing.longest and self._frames + len(features) > timing.longest:
             self._validate(walk.input.at(self._frames + len(features), 1), features.dtype)
@@ -122,11 +122,11 @@ class Stream:
         """The chunks of the further inputs that move. The constant ones are laid out once for an utterance."""
         shapes = self._model.report.symbolic_walk.inputs
         given = self._model.validator.by_name({**self._given, **(inputs or {})})
-        wanted = [name for name in given if self._network is None or shapes[name].follows_input]
+        wanted = [name for name in given if self._stages is None or shapes[name].follows_input]
         rows = {name: self._as_tensor(given[name]).clone()[None] for name in wanted}
         checked, seconds = further_rows(rows, shapes, [frames])
         laid_out = {name: from_rows(own, shapes[name]) for name, (own, _) in checked.items()}
-        if self._network is None:
+        if self._stages is None:
             self._constants = {name: own for name, own in laid_out.items() if not shapes[name].follows_input}
             self._second = seconds[0] if seconds else None
         return laid_out
@@ -145,7 +145,7 @@ class Stream:
         self._empty = features.new_empty(0, dtype=features.dtype if features.is_floating_point() else torch.float32)
         self._evaluation = self._lasting or Evaluation(self._model.layers)
         needed = {step.module for step in walk.needed}
-        self._network = Network(walk.wiring, walk.steps, self._evaluation.module, self._kernels, needed)
+        self._stages = Stages(walk.wiring, walk.steps, self._evaluation.module, self._kernels, needed)
 
     def _run(self, x: Chunk, further: Mapping[str, torch.Tensor], *, last: bool) -> torch.Tensor:
         if self._report is None:
@@ -155,7 +155,7 @@ class Stream:
         for name in walk.inputs:
             kept.put(name, self._constants.get(name, further.get(name)))
         with torch.no_grad(), self._evaluation or nullcontext():
-            return self._as_rows(self._network.run(self._taken(x), last, kept) if self._network else None)
+            return self._as_rows(self._stages.run(self._taken(x), last, kept) if self._stages else None)
 
     def _taken(self, x: Chunk) -> Chunk:
         """The chunk as the first layer gets it. Its frames now count."""

@@ -113,5 +113,5 @@ def _run(streams: list[Stream], given: list[_Given]) -> list[torch.Tensor]:
         kept.put(name, Chunks([own._constants.get(name, further.get(name)) for own, (_, further) in pairs]))
     with torch.no_grad(), lead._evaluation:
         chunks = Chunks([own._taken(x) for own, (x, _) in pairs])
-        outputs = run_together([own._network for own in streams if own._network], chunks, kept)
+        outputs = run_together([own._stages for own in streams if own._stages], chunks, kept)
         return [own._as_rows(y) for own, y in zip(streams, outputs.parts, strict=True)]

@@ -10,7 +10,7 @@ from ..analysis.steps import Step
 from ..contract.names import Kept
 from ..contract.shape import Shape
 from ..contract.wiring import Part
-from .stages import Aligned, Chunk, Network, Sliding, Stage, time_dim
+from .stages import Aligned, Chunk, Sliding, Stage, Stages, time_dim
 
 
 class Chunks:
@@ -42,7 +42,7 @@ class _Joined(Chunks):
         return self._whole
 
 
-def run_together(networks: Sequence[Network], chunks: Chunks, kept: Kept[Chunks]) -> Chunks:
+def run_together(networks: Sequence[Stages], chunks: Chunks, kept: Kept[Chunks]) -> Chunks:
     first = networks[0]
 
     def apply(part: Part, inputs: list[Chunks]) -> Chunks:

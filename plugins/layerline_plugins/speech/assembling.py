@@ -12,7 +12,7 @@ from .decoding.beam_settings import Beam
 from .decoding.decoder import Decoder, DecoderSetup, decoders
 from .emissions.acoustics import Acoustics
 from .emissions.emitting import Emitter
-from .emissions.facts import Facts
+from .emissions.model_info import ModelInfo
 from .emissions.speech_model import SpeechModel
 from .pipeline import Pipeline
 from .segmenting.segmenter import SegmenterSettings, segmenters
@@ -104,7 +104,7 @@ def _decoder_name(settings: SpeechSettings, options: Options) -> str:
     return options.get("decoder") or ("beam" if beam and not beam.is_greedy else own)
 
 
-def _decoder_class(facts: Facts, chosen: str, options: Options) -> type[Decoder]:
+def _decoder_class(facts: ModelInfo, chosen: str, options: Options) -> type[Decoder]:
     own = decoders[facts.settings.decoder]
     kind = own if own.has_own_beam and chosen in ("greedy", "beam") else decoders[chosen]
     if not kind.has_languages and options.get("language") not in (None, facts.language):

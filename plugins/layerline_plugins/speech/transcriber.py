@@ -75,9 +75,9 @@ class Transcriber:
 
 def decode(model: "Model", features: "torch.Tensor") -> list[int]:
     """One utterance `(T, NFEAT)` to the classes that greedy decoding gives, without blanks or the end."""
-    from .emissions.network import Network
+    from .emissions.encoder import Encoder
 
-    settings, emissions = speech_settings(model), Network(model, "torch", "fp32", 1, 1).emissions([features])[0]
+    settings, emissions = speech_settings(model), Encoder(model, "torch", "fp32", 1, 1).emissions([features])[0]
     kind, classes = (
         settings.criterion.loss_class,
         model.decoder.report.output.frame_size if model.decoder else emissions.shape[1],

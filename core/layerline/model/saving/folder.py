@@ -33,7 +33,7 @@ _QUALIFIED = "only_qualified"
 
 
 @attrs.frozen
-class Network:
+class SavedNetwork:
     architecture: Architecture
     weights: dict[str, torch.Tensor]
     settings: dict[str, Any]
@@ -51,8 +51,8 @@ class Network:
 
 def write_folder(
     folder: StrPath,
-    network: Network,
-    decoder: Network | None,
+    network: SavedNetwork,
+    decoder: SavedNetwork | None,
     tokens: list[str] | None,
     extras: dict[str, torch.Tensor],
     overwrite: bool,

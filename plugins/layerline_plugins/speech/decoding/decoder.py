@@ -9,7 +9,7 @@ import attrs
 from layerline import Registry, default_plugins
 
 from ..arrays import Emissions, as_array, as_tensor
-from ..emissions.facts import Facts
+from ..emissions.model_info import ModelInfo
 from ..spelling.targets import Targets
 from ..spelling.words import PathReader, Segment
 from .beam_settings import Beam
@@ -29,7 +29,7 @@ class DecoderSetup:
     """CTC and ASG are decoded from the `facts` alone, so the loss is made only when it is asked for."""
 
     targets: Targets
-    facts: Facts
+    facts: ModelInfo
     make_loss: "Callable[[], Loss]"
     frames_per_second: float
     beam: Beam | None

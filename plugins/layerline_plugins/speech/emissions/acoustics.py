@@ -8,7 +8,7 @@ from ..arrays import Emissions, Samples, as_array
 from .speech_model import SpeechModel
 
 if TYPE_CHECKING:
-    from .network import Network
+    from .encoder import Encoder
 
 _BATCH_SECONDS = 40
 # Up to so much work, a program is opened for a quick start and not for speed.
@@ -24,7 +24,7 @@ class Acoustics:
         self._calls, self.is_one_job = 0.0, True
         """Whether a short job is likely to be the last, so that starting at once matters more than speed."""
         if not (model.cache and (model.cache.facts or model.cache.can_store)):
-            self._network  # noqa: B018
+            self._encoder  # noqa: B018
 
     def prepare_for(self, seconds: Sequence[float]) -> None:
         """Get ready for utterances of these lengths."""
@@ -37,13 +37,13 @@ class Acoustics:
             self._program = None
             self._program = self._opened(is_brief=self._calls <= few)
         if self._program is None:
-            self._network.compile_if_worthwhile(sum(seconds) * lengths.rate / lengths.hop)
+            self._encoder.compile_if_worthwhile(sum(seconds) * lengths.rate / lengths.hop)
 
     def emissions(self, utterances: Sequence[Samples]) -> list[Emissions]:
         found = [self._program(own) if self._program else None for own in utterances]
         # The program does not suit every length: one that leaves a layer a single frame, for example.
         others = [own for own, emissions in zip(utterances, found, strict=True) if emissions is None]
-        rest = iter(self._network.emissions(list(map(self.model.front_end.features_of, others))) if others else ())
+        rest = iter(self._encoder.emissions(list(map(self.model.front_end.features_of, others))) if others else ())
         return [as_array(next(rest)) if emissions is None else emissions for emissions in found]
 
     def _opened(self, *, is_brief: bool) -> Callable[[Samples], Emissions | None] | None:
@@ -58,11 +58,11 @@ class Acoustics:
         return cache.open(is_brief=is_brief)
 
     @cached_property
-    def _network(self) -> "Network":
-        from .network import Network
+    def _encoder(self) -> "Encoder":
+        from .encoder import Encoder
 
         model, lengths = self.model, self.model.facts.lengths
         # Under `auto`, what the cached program cannot do is not worth another capture.
         backend = "torch" if model.backend == "auto" and self._program else model.backend
         batch = self._batch_size, _BATCH_SECONDS * lengths.rate // lengths.hop
-        return Network(model.module, backend, model.precision, *batch)
+        return Encoder(model.module, backend, model.precision, *batch)

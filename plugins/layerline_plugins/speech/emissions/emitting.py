@@ -16,7 +16,7 @@ from ..audio.sound import Sound
 from ..segmenting.pauses import WHOLE_SECONDS
 from ..segmenting.segmenter import Segmenter
 from .acoustics import Acoustics
-from .facts import Lengths
+from .model_info import Lengths
 
 _SHORTEST_WORD_SECONDS = 0.1
 _POOL_PIECES = 8

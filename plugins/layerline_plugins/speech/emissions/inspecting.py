@@ -11,11 +11,11 @@ from ..features.front_end import FrontEnd
 from ..losses.asg import ASG
 from ..losses.ctc import CTC
 from ..settings import SpeechSettings
-from .facts import Facts, Lengths, LossTraits
-from .network import Network
+from .encoder import Encoder
+from .model_info import Lengths, LossTraits, ModelInfo
 
 
-def facts_of(model: Model, settings: SpeechSettings, front_end: FrontEnd) -> Facts:
+def facts_of(model: Model, settings: SpeechSettings, front_end: FrontEnd) -> ModelInfo:
     kind, classes, timing, transitions = settings.criterion.loss_class, 0, model.report.timing, None
     with suppress(Error):
         classes = classes_of(model, front_end)
@@ -30,7 +30,7 @@ def facts_of(model: Model, settings: SpeechSettings, front_end: FrontEnd) -> Fac
         most=front_end.samples(timing.longest) if timing.longest else None,
         can_stream=front_end.stream() is not None and timing.streamable and not (timing.longest or model.decoder),
     )
-    return Facts(
+    return ModelInfo(
         settings=settings,
         lengths=lengths,
         loss=LossTraits.of(kind),
@@ -63,4 +63,4 @@ def classes_of(model: Model, front_end: FrontEnd) -> int:
     # A layer that states no reach may need more frames than the report knows of.
     timing, usual = model.report.timing, front_end.frames(front_end.rate // 2)
     silence = torch.zeros(max(timing.shortest or 1, min(usual, timing.longest or usual)), front_end.nfeat)
-    return Network(model, "torch", "fp32", 1, 1).emissions([silence])[0].shape[1]
+    return Encoder(model, "torch", "fp32", 1, 1).emissions([silence])[0].shape[1]

@@ -12,7 +12,7 @@ from layerline.files import StrPath
 
 from ...training import SettingNames
 from ..settings import SpeechSettings, speech_settings
-from .facts import Facts
+from .model_info import ModelInfo
 
 if TYPE_CHECKING:
     from layerline import Model
@@ -49,9 +49,9 @@ class SpeechModel:
         return audio_front_end(self._settings)
 
     @cached_property
-    def facts(self) -> Facts:
+    def facts(self) -> ModelInfo:
         if self._stored_facts:
-            return Facts.from_json(self._stored_facts, _NamesOnDemand(lambda: self._settings.names))
+            return ModelInfo.from_json(self._stored_facts, _NamesOnDemand(lambda: self._settings.names))
 
         from .inspecting import facts_of
 

@@ -14,7 +14,7 @@ from layerline.files import StrPath
 from layerline.text import listed, shortened
 
 from ...training import tokenizer_from
-from ..emissions.facts import LossTraits
+from ..emissions.model_info import LossTraits
 from ..settings import SpeechSettings, TargetSettings
 from .lexicon import Lexicon, read_lexicon
 from .tokens import Tokens, composed

@@ -44,7 +44,7 @@ class Lengths:
 
 
 @attrs.frozen(kw_only=True)
-class Facts:
+class ModelInfo:
     """`is_plain` says that the loss is CTC or ASG, whose paths score the emissions and any `transitions` alone."""
 
     settings: SpeechSettings
@@ -69,7 +69,7 @@ class Facts:
         }
 
     @classmethod
-    def from_json(cls, data: Mapping[str, Any], names: SettingNames) -> "Facts":
+    def from_json(cls, data: Mapping[str, Any], names: SettingNames) -> "ModelInfo":
         own, table = data["settings"], data["transitions"]
         parts = {
             "features": FeatureSettings(**own["features"]),

@@ -12,7 +12,7 @@ _START_UP_OPERATIONS = 2e12
 _START_UP_FRAMES = 3000
 
 
-class Network:
+class Encoder:
     def __init__(self, model: Model, backend: str, precision: str, batch_size: int, batch_frames: int) -> None:
         self.model = model
         self.device = layerline.device_of(model)
