@@ -1,4 +1,7 @@
-"""What programs may rely on. `python tests/test_surface.py` adds to the pinned list; nothing may leave it."""
+"""What programs may rely on. `python tests/test_surface.py` adds to the pinned list.
+
+A line leaves it only together with an upgrade step in the changelog.
+"""
 
 import importlib
 import inspect
