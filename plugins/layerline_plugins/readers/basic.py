@@ -19,6 +19,7 @@ Reader = Callable[[Mapping[str, Any]], Any]
 
 # Most cells are of this form, which has one meaning and is read at once.
 _PLAIN = re.compile(r"-?(?:0\.\d+|\d+(?:\.(?:\d{1,2}|\d{4,}))?)")
+_THREE_DECIMALS = re.compile(r"-?\d+\.\d{3}")
 _TRUTHS = {"true": 1, "false": 0}
 
 
@@ -74,7 +75,7 @@ class ScalarReader(ReaderSpec):
 
     def _number(self, value: Any, row: Mapping[str, Any]) -> int | float:
         written = value
-        if isinstance(value, str) and not _PLAIN.fullmatch(value):
+        if isinstance(value, str) and not (_PLAIN.fullmatch(value) or self._has_decimal_point(value, row)):
             numeral = numeral_in(value)
             written = str(self._value_of(numeral, value, row)) if numeral else _TRUTHS.get(value.strip().lower(), value)
         try:
@@ -84,6 +85,14 @@ class ScalarReader(ReaderSpec):
         except (TypeError, ValueError, OverflowError):
             pass
         raise cell_error(self.input_key, f"{shortened(repr(value))} is not a finite number")
+
+    def _has_decimal_point(self, cell: str, row: Mapping[str, Any]) -> bool:
+        """Whether the cell is like 1.200, in a column that is known to write decimals so."""
+        if self.decimal or not (_THREE_DECIMALS.fullmatch(cell) and isinstance(row, Row)):
+            return False
+        return (position := row.header.position(self.input_key)) is not None and row.header.decimal_mark(
+            position, "."
+        ) == "."
 
     def _value_of(self, numeral: Numeral, written: str, row: Mapping[str, Any]) -> Decimal:
         if not (numeral.is_ambiguous or numeral.unit):

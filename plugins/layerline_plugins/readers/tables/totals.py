@@ -70,7 +70,7 @@ def _label_of(row: Row) -> tuple[int, str] | None:
 def _may_be_a_footer(rows: Sequence[Row]) -> bool:
     """A quick test that spares most tables the adding up: the last row has a number far above those before it."""
     for position in range(len(rows[-1].cells)):
-        last, *others = (_value(row, position) or _ZERO for row in rows[: -_ROWS_WITHOUT_LABEL - 1 : -1])
+        last, *others = (_likely_value(row, position) or _ZERO for row in rows[: -_ROWS_WITHOUT_LABEL - 1 : -1])
         if _has_many_digits(last) and abs(last) >= sum(map(abs, others), _ZERO) > 0:
             return True
     return False
@@ -89,6 +89,16 @@ def _value(row: Row, position: int) -> Decimal | None:
     if numeral and numeral.is_ambiguous:
         return numeral.values[row.header.decimal_mark(position, numeral.mark) or numeral.mark]
     return numeral.values[numeral.mark] if numeral else None
+
+
+def _likely_value(row: Row, position: int) -> Decimal | None:
+    """As `_value`, without looking through the column for a cell such as 1.200 between commas."""
+    numeral = numeral_in(_cell(row, position))
+    return (
+        numeral.values["."]
+        if numeral and numeral.mark == "." and row.header.separator == ","
+        else _value(row, position)
+    )
 
 
 class _Table:
