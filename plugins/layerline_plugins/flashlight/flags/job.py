@@ -125,7 +125,7 @@ def _job(
     if tasks.lexicon:
         settings = attrs.evolve(settings, saved_files={"lexicon.txt": read_text(tasks.lexicon).encode()})
     settings = with_brought(settings, flags, start.model, brought) if start.model else settings
-    return _FlagsJob(settings, tasks, start, flags=flags, defaults=defaults, brought=brought)
+    return _FlagsJob(settings=settings, tasks=tasks, start=start, flags=flags, defaults=defaults, brought=brought)
 
 
 def _check_flags_of_criterion(flags: Flags, tasks: SpeechTaskBuilder) -> None:
