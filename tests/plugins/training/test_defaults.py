@@ -119,6 +119,15 @@ def test_a_star_stands_for_the_other_columns_but_not_for_row_numbers(tables):
 
 
 @pytest.mark.parametrize(
+    ("cells", "status", "said"),
+    [(range(4), 0, "NFEAT 1,"), ([0.5, 7.25, 3, 1], 0, "NFEAT 2,"), ([1, 2, 1, 2], 1, "could number the rows")],
+)
+def test_the_cells_of_an_index_say_whether_it_is_an_input(tables, cells, status, said):
+    write_table(tables, "t.csv", ["Index", "x", "y"], [[cell, n, n / 3] for n, cell in enumerate(cells)])
+    assert said in core_here(*TABLE, "--columns=*:scalar,y:scalar", "--iter=1", status=status).stderr
+
+
+@pytest.mark.parametrize(
     ("columns", "message"), [("w*:scalar,z*:scalar,kind:text", "'z*', which matches no"), ("*:scalar", "by its name")]
 )
 def test_a_star_that_stands_for_nothing(tables, columns, message):

@@ -4,6 +4,7 @@ import glob
 import json
 import re
 import warnings
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -12,14 +13,16 @@ import attrs
 import layerline
 from layerline.text import shortened
 
-from ...readers import Header, quoted_names
+from ...readers import Row, quoted_names
 from ...training import Column
 from .values import FlagValues
 
 _QUOTED_NAME = r'"(?:[^"\\]|\\.)*+"'
 _ITEM = re.compile(rf"\s*+({_QUOTED_NAME}(?=\s*:)|[^:,]*+)([^,]*+),?")
 # These only number the rows. In a table that is sorted by its target, they would give the answer away.
-_ROW_NUMBERS = re.compile(r"id|idx|index|row|row[ _]?(id|number)|#|unnamed: \d+", re.IGNORECASE)
+_ROW_NUMBERS = re.compile(r"id|row[ _]?(id|number)|#|unnamed: \d+", re.IGNORECASE)
+# These may also be measurements, so their cells decide.
+_PERHAPS_ROW_NUMBERS = ("idx", "index", "row")
 
 
 def columns_of(flags: FlagValues) -> list[Column]:
@@ -42,9 +45,9 @@ def columns_of(flags: FlagValues) -> list[Column]:
     return columns
 
 
-def expanded_columns(flags: FlagValues, header: Header) -> str:
+def expanded_columns(flags: FlagValues, rows: Sequence[Row]) -> str:
     """The flag's value with each input that has a `*` replaced by the other columns of the table that it matches."""
-    *inputs, target = columns_of(flags)
+    header, (*inputs, target) = rows[0].header, columns_of(flags)
     if "*" in target.name and header.position(target.name) is None:
         raise flags.error("columns", "must end with the one column that is the target, by its name")
     taken = {header.position(column.name) for column in (*inputs, target)}
@@ -57,14 +60,26 @@ def expanded_columns(flags: FlagValues, header: Header) -> str:
         others = [name for position, name in enumerate(header.names) if name and position not in taken]
         matches = [name for name in others if fnmatchcase(name.casefold(), pattern)]
         taken.update(map(header.position, matches))
-        numbering += filter(_ROW_NUMBERS.fullmatch, matches)
-        if not (names := [name for name in matches if not _ROW_NUMBERS.fullmatch(name)]):
+        numbering += [name for name in matches if _numbers_the_rows(name, rows, flags)]
+        if not (names := [name for name in matches if name not in numbering]):
             shown = quoted_names(header.names)
             raise flags.error("columns", f"has {shortened(column.name)!r}, which matches no other column of {shown}")
         columns += [attrs.evolve(column, name=name) for name in names]
     if numbering:
         warnings.warn(f"the inputs leave out {quoted_names(numbering)}, which only names the rows", stacklevel=1)
     return ",".join(map(_as_written, [*columns, target]))
+
+
+def _numbers_the_rows(name: str, rows: Sequence[Row], flags: FlagValues) -> bool:
+    if name.casefold() not in _PERHAPS_ROW_NUMBERS:
+        return bool(_ROW_NUMBERS.fullmatch(name))
+    cells = [str(row.get(name, "")) for row in rows]
+    if not all(map(str.isdecimal, cells)):
+        return False
+    if len(set(cells)) < len(cells):
+        advice = f"name it, as in {name}:scalar, if it is an input, and otherwise name the inputs without a *"
+        raise flags.error("columns", f"matches {name!r}, which could number the rows or be an input; {advice}")
+    return True
 
 
 def _as_written(column: Column) -> str:

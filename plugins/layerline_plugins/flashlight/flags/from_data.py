@@ -26,7 +26,7 @@ def with_columns_expanded(given: Flags, in_force: Flags) -> Flags:
     if not any("*" in column.name for column in columns):
         return given
     rows = read_rows(training_files(in_force)[0], [column.name for column in columns])
-    return given.with_value("columns", expanded_columns(given, rows[0].header)) if rows else given
+    return given.with_value("columns", expanded_columns(given, rows)) if rows else given
 
 
 def with_criterion(flags: Flags) -> Flags:
