@@ -5,10 +5,8 @@ from contextlib import suppress
 
 import numpy as np
 
-from layerline.files import read_text
-
 from ...readers import Row, RowError, is_list, read_rows, split_text
-from ...training import Column
+from ...training import Column, TaskBuilder
 from .columns import columns_of, expanded_columns
 from .paths import file_of, training_files
 from .reading import DEFAULTS, Flags
@@ -44,17 +42,19 @@ def with_criterion(flags: Flags) -> Flags:
     if target.reader != "text":
         criterion = "ce" if _holds_class_numbers(target, rows) else "mse"
     else:
-        criterion = "ce" if has_one_frame or target.options or _holds_labels(target, rows, flags) else for_transcripts
+        criterion = (
+            "ce" if has_one_frame or target.options or _holds_labels(target, rows, flags, tasks) else for_transcripts
+        )
     return flags.over({"criterion": criterion}, DEFAULTS)
 
 
-def _holds_labels(column: Column, rows: Sequence[Row], flags: Flags) -> bool:
+def _holds_labels(column: Column, rows: Sequence[Row], flags: Flags, tasks: TaskBuilder) -> bool:
     """Whether a column of text names a few classes, again and again, and is no transcript."""
     if flags.text("lexicon") or any(map(is_list, {row.file for row in rows})):
         return False
     cells = [label.casefold() for row in rows for label in split_text(str(row.get(column.name, "")), "label")]
     if tokens := file_of(flags, "tokens"):
-        listed = {label.casefold() for line in read_text(tokens).split("\n") for label in split_text(line, "label")}
+        listed = set(map(str.casefold, TaskBuilder.read_classes(tasks, tokens)))
         return 2 * sum(cell in listed for cell in cells) > len(cells)
     return column.name.casefold() not in _TRANSCRIPT_NAMES and _FEWEST_ROWS_A_CLASS * len(set(cells)) <= len(cells)
 

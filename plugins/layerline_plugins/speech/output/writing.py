@@ -58,7 +58,7 @@ class Output:
         is_folder = self.path and (len(recordings) > 1 or Path(self.path).is_dir() or self.path.endswith("/"))
         if self.form.name in SUBTITLES and is_folder:
             for path, recording, transcript in zip(self._files_for(recordings), recordings, reported, strict=True):
-                if transcript.is_partial or not transcript.error:
+                if _has_words(transcript):
                     with self._opened(path) as write:
                         write(self.form.lines(transcript, recording))
         elif self.form.name in SUBTITLES and len(recordings) > 1:
@@ -69,9 +69,8 @@ class Output:
             with self._opened(self.path) as write:
                 write(json_text(list(map(as_json, reported))) + "\n" if self.form.name == "json" else self.form.header)
                 for transcript, recording in zip(reported, recordings, strict=False):
-                    has_words = transcript.is_partial or not transcript.error
-                    write(self.form.lines(transcript, recording) if has_words else "")
-                if self.path and len(failed) == len(recordings) and not any(t.is_partial for t in failed):
+                    write(self.form.lines(transcript, recording) if _has_words(transcript) else "")
+                if self.path and len(failed) == len(recordings) and not any(map(_has_words, failed)):
                     exit_if_failed(len(failed), len(recordings))
         exit_if_failed(sum(not transcript.is_partial for transcript in failed), len(recordings))
         if failed:
@@ -97,6 +96,10 @@ class Output:
             return
         with writing_file(path, overwrite=self.overwrite) as staged, staged.open("w", encoding="utf-8") as file:
             yield file.write
+
+
+def _has_words(transcript: Transcript) -> bool:
+    return transcript.is_partial or not transcript.error
 
 
 def printing_errors(transcripts: Iterable[Transcript], failed: list[Transcript]) -> Iterator[Transcript]:

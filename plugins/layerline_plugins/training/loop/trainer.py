@@ -45,6 +45,7 @@ class Trainer:
     curves: bool
     divergence: Divergence
     _reported_rows: set[str] = attrs.field(factory=set, init=False)
+    _has_run_files: bool = attrs.field(default=False, init=False)
     _saved_update: int = attrs.field(default=0, init=False)
     _skipped_in_a_row: int = attrs.field(default=0, init=False)
     _clock: float = attrs.field(factory=time.monotonic, init=False)
@@ -210,7 +211,8 @@ class Trainer:
         self._add_elapsed_time()
         progress.seconds = self.progress.seconds
         learner.model.extras = learner.loss.extras()
-        self._write_run_files()
+        if not self._has_run_files:
+            self._write_run_files()
         # A run that is killed between the two repeats these updates, and saves `best` again. But `best` never stands
         # alone, since that is how a run looks whose `last` was deleted.
         best_first = is_best and self.folder.has_save()
@@ -228,6 +230,7 @@ class Trainer:
                 continue
             with writing_file(self.folder.path / name, overwrite=True) as temporary:
                 temporary.write_bytes(content)
+        self._has_run_files = True
 
     def _save_after_failure(self) -> None:
         """Save without the other processes, which may be gone, and say how far `last` has come."""

@@ -2,7 +2,7 @@
 
 import torch
 
-from layerline import Error, Model, Place, device_of
+from layerline import Error, Evaluation, Model, Place, device_of
 
 _PROBE_TOKENS = 12
 _TOLERANCE = 1e-4
@@ -37,17 +37,14 @@ def _looks_ahead(model: Model) -> bool:
     timing, tokens = model.report.timing, len(model.tokens or ())
     length = min(max(_PROBE_TOKENS, timing.shortest or 1), timing.longest or 2**31)
     ids = torch.randint(tokens, (1, length, 1), generator=torch.Generator().manual_seed(0)).to(device_of(model))
-    was_training = model.training
-    try:
-        expected = model.eval().encode(ids)[0]
+    with Evaluation(model) as twin:
+        expected = twin.encode(ids)[0]
         for start in range(1, length):
             changed = torch.cat([ids[:, :start], (ids[:, start:] + 1) % tokens], dim=1)
-            gap = (model.encode(changed)[0] - expected)[:, :start].abs().max()
+            gap = (twin.encode(changed)[0] - expected)[:, :start].abs().max()
             if gap > _TOLERANCE * expected.abs().max():
                 return True
-        return False
-    finally:
-        model.train(was_training)
+    return False
 
 
 def _error(place: Place, cause: str) -> Error:

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 
 from layerline import Error
 
-from ...readers import Header, Row, split_text
+from ...readers import Header, Row
 from .columns import Column
-from .inputs import tokens_in
+from .inputs import token_counts, tokens_if_text
 
 # A table writes a column of whole numbers like this once one of its cells is empty.
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0")
@@ -16,17 +16,16 @@ _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0")
 
 def class_names_in(column: Column, rows: Sequence[Row]) -> list[str]:
     """The classes of a column of text, sorted. Each has the spelling that most rows give it."""
+    counts = token_counts(column, rows, "label")
     if _unit(column) == "letters":
-        return tokens_in(column, rows, "label")
-    column.new_reader(tokens=["any"])
-    counts = Counter(label for row in rows for label in _labels(column, row))
+        return sorted(counts)
     names: dict[str, str] = {}
     for label in sorted(counts, key=lambda label: (-counts[label], label)):
         name = names.setdefault(_key(label), label)
         if name != label and len(label) == 1 and label.isalpha():
             raise Error(
                 f"column {column.name!r}: the letters {name!r} and {label!r} could be one class or two",
-                place=next(row.place for row in rows if label in _labels(column, row)),
+                place=next(row.place for row in rows if label in tokens_if_text(column, row, "label")),
                 help="give a tokens file with one class a line; a letter that it has in one case only is taken in both",
             )
     return sorted(names.values())
@@ -41,7 +40,7 @@ class Spellings:
         self._by_key = {_key(name): name for name in self._exact if counts[_key(name)] == 1}
 
     def of(self, row: Row) -> Row:
-        labels = [] if _unit(self._column) == "letters" else _labels(self._column, row)
+        labels = [] if _unit(self._column) == "letters" else tokens_if_text(self._column, row, "label")
         if self._exact.issuperset(labels):
             return row
         respelled = (label if label in self._exact else self._by_key.get(_key(label), label) for label in labels)
@@ -50,12 +49,6 @@ class Spellings:
 
 def _unit(column: Column) -> str:
     return str(column.options.get("unit", "label"))
-
-
-def _labels(column: Column, row: Row) -> list[str]:
-    """A cell that is no text has none, and is left for the check of the data to report."""
-    cell = row.get(column.name)
-    return split_text(str(cell), _unit(column)) if isinstance(cell, str | int) else []
 
 
 def _key(label: str) -> str:

@@ -1,6 +1,7 @@
 """From a row to what the network takes: frames of features, or token ids."""
 
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
@@ -208,7 +209,15 @@ def _cell_tokens(column: Column, row: Row, usual_unit: str) -> list[str]:
 
 
 def tokens_in(column: Column, rows: Iterable[Row], usual_unit: str) -> list[str]:
-    """Every token of a column, sorted. Rows without text are left for the check of the data to report."""
+    """Every token of a column, sorted."""
+    return sorted(token_counts(column, rows, usual_unit))
+
+
+def token_counts(column: Column, rows: Iterable[Row], usual_unit: str) -> Counter[str]:
     column.new_reader(tokens=[UNKNOWN])
-    readable = (row for row in rows if isinstance(row.get(column.name), str | int))
-    return sorted({token for row in readable for token in _cell_tokens(column, row, usual_unit)})
+    return Counter(token for row in rows for token in tokens_if_text(column, row, usual_unit))
+
+
+def tokens_if_text(column: Column, row: Row, usual_unit: str) -> list[str]:
+    """A cell that is no text has no tokens, and is left for the check of the data to report."""
+    return _cell_tokens(column, row, usual_unit) if isinstance(row.get(column.name), str | int) else []
