@@ -5,7 +5,7 @@ import re
 
 import grimp
 
-from layerline_plugins.flashlight.flags.known_flags import SUPPORTED
+from layerline_plugins.flashlight.flags.parsing.known_flags import SUPPORTED
 from support import ROOT
 
 

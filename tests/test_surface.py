@@ -15,7 +15,7 @@ import pytest
 
 import layerline
 from layerline.cli.main import core
-from layerline_plugins.flashlight.flags.known_flags import SUPPORTED
+from layerline_plugins.flashlight.flags.parsing.known_flags import SUPPORTED
 from support import ROOT, core_here
 
 PINNED = Path(__file__).with_name("surface.txt")

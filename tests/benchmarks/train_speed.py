@@ -18,8 +18,8 @@ from pathlib import Path
 import torch
 import torch.nn.functional as F
 
-from layerline_plugins.flashlight.flags.job import job_from
-from layerline_plugins.flashlight.flags.reading import read_flags
+from layerline_plugins.flashlight.flags.jobs.job import job_from
+from layerline_plugins.flashlight.flags.parsing.reading import read_flags
 from layerline_plugins.training.loop.processes import Processes
 from layerline_plugins.training.loop.run_folder import RunFolder
 from layerline_plugins.training.preparation import prepare

@@ -22,7 +22,7 @@ import checkpoint_writer as writer
 import layerline
 from fuzz.mutations import NUMBERS, ODD_WORDS, WIDE_NUMBERS, damaged_bytes, damaged_json, damaged_text
 from layerline.drawing.svg import svg_of
-from layerline_plugins.flashlight.flags.known_flags import KNOWN, SUPPORTED
+from layerline_plugins.flashlight.flags.parsing.known_flags import KNOWN, SUPPORTED
 from support import CASES, DATA, ROOT, options_of
 
 SMALL = 200_000

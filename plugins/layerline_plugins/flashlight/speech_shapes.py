@@ -7,8 +7,8 @@ import attrs
 import layerline
 from layerline import Error, Plugins, Report, Saved
 
-from .flags.speech_settings import feature_settings, flags_in_force
-from .flags.values import FlagValues
+from .flags.parsing.values import FlagValues
+from .flags.translating.speech_settings import feature_settings, flags_in_force
 from .lines import Holder, Line
 from .writing import text_of
 

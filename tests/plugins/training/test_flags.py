@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 import layerline
-from layerline_plugins.flashlight.flags.known_flags import SUPPORTED, UNSUPPORTED
-from layerline_plugins.flashlight.flags.reading import read_flags
+from layerline_plugins.flashlight.flags.parsing.known_flags import SUPPORTED, UNSUPPORTED
+from layerline_plugins.flashlight.flags.parsing.reading import read_flags
 from support import ROOT, SHARED, core_here, needs_shared
 
 VALUES = {"lr": "0.5", "sqnorm": "true", "wordseparator": "#", "train": "my lists/a#1.lst", "surround": ""}

@@ -9,9 +9,9 @@ import click
 
 from layerline.text import printable
 
-from .names import FlagNames
-from .paths import continued_folder, refuse_flashlight_run, run_folder
-from .reading import read_flags
+from .parsing.names import FlagNames
+from .parsing.reading import read_flags
+from .translating.paths import continued_folder, refuse_flashlight_run, run_folder
 
 _FLAGS = """\b
 Data:        --train=A,B --valid=NAME:C --tokens=FILE --lexicon=FILE
@@ -52,7 +52,7 @@ def train(arguments: tuple[str, ...]) -> None:
 
     # These import torch, which a fault in the flags need not wait for.
     from ...training import train
-    from .job import job_from
+    from .jobs.job import job_from
 
     with warnings.catch_warnings():
         if os.environ.get("RANK", "0") != "0":

@@ -10,7 +10,7 @@ from layerline import Error, Model
 
 from ...speech import DecoderLoss
 from ..decoder_text import ATTENTIONS, DecoderShape
-from .values import FlagValues
+from .parsing.values import FlagValues
 
 _MOST = 10**6
 

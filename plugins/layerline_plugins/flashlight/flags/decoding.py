@@ -11,8 +11,8 @@ from layerline import Error
 from layerline.text import listed
 
 from ...speech import Beam
-from .known_flags import KNOWN
-from .reading import Flags, file_flags, skip_unknown, why_unfilled
+from .parsing.known_flags import KNOWN
+from .parsing.reading import Flags, file_flags, skip_unknown, why_unfilled
 
 _OLD_NAMES = {"silweight": "silscore", "unkweight": "unkscore", "beamscore": "beamthreshold"}
 _TYPES: dict[object, Any] = {bool: click.BOOL, int: click.INT, float: click.FLOAT}

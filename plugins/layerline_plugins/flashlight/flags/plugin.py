@@ -35,7 +35,7 @@ def layerline_losses() -> list[Entry]:
 
 @hookimpl(optionalhook=True)
 def layerline_speech_settings(model: "Model") -> "SpeechSettings | None":
-    from .speech_settings import model_speech_settings
+    from .translating.speech_settings import model_speech_settings
 
     return None if model.settings.get("flags") is None else model_speech_settings(model)
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from layerline import Error
 from layerline.files import recover_folder
 
-from ...readers import table_in
-from .reading import Flags
+from ....readers import table_in
+from ..parsing.reading import Flags
 
 _PREFIXES = {"arch": "archdir", "tokens": "tokensdir", "train": "datadir", "valid": "datadir"}
 

@@ -8,7 +8,7 @@ import math
 
 import attrs
 
-from .reading import Flags
+from ..parsing.reading import Flags
 
 _ADAM_RATES = 3e-4, 1e-2
 _PRETRAINED_RATE = 1e-4

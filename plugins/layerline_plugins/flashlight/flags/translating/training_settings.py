@@ -8,11 +8,11 @@ import attrs
 
 from layerline.text import counted, listed
 
-from ...speech import SpecAugmentSettings, SpeechSettings, SpeechTaskBuilder
-from ...training import NetworkSettings, OptimiserSettings, RowLimits, Schedule, Settings, losses
-from .names import FlagNames, flag_of
+from ....speech import SpecAugmentSettings, SpeechSettings, SpeechTaskBuilder
+from ....training import NetworkSettings, OptimiserSettings, RowLimits, Schedule, Settings, losses
+from ..parsing.names import FlagNames, flag_of
+from ..parsing.reading import Flag, Flags
 from .paths import file_of, training_files, validation_files
-from .reading import Flag, Flags
 from .speech_settings import speech_settings
 
 # Flashlight writes the largest 64-bit integer for "no end", and a float rounds it to this.

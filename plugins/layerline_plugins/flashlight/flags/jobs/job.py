@@ -12,18 +12,18 @@ from layerline import Error, Model
 from layerline.files import is_model_name, read_text
 from layerline.text import listed
 
-from ...speech import SpeechSettings, SpeechTaskBuilder
-from ...training import FineTuning, FromScratch, Job, Resuming, Settings
+from ....speech import SpeechSettings, SpeechTaskBuilder
+from ....training import FineTuning, FromScratch, Job, Resuming, Settings
+from ..local_paths import RUN_PATHS, absolute_paths, run_paths, shareable
+from ..parsing.known_flags import INHERITED, OLD_STYLE, OLD_SWITCHES
+from ..parsing.reading import DEFAULTS, Flags
+from ..translating.paths import file_of, run_folder
+from ..translating.speech_settings import saved_flags, speech_settings
+from ..translating.training_settings import task_builder, training_settings, with_old_units
 from .defaults import Defaults
 from .from_data import with_columns_expanded, with_criterion
-from .known_flags import INHERITED, OLD_STYLE, OLD_SWITCHES
-from .local_paths import RUN_PATHS, absolute_paths, run_paths, shareable
-from .paths import file_of, run_folder
 from .pretrained import PRETRAINED, brought_settings, for_new_tokens, with_brought
-from .reading import DEFAULTS, Flags
 from .resuming import compare_tokens, compare_with_saved
-from .speech_settings import saved_flags, speech_settings
-from .training_settings import task_builder, training_settings, with_old_units
 
 
 @attrs.frozen(kw_only=True)

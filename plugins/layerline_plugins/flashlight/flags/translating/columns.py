@@ -13,9 +13,9 @@ import attrs
 import layerline
 from layerline.text import shortened
 
-from ...readers import Row, quoted_names
-from ...training import Column
-from .values import FlagValues
+from ....readers import Row, quoted_names
+from ....training import Column
+from ..parsing.values import FlagValues
 
 _QUOTED_NAME = r'"(?:[^"\\]|\\.)*+"'
 _ITEM = re.compile(rf"\s*+({_QUOTED_NAME}(?=\s*:)|[^:,]*+)([^,]*+),?")

@@ -5,12 +5,12 @@ from contextlib import suppress
 
 import numpy as np
 
-from ...readers import Row, RowError, is_list, read_rows, split_text
-from ...training import Column, TaskBuilder
-from .columns import columns_of, expanded_columns
-from .paths import file_of, training_files
-from .reading import DEFAULTS, Flags
-from .training_settings import task_builder
+from ....readers import Row, RowError, is_list, read_rows, split_text
+from ....training import Column, TaskBuilder
+from ..parsing.reading import DEFAULTS, Flags
+from ..translating.columns import columns_of, expanded_columns
+from ..translating.paths import file_of, training_files
+from ..translating.training_settings import task_builder
 
 _TRANSCRIPT_NAMES = ("text", "transcript", "sentence", "transcription")
 _MOST_ARRAYS_READ = 20

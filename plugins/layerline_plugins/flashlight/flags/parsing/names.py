@@ -2,7 +2,7 @@
 
 from layerline import Error
 
-from ...training import SettingNames
+from ....training import SettingNames
 from .values import FlagValues
 
 # A setting that is not listed has a flag of the same name.

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from layerline import Model
 from layerline.files import read_text
 
-from ...training import TaskBuilder
-from .known_flags import FIXED
-from .paths import file_of
-from .reading import Flags
+from ....training import TaskBuilder
+from ..parsing.known_flags import FIXED
+from ..parsing.reading import Flags
+from ..translating.paths import file_of
 
 
 def compare_with_saved(given: Flags, saved: Mapping[str, object], model: Model) -> None:

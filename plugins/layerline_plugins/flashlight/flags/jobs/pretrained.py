@@ -8,11 +8,11 @@ import attrs
 from layerline import Model
 from layerline.text import listed
 
-from ...speech import SpeechSettings, TargetSettings, find_speech_settings, read_tokens
-from ...training import Settings
-from .known_flags import FEATURES
-from .paths import file_of
-from .reading import Flags
+from ....speech import SpeechSettings, TargetSettings, find_speech_settings, read_tokens
+from ....training import Settings
+from ..parsing.known_flags import FEATURES
+from ..parsing.reading import Flags
+from ..translating.paths import file_of
 
 PRETRAINED = "pretrained"
 _OF_A_RUN = ("flags", "criterion", "columns")

@@ -7,13 +7,13 @@ import attrs
 
 from layerline import Error
 
-from ...speech import FeatureSettings, SpeechSettings, TargetSettings
-from ...training import Column, Criterion
+from ....speech import FeatureSettings, SpeechSettings, TargetSettings
+from ....training import Column, Criterion
+from ..local_paths import local_lexicon
+from ..parsing.known_flags import SUPPORTED
+from ..parsing.names import FlagNames
+from ..parsing.values import FlagValues
 from .columns import columns_of
-from .known_flags import SUPPORTED
-from .local_paths import local_lexicon
-from .names import FlagNames
-from .values import FlagValues
 
 if TYPE_CHECKING:
     from layerline import Model

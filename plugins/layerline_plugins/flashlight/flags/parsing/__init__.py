@@ -1,0 +1,1 @@
+"""Flags from files and the command line, with their names and values."""
