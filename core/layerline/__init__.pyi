@@ -13,11 +13,12 @@ from .api import (
     register as register,
 )
 from .arrays.backend import ArrayBackend as ArrayBackend
-from .caching.model_cache import ModelCache as ModelCache
+from .backend import Backend as Backend
 from .caching.stored import StoredProgram as StoredProgram
 from .capturing.capture import capture as capture
 from .capturing.formulas import Formula as Formula
 from .capturing.program import Node as Node, Program as Program
+from .cli.options import target_options as target_options
 from .contract.arguments import (
     Axis as Axis,
     Lines as Lines,
@@ -65,13 +66,24 @@ from .model.saving.dependencies import depend_on as depend_on
 from .model.saving.saved import Importer as Importer, ImportNote as ImportNote, Saved as Saved
 from .model.saving.weights_file import read_weights as read_weights
 from .model.scaling import Scaling as Scaling
+from .model.state import (
+    Carried as Carried,
+    Growing as Growing,
+    Observed as Observed,
+    Shared as Shared,
+    State as State,
+    positions_of as positions_of,
+)
+from .precompiled.model_cache import ModelCache as ModelCache
 from .registries import activations as activations, backends as backends, layers as layers, readers as readers
 from .registry.entry import Entry as Entry
 from .registry.hooks import hookimpl as hookimpl, hookspec as hookspec, require_interface as require_interface
 from .registry.plugins import Plugins as Plugins, default_plugins as default_plugins
 from .registry.registry import Registry as Registry
-from .runner.backend import Backend as Backend
-from .runner.compiling import Runner as Runner, compile as compile
+from .runner.compiling import Runner as Runner, compile as compile, device_for as device_for
+from .runner.target import choose_device as choose_device
 from .streaming.hypotheses import Hypotheses as Hypotheses
 from .streaming.stream import Stream as Stream, stream as stream
 from .streaming.streams import Streams as Streams, streams as streams
+from .streaming.whole_step import capture_step as capture_step
+from .typed_json import from_json as from_json, to_json as to_json

@@ -19,12 +19,12 @@ def test_each_row_equals_its_own_sequence(body):
     torch.manual_seed(0)
     model = layerline.build(layerline.parse(f".input @memory 8,S,B,1\n@tokens E 8 11\n{body}\nL 8 5"))
     memory, ids = torch.randn(7, 8), torch.randint(11, (1, 2))
-    rows = layerline.Hypotheses(model, {"memory": memory})
+    rows = layerline.Hypotheses(model, {"memory": memory}, taps=["tokens"])
     rows.push(ids)
     for order in [0, 0, 0], [2, 0, 1, 1], [3], [0, 0]:
         rows.select(order)
         ids = torch.cat([ids[order], new := torch.randint(11, (len(order), 1))], dim=1)
-        found = rows.push(new, taps=["tokens"])
+        found = rows.push(new)
         expected = model.eval().taps(ids, None, ["", "tokens"], inputs={"memory": memory.expand(len(ids), -1, -1)})
         for path, (values, _) in expected.items():
             assert_matches(found[path], values[:, -1:])

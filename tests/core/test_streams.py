@@ -130,10 +130,14 @@ def test_one_callers_bad_chunk_leaves_every_stream_as_it_was(kind):
 class CheckedSum(torch.nn.Module):
     """A running sum that changes its state in place, and only then objects to what it was given."""
 
-    def forward(self, x, carry=None):
-        total = ({} if carry is None else carry).setdefault("total", torch.zeros_like(x[:, :, :1]))
+    def __init__(self):
+        super().__init__()
+        self.total = layerline.Carried()
+
+    def forward(self, x, state=None):
+        total = self.total.read(state, torch.zeros_like(x[0, :, :1]))
         y = x.cumsum(2) + total
-        total.copy_(y[:, :, -1:])
+        self.total.write(state, total.copy_(y[0, :, -1:]))
         if y.abs().max() > 1000:
             raise ValueError("too loud")
         return y

@@ -1,10 +1,8 @@
 """An attention block with rotary positions, on `(1, batch, time, features)`."""
 
-from typing import Any
-
 import torch
 
-from layerline import Frames
+from layerline import Frames, State
 from layerline_plugins.blocks import Linear, SelfAttention, like
 
 from .rms_norm import RootMeanSquare
@@ -18,16 +16,15 @@ class RotaryAttention(SelfAttention):
         pairs = self.head_size // 2
         self.register_buffer("frequencies", base ** (-torch.arange(pairs) / pairs), persistent=False)
 
-    def placed(self, x: torch.Tensor, start: int) -> torch.Tensor:
-        angles = torch.arange(start, start + x.shape[2], device=x.device).float()[:, None] * self.frequencies
+    def placed(self, x: torch.Tensor, start: int | torch.Tensor) -> torch.Tensor:
+        positions = torch.arange(x.shape[2], device=x.device) + start
+        angles = positions.float()[..., None, :, None] * self.frequencies
         cosines, sines = like(angles.cos(), x), like(angles.sin(), x)
         first, second = x.chunk(2, 3)
         return torch.cat([first * cosines - second * sines, first * sines + second * cosines], 3)
 
 
 class RotaryBlock(torch.nn.Module):
-    only_assigns_carry = True
-
     def __init__(self, size: int, mlp: int, heads: int, dropout: float, causal: bool, base: float) -> None:
         super().__init__()
         self.norm1 = RootMeanSquare(size)
@@ -37,12 +34,7 @@ class RotaryBlock(torch.nn.Module):
         self.linear2 = Linear(mlp, size, bias=False, gain=1)
         self.dropout = torch.nn.Dropout(dropout)
 
-    def forward(
-        self, x: torch.Tensor, frames: Frames | None = None, carry: dict[str, Any] | None = None
-    ) -> torch.Tensor:
-        x = x + self.dropout(self.attention(self.norm1(x), frames, carry))
+    def forward(self, x: torch.Tensor, frames: Frames | None = None, state: State | None = None) -> torch.Tensor:
+        x = x + self.dropout(self.attention(self.norm1(x), frames, state))
         y: torch.Tensor = x + self.dropout(self.linear2(torch.nn.functional.gelu(self.linear1(self.norm2(x)))))
         return y
-
-    def select_rows(self, carry: dict[str, Any], rows: torch.Tensor) -> None:
-        self.attention.select_rows(carry, rows)

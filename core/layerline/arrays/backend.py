@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..backend import Backend, Function
 from ..capturing.program import Program
-from ..runner.backend import Backend, Function
 from .aten import OPERATIONS
 from .interpreter import Interpreter
 from .primitives import ArrayPrimitives
@@ -25,8 +25,10 @@ class ArrayBackend(ArrayPrimitives, Backend):
         interpreter = Interpreter(program, self, self.operations, self.name)
         run = self.jit(interpreter.run)
 
-        def function(*inputs: NDArray[Any]) -> NDArray[Any]:
+        def function(*inputs: NDArray[Any]) -> Any:
             with self.computing():
-                return np.array(self.to_numpy(run(interpreter.weights, *map(self.from_numpy, inputs))), order="C")
+                results = run(interpreter.weights, *map(self.from_numpy, inputs))
+                outputs = [np.array(self.to_numpy(y), order="C") for y in results]
+            return outputs if program.outputs else outputs[0]
 
         return function

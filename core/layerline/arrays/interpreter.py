@@ -31,15 +31,17 @@ class Interpreter:
                     self._weight_indices[id(operand)] = len(self.weights)
                     self.weights.append(ops.asarray(operand))
             self._check_dtype(node, node.dtype)
+        self._outputs = program.output, *program.outputs.values()
         self._freed_after: dict[Node, list[Node]] = {}
         for operand, node in last_user.items():
-            self._freed_after.setdefault(node, []).append(operand)
+            if operand not in self._outputs:
+                self._freed_after.setdefault(node, []).append(operand)
 
     def _check_dtype(self, node: Node, dtype: torch.dtype | None) -> None:
         if dtype and dtype not in self._ops.dtypes:
             raise node.owner.error(f"{node.token} computes in {dtype}, which the backend {self._backend} does not have")
 
-    def run(self, weights: Sequence[Array], *inputs: Array) -> Array:
+    def run(self, weights: Sequence[Array], *inputs: Array) -> list[Array]:
         ops, values = self._ops, dict(zip((self._program.input, *self._program.inputs.values()), inputs, strict=True))
         shape, sizes = tuple(size for x in inputs for size in x.shape), dict[Formula, Any]()
 
@@ -62,4 +64,4 @@ class Interpreter:
             values[node] = ops.cast(y, node.dtype) if node.dtype else y
             for operand in self._freed_after.get(node, ()):
                 del values[operand]
-        return values[self._program.output]
+        return [values[node] for node in self._outputs]

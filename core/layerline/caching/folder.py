@@ -48,7 +48,7 @@ class CacheEntry:
 
     def size(self) -> int:
         with suppress(OSError):
-            return sum(path.stat().st_size for path in self.folder.iterdir())
+            return sum(path.stat().st_size for path in _files_below(self.folder))
         return 0
 
     def last_used(self) -> float:
@@ -114,7 +114,7 @@ class CacheFolder:
             shutil.rmtree(folder, ignore_errors=True)
 
     def publish(self, staged: Path, key: str, contents: Mapping[str, Any]) -> CacheEntry:
-        files = {path.name: file_digest(path) for path in staged.iterdir()}
+        files = {path.relative_to(staged).as_posix(): file_digest(path) for path in _files_below(staged)}
         text = json.dumps({**contents, "files": files})
         (staged / _MANIFEST).write_text(text, "ascii")
         entry = CacheEntry(self.path / _name_for(key, json.loads(text)))
@@ -149,6 +149,10 @@ class CacheFolder:
             with suppress(OSError):
                 if note.stat().st_mtime < notes_before:
                     note.unlink()
+
+
+def _files_below(folder: Path) -> list[Path]:
+    return [path for path in folder.rglob("*") if path.is_file()]
 
 
 def _name_for(key: str, contents: object) -> str:

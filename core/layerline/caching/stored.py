@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from ..backend import Backend
     from ..capturing.program import Program
-    from ..runner.backend import Backend
 
 
 class StoredProgram(ABC):
@@ -27,5 +27,5 @@ class StoredProgram(ABC):
         """Open those files, or raise `Error`. For a job that `is_brief`, starting at once matters more than speed."""
 
     @abstractmethod
-    def __call__(self, x: "NDArray[Any]") -> "NDArray[Any]":
-        """The program's output."""
+    def __call__(self, *inputs: "NDArray[Any]") -> Any:
+        """The program's output or, if it has further outputs, the list of all."""

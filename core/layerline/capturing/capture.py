@@ -1,13 +1,13 @@
 """Captures a model as a program, one layer at a time."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import torch
 
 from ..analysis.inputs.layouts import report_for_sizes
 from ..analysis.report import Report
 from ..analysis.steps import Step
-from ..contract.names import Kept
+from ..contract.names import MAIN, Kept
 from ..contract.shape import Shape
 from ..contract.sizes import B, S, Size, T
 from ..contract.wiring import Part
@@ -15,9 +15,10 @@ from ..errors import InputError
 from ..model.evaluation import Evaluation
 from ..model.graph import Graph
 from ..model.model import Model
+from .exporting import Exporter
 from .formulas import Formula
 from .program import Node, Owner, Program
-from .program_builder import ProgramBuilder
+from .program_builder import BATCH, Free, ProgramBuilder
 
 _USUAL_LENGTH = 23  # short, since a layer that loops over time is unrolled
 _ROWS = 2
@@ -39,9 +40,10 @@ def capture(
     """
     if front is not None:
         assert shape is not None
-        builder = ProgramBuilder([max(shape[0], _ROWS), *shape[1:]], torch.float32, range(len(shape)), 0, keep)
+        builder = ProgramBuilder(Exporter(keep))
+        signal = builder.add_input(MAIN, [Free(BATCH, max(shape[0], _ROWS)), Free("time", shape[1])], torch.float32)
         with Evaluation(front) as module:
-            x = builder.apply(module, [builder.input], Owner("the module in front of the network"))
+            x = builder.apply(module, [signal], Owner("the module in front of the network"))
         assert x.dtype is not None
         model.validator.validate(tuple(builder.sizes_of(x))[::-1], x.dtype)
         return _capture_network(model, builder, x, outputs=outputs)
@@ -53,8 +55,8 @@ def capture(
     if report is None or report.symbolic_walk.errors:
         return capture_at(model, shape or model.report.input.at(1, 1)[::-1], input_dtype(model), keep, outputs)
     free = report.symbolic_walk.input
-    builder = _symbolic_builder(free, free.at(_example_length(report), _ROWS)[::-1], input_dtype(model), keep)
-    return _capture_network(model, builder, builder.input, outputs=outputs)
+    builder = _symbolic_builder(free, free.at(example_length(report), _ROWS)[::-1], input_dtype(model), keep)
+    return _capture_network(model, builder, builder.inputs[MAIN], outputs=outputs)
 
 
 def capture_at(
@@ -66,11 +68,11 @@ def capture_at(
         free = report.symbolic_walk.input
         sizes = [max(size, _ROWS) if 3 - dim == free.batch else size for dim, size in enumerate(shape)]
         builder = _symbolic_builder(free, sizes, dtype, keep)
-        program = _capture_network(model, builder, builder.input, further, outputs=outputs)
+        program = _capture_network(model, builder, builder.inputs[MAIN], further, outputs=outputs)
         if len(shapes) < 4 * (1 + len(program.inputs)) or program.suits(shapes):
             return program
-    builder = ProgramBuilder(shape, dtype, (), None, keep)
-    return _capture_network(model, builder, builder.input, further, outputs=outputs)
+    builder = ProgramBuilder(Exporter(keep))
+    return _capture_network(model, builder, builder.add_input(MAIN, shape, dtype), further, outputs=outputs)
 
 
 def states_input(model: Model) -> bool:
@@ -85,7 +87,7 @@ def dtype_for(shape: Shape) -> torch.dtype:
     return torch.int64 if shape.values == "integers" else torch.float32
 
 
-def _example_length(report: Report) -> int:
+def example_length(report: Report) -> int:
     """A length that leaves every layer several frames, since the exporter takes a size of 1 to be fixed."""
     sizes = report.symbolic_walk.symbolic_sizes()
     length = max([_USUAL_LENGTH, *(size.always_reaching(4) for size in sizes if "T" in size.symbols)])
@@ -94,16 +96,22 @@ def _example_length(report: Report) -> int:
 
 
 def _symbolic_builder(free: Shape, sizes: Sequence[int], dtype: torch.dtype, keep: Collection[str]) -> ProgramBuilder:
-    dims = [3 - axis for axis in (free.time, free.batch) if axis is not None]
-    return ProgramBuilder(sizes, dtype, dims, None if free.batch is None else 3 - free.batch, keep)
+    names, builder = {free.time: "time", free.batch: BATCH}, ProgramBuilder(Exporter(keep))
+    builder.add_input(MAIN, [Free(names[3 - dim], n) if 3 - dim in names else n for dim, n in enumerate(sizes)], dtype)
+    return builder
+
+
+def example_second(model: Model) -> int:
+    """As `example_length`, for the S of the further inputs."""
+    lengths = [size.always_reaching(4) for size in model.report.symbolic_walk.symbolic_sizes() if "S" in size.symbols]
+    return min(max([_USUAL_LENGTH - 2, *lengths]), model.validator.spec.second_lengths[-1] - 1)
 
 
 def _capture_network(
     model: Model, builder: ProgramBuilder, x: Node, further: Sequence[int] = (), *, outputs: bool
 ) -> Program:
     kept = Kept[Node]()
-    _add_further_inputs(model, builder, x, further)
-    for name, node in builder.inputs.items():
+    for name, node in _further_inputs(model, builder, x, further):
         kept.put(name, node)
     with Evaluation(model.layers) as layers:
         scaling, owner = model.scaling, Owner("the model's scaling")
@@ -113,21 +121,21 @@ def _capture_network(
     return builder.finish(y, {path: kept.values[path] for path in model.architecture.outputs if outputs})
 
 
-def _add_further_inputs(model: Model, builder: ProgramBuilder, x: Node, given: Sequence[int]) -> None:
+def _further_inputs(model: Model, builder: ProgramBuilder, x: Node, given: Sequence[int]) -> Iterator[tuple[str, Node]]:
     """`given` has their shapes in a row, if there is an example."""
-    walk, example = model.report.symbolic_walk, builder.sizes_of(x)
-    dims = {T: 3 - (walk.input.time or 0), B: 3 - (walk.input.batch or 0)}
-    formulas: dict[int | Size, int | Formula | None] = {symbol: x.shape[dim] for symbol, dim in dims.items()}
-    formulas |= {S: None} if not given or any(isinstance(size, Formula) for size in x.shape) else {}
-    lengths = [size.always_reaching(4) for size in walk.symbolic_sizes() if "S" in size.symbols]
-    second = min(max([_USUAL_LENGTH - 2, *lengths]), model.validator.spec.second_lengths[-1] - 1)
+    walk = model.report.symbolic_walk
+    symbols: dict[int | Size, int | Formula | Free] = {
+        T: x.shape[3 - (walk.input.time or 0)],
+        B: x.shape[3 - (walk.input.batch or 0)],
+    }
+    is_free = not given or any(isinstance(size, Formula) for size in x.shape)
     for index, (name, shape) in enumerate(walk.inputs.items()):
         declared = shape.sizes[::-1]
-        second = given[4 * index + declared.index(S)] if given and S in declared else second
-        sizes = shape.at(example[dims[T]], example[dims[B]], second)[::-1]
-        shared = {dim: formulas[size] for dim, size in enumerate(declared) if size in formulas}
-        node = builder.add_input(name, sizes, dtype_for(shape), shared)
-        formulas |= {S: node.shape[declared.index(S)]} if S in declared else {}
+        if S in declared:
+            second = given[4 * index + declared.index(S)] if given else example_second(model)
+            symbols[S] = Free("second", second) if is_free else second
+        sizes = [size if isinstance(size, int) else symbols[size] for size in declared]
+        yield name, builder.add_input(name, sizes, dtype_for(shape))
 
 
 def _capture_block(graph: Graph, steps: Mapping[str, Step], x: Node, builder: ProgramBuilder, kept: Kept[Node]) -> Node:

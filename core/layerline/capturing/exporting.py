@@ -10,6 +10,7 @@ from torch.export import ExportedProgram
 
 from ..model.evaluation import tracing
 from ..model.model import device_of
+from ..model.state import Slot
 from .normalising import REWRITTEN
 from .quiet import quiet_thread
 from .recurrence import WholeRecurrence
@@ -97,6 +98,8 @@ def _fingerprint(module: torch.nn.Module) -> Hashable:
 
 
 def _hashable(value: object) -> Hashable:
+    if isinstance(value, Slot):
+        return repr(value)
     if isinstance(value, dict):
         return tuple((name, _hashable(item)) for name, item in value.items())
     if isinstance(value, list | tuple | set):

@@ -99,6 +99,42 @@ class Formula:
     def __repr__(self) -> str:
         return f"{self.function}({', '.join(map(repr, self.operands))})"
 
+    def __add__(self, other: "Count") -> "Formula":
+        return Formula("add", self, other)
+
+    def __sub__(self, other: "Count") -> "Formula":
+        return self + other * -1
+
+    def __rsub__(self, other: int) -> "Formula":
+        return self * -1 + other
+
+    def __mul__(self, other: "Count") -> "Formula":
+        return Formula("mul", self, other)
+
+    def __floordiv__(self, other: int) -> "Formula":
+        return Formula("floordiv", self, other)
+
+    def __mod__(self, other: int) -> "Formula":
+        return Formula("mod", self, other)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+
+Count = int | Formula
+
+
+def larger(a: Count, b: Count) -> Count:
+    return max(a, b) if isinstance(a, int) and isinstance(b, int) else Formula("max", a, b)
+
+
+def smaller(a: Count, b: Count) -> Count:
+    return min(a, b) if isinstance(a, int) and isinstance(b, int) else Formula("min", a, b)
+
+
+def all_hold(conditions: Sequence[Formula], shape: Sequence[int]) -> bool:
+    known: dict[Formula, Any] = {}
+    return all(condition.at(shape, known) for condition in conditions)
+
 
 def flattened(formulas: Sequence[Formula]) -> dict[str, Any]:
     """The formulas as JSON data: rows of a function and its operands, in which `[n]` stands for row `n`."""

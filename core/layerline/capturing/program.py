@@ -8,7 +8,7 @@ import torch
 
 from ..diagnostics import Place
 from ..errors import Error
-from .formulas import Formula
+from .formulas import Formula, all_hold
 
 
 class MissingOperationError(Error):
@@ -75,6 +75,7 @@ class Program:
     `batch` is the dimension of the input that holds the batch, where that is free.
     The program is right for the inputs for which all `conditions` hold. One of them is that no length is 1.
     With further `inputs`, a shape is those of all the inputs in a row. The further `outputs` go by their paths.
+    An input without dimensions is a whole number, whose value takes one place in a shape.
     """
 
     input: Node
@@ -84,10 +85,15 @@ class Program:
     conditions: tuple[Formula, ...] = attrs.field(default=(), repr=False)
     inputs: Mapping[str, Node] = attrs.field(factory=dict, kw_only=True)
     outputs: Mapping[str, Node] = attrs.field(factory=dict, kw_only=True)
+    input_name: str = attrs.field(default="input", kw_only=True)
+    output_name: str = attrs.field(default="output", kw_only=True)
+    size_names: Mapping[Formula, str] = attrs.field(factory=dict, kw_only=True, repr=False)
+    """The name of each free size of the inputs, such as "batch"."""
+    in_place: Mapping[str, str] = attrs.field(factory=dict, kw_only=True)
+    """The outputs that are an input with a few entries replaced, and that input. A backend may write into its array."""
 
     def suits(self, shape: Sequence[int]) -> bool:
-        known: dict[Formula, Any] = {}
-        return all(condition.at(shape, known) for condition in self.conditions)
+        return all_hold(self.conditions, shape)
 
 
 def leaves(value: Any) -> Iterator[Any]:

@@ -1,8 +1,8 @@
 """Appends the exported graph of each layer to one program."""
 
 import operator
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch.export import ExportedProgram
@@ -14,61 +14,92 @@ from .formulas import Formula, NoFormula, translated
 from .normalising import by_schema, normalised
 from .program import Node, Owner, Program, leaves, mapped, needed_for
 
+BATCH = "batch"
+
 _SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 
 
-class ProgramBuilder:
-    """Builds a program for inputs like one of `sizes`, in which the dimensions `free` may have any size."""
+class Free(NamedTuple):
+    """A size of an input that may have any value. Those of one name are equal."""
 
-    def __init__(
-        self, sizes: Sequence[int], dtype: torch.dtype, free: Collection[int], batch: int | None, keep: Collection[str]
-    ) -> None:
-        shape = tuple(Formula("input", dim) if dim in free else size for dim, size in enumerate(sizes))
-        self.input = Node("input", (), {}, shape, dtype, Owner("the input"))
+    name: str
+    example: int
+
+
+class ProgramBuilder:
+    """Builds a program from its inputs on. The first that is added is its main one.
+
+    The exporter takes every free size to be 2 or more, and that becomes a condition of the program, except for the
+    batch. With `allows_one` it is a condition for no size.
+    """
+
+    def __init__(self, exporter: Exporter, *, allows_one: bool = False) -> None:
         self.inputs: dict[str, Node] = {}
-        self._sizes = list(sizes)
+        self._exporter, self._allows_one = exporter, allows_one
+        self._sizes: list[int] = []
+        self._free: dict[str, Formula] = {}
         self._weights: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
         self._known: dict[Formula, Any] = {}
-        self._batch_dim = batch
-        self._batch = None if batch is None else Formula("input", batch)
-        self._exporter = Exporter(keep)
         self._nodes: list[Node] = []
-        self._conditions = [Formula("eq", Formula("input", d), n) for d, n in enumerate(sizes) if d not in free]
+        self._conditions: list[Formula] = []
 
-    def add_input(
-        self, name: str, sizes: Sequence[int], dtype: torch.dtype, shared: Mapping[int, int | Formula | None]
-    ) -> Node:
-        """A further input. `shared` has its sizes that are another input's, with None for a new free one."""
+    def add_input(self, name: str, sizes: Sequence[int | Formula | Free], dtype: torch.dtype) -> Node:
         shape = []
-        for dim, size in enumerate(sizes):
-            own = Formula("input", len(self._sizes) + dim)
-            shape.append(size if dim not in shared else shared[dim] or own)
-            self._conditions += [] if shape[-1] is own else [Formula("eq", own, shape[-1])]
-        self._sizes += sizes
-        self.inputs[name] = Node("input", (), {}, tuple(shape), dtype, Owner(f"the input {name}"))
+        for size in sizes:
+            given = Formula("input", len(self._sizes))
+            self._sizes.append(size.example if isinstance(size, Free) else self.example_of(size))
+            shape.append(self._free.setdefault(size.name, given) if isinstance(size, Free) else size)
+            self._conditions += [] if shape[-1] is given else [Formula("eq", given, shape[-1])]
+        self.inputs[name] = Node("input", (), {}, tuple(shape), dtype, Owner(f"the input {name}".strip()))
         return self.inputs[name]
+
+    def add_number(self, name: str, example: int) -> Formula:
+        """An input that is one whole number, on which sizes may depend."""
+        self.add_input(name, (), torch.int64)
+        self._sizes.append(example)
+        return Formula("input", len(self._sizes) - 1)
 
     def add(self, node: Node) -> Node:
         self._nodes.append(node)
         return node
 
-    def sizes_of(self, x: Node) -> list[int]:
-        return [size.at(self._sizes, self._known) if isinstance(size, Formula) else size for size in x.shape]
+    def example_of(self, size: int | Formula) -> int:
+        return int(size.at(self._sizes, self._known)) if isinstance(size, Formula) else size
 
-    def finish(self, output: Node, further: Mapping[str, Node] | None = None) -> Program:
+    def sizes_of(self, x: Node) -> list[int]:
+        return list(map(self.example_of, x.shape))
+
+    def finish(
+        self, output: Node, further: Mapping[str, Node] | None = None, in_place: Mapping[str, str] | None = None
+    ) -> Program:
         def computed(y: Node) -> Node:
             is_input = y.operation == "input"
             return self.add(Node("aten.alias.default", (y,), {}, y.shape, y.dtype, y.owner)) if is_input else y
 
         output, outputs = computed(output), {path: computed(y) for path, y in (further or {}).items()}
-        nodes, conditions = needed_for([output, *outputs.values()], self._nodes), tuple(dict.fromkeys(self._conditions))
-        return Program(self.input, nodes, output, self._batch_dim, conditions, inputs=self.inputs, outputs=outputs)
+        (name, x), *inputs = self.inputs.items()
+        return Program(
+            x,
+            needed_for([output, *outputs.values()], self._nodes),
+            output,
+            next((dim for dim, size in enumerate(x.shape) if size is self._free.get(BATCH)), None),
+            tuple(dict.fromkeys(self._conditions)),
+            inputs=dict(inputs),
+            outputs=outputs,
+            input_name=name or "input",
+            size_names={size: name for name, size in self._free.items()},
+            in_place=in_place or {},
+        )
 
     def apply(self, module: torch.nn.Module, inputs: Sequence[Node], owner: Owner) -> Node:
         """Append the operations of `module`, and give the node of its result."""
+        return self.apply_for_all(module, inputs, owner)[0]
+
+    def apply_for_all(self, module: torch.nn.Module, inputs: Sequence[Node], owner: Owner) -> list[Node]:
+        """`apply` for a module with several results."""
         wrapper, examples = Wrapper(module), [self._example(x) for x in inputs]
         try:
-            y = self._append(self._exporter.export(wrapper, examples), wrapper, inputs, owner)
+            results = self._append(self._exporter.export(wrapper, examples), wrapper, inputs, owner)
         except NoFormula as error:
             message = f"{owner.token} cannot be captured: a size in it does not follow from the input's shape ({error})"
             raise owner.error(message, "keep shapes independent of values, as with torch.where") from None
@@ -77,7 +108,10 @@ class ProgramBuilder:
                 raise
             message = f"{owner.token} cannot be captured by torch.export: {describe(error)}"
             raise owner.error(message, "its forward must not branch on values, or leave PyTorch") from error
-        return y if isinstance(y, Node) else self.add(Node("aten.alias.default", (y,), {}, y.shape, y.dtype, owner))
+        return [
+            y if isinstance(y, Node) else self.add(Node("aten.alias.default", (y,), {}, y.shape, y.dtype, owner))
+            for y in results
+        ]
 
     def _example(self, x: Node) -> Example:
         assert x.dtype is not None
@@ -104,7 +138,7 @@ class ProgramBuilder:
         for node in nodes[len(values) : -1]:
             values[node] = self._translate_node(node, values, symbols, owner)
         outputs = zip(signature.output_specs, nodes[-1].args[0], strict=True)
-        return next(values[node] for spec, node in outputs if spec.kind == OutputKind.USER_OUTPUT)
+        return [values[node] for spec, node in outputs if spec.kind == OutputKind.USER_OUTPUT]
 
     def _bind_symbols(self, traced: Sequence[Any], inputs: Sequence[Node]) -> dict[Any, Formula]:
         """The formula for each of the exporter's symbols. What the exporter assumed of them joins the conditions."""
@@ -123,9 +157,10 @@ class ProgramBuilder:
         self._conditions += [
             Formula("eq", size, n) for own, size in pairs if (n := _formula_of(own, symbols)) is not size
         ]
-        # The exporter takes every symbol to be 2 or more. Nothing but the layout in memory differs for a single row.
-        self._conditions += [Formula("ge", size, 2) for size in symbols.values() if size is not self._batch]
-        assumed = {own: Formula("max", size, 2) if size == self._batch else size for own, size in symbols.items()}
+        # Nothing but the layout in memory differs for a single row.
+        exempt = set(symbols.values()) if self._allows_one else {self._free.get(BATCH)}
+        self._conditions += [Formula("ge", size, 2) for size in symbols.values() if size not in exempt]
+        assumed = {symbol: Formula("max", size, 2) if size in exempt else size for symbol, size in symbols.items()}
         environment = traced[0].fake_mode.shape_env
         for guard in environment.guards:
             expression = environment.replace(guard.expr)

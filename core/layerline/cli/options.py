@@ -15,6 +15,26 @@ input_option = click.option(
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")
 
 
+device_option = click.option(
+    "--device",
+    metavar="NAME",
+    default="auto",
+    show_default=True,
+    help="cpu, cuda or cuda:N. auto is a GPU if there is one.",
+)
+
+
+def target_options(command: F) -> F:
+    """`--backend`, `--device` and `--precision`, for a command that runs a model."""
+    for decorator in (
+        click.option("--precision", metavar="NAME", default="fp32", show_default=True, help="fp32, bf16 or int8."),
+        device_option,
+        click.option("--backend", metavar="NAME", default="auto", show_default=True, help="See core list-backends."),
+    ):
+        command = decorator(command)
+    return command
+
+
 def architecture_options(command: F) -> F:
     """The argument ARCH, and the options that `layerline.check` takes."""
     return click.argument("arch")(reading_options(command))

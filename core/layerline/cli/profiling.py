@@ -10,8 +10,9 @@ from ..errors import Error
 from ..files import is_model_name
 from ..model.saving.sources import head_of, importers
 from ..registry.plugins import default_plugins
+from ..runner.target import choose_device
 from .checking import check_file
-from .options import json_option, reading_options
+from .options import device_option, json_option, reading_options
 from .output import print_json, print_with_heading
 
 if TYPE_CHECKING:
@@ -25,12 +26,13 @@ if TYPE_CHECKING:
 @click.option("--batch", type=click.IntRange(1), default=1, metavar="N", help="B.  [default: 1]")
 @click.option("--runs", type=click.IntRange(1), default=5, metavar="N", help="The median counts.  [default: 5]")
 @click.option("--expand", is_flag=True, help="Show every round of a loop, and the lines inside blocks.")
+@device_option
 @json_option
 def profile(
-    source: str, frames: int | None, batch: int, runs: int, expand: bool, as_json: bool, **options: Any
+    source: str, frames: int | None, batch: int, runs: int, expand: bool, device: str, as_json: bool, **options: Any
 ) -> None:
     """Show each line's time, operations and memory on PyTorch, beside the table of core check."""
-    model = _model(source, options)
+    model = _model(source, options).to(choose_device(device))
 
     from ..model import profiling
 

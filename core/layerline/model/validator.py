@@ -58,16 +58,16 @@ class InputValidator:
             refuse_wrong_values(name, given, shape)
         self.validate(sizes, x.dtype, second)
 
-    def by_name(self, inputs: Mapping[str, V] | None) -> dict[str, V]:
+    def by_name(self, inputs: Mapping[str, V] | None, *, may_lack: bool = False) -> dict[str, V]:
         """The further inputs in the network's order. Raises `InputError` unless they are those that it declares."""
         declared = self._checker.architecture.inputs
         given = {normalised_path(str(name)): value for name, value in (inputs or {}).items()}
         if unknown := [name for name in given if name not in declared]:
             there = f"it has {listed(declared)}" if declared else "it has no .input @name line"
             raise InputError(f"the model has no further input {shortened(unknown[0])}; {there}")
-        if missing := [name for name in declared if name not in given]:
+        if not may_lack and (missing := [name for name in declared if name not in given]):
             raise InputError(f"the model also needs the input {listed(missing)}; pass inputs={{'{missing[0]}': ...}}")
-        return {name: given[name] for name in declared}
+        return {name: given[name] for name in declared if name in given}
 
     def _check(self, sizes: tuple[int, ...], dtype: torch.dtype, second: int | None) -> ProbedSizes:
         given = f"an input of {sizes}, which is {sizes[::-1]} in PyTorch's order"

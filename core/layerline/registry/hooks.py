@@ -9,7 +9,7 @@ from ..contract.shape import Shape
 from ..errors import PluginError
 from .entry import Entry
 
-INTERFACE_VERSION = 2
+INTERFACE_VERSION = 3
 
 hookspec = pluggy.HookspecMarker("layerline")
 hookimpl = pluggy.HookimplMarker("layerline")

@@ -12,13 +12,14 @@ import numpy as np
 import torch
 
 from ..arrays.backend import ArrayBackend
+from ..backend import Backend, Function
+from ..capturing.exporting import Exporter
 from ..capturing.program import MissingOperationError, Owner, Program, needed_for
-from ..capturing.program_builder import ProgramBuilder
+from ..capturing.program_builder import BATCH, Free, ProgramBuilder
 from ..errors import Error, describe
 from ..registry.entry import Entry
 from ..registry.plugins import default_plugins
-from ..runner.backend import Backend, Function
-from ..runner.compiling import backend_from, refuse_missing
+from ..runner.target import backend_class
 from .layer_cases import FAMILIES, Family
 from .operation_cases import CASES, ORACLES, Arguments
 
@@ -33,7 +34,7 @@ class _Mismatch(Exception):
 def check_backend(entry: Entry, examples: int = 40) -> Iterator[tuple[str, str | None]]:
     """Each check's name, and why it failed or None. Each tensor operation is tried on `examples` seeded calls."""
     try:
-        backend = backend_from(entry.load(), default_plugins())
+        backend = backend_class(entry.load()).with_plugins(default_plugins())
     except Exception as error:
         yield "loads", describe(error)
         return
@@ -130,8 +131,9 @@ def _check_draws(ops: ArrayBackend, x: Any, a: float, b: float) -> None:
 def _capture_family(name: str, keep: frozenset[str]) -> tuple[Family, Program]:
     torch.manual_seed(0)
     family = FAMILIES[name]().eval()
-    builder = ProgramBuilder(_SHAPES[0], torch.float32, (0, 2), 0, keep)
-    return family, builder.finish(builder.apply(family, [builder.input], Owner(f"the test of {name}")))
+    builder, (rows, features, frames) = ProgramBuilder(Exporter(keep)), _SHAPES[0]
+    x = builder.add_input("", [Free(BATCH, rows), features, Free("time", frames)], torch.float32)
+    return family, builder.finish(builder.apply(family, [x], Owner(f"the test of {name}")))
 
 
 def _check_family(backend: Backend, name: str) -> None:
@@ -151,7 +153,7 @@ def _check_family(backend: Backend, name: str) -> None:
 
 
 def _prepare(backend: Backend, program: Program) -> Function:
-    refuse_missing(program, backend)
+    backend.refuse_missing(program)
     return backend.prepare(program, "fp32")
 
 

@@ -8,8 +8,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from layerline import Error
-
 from .processor import has_avx512, has_bfloat16, has_vnni
 
 Product = Callable[[Tensor], Tensor]
@@ -80,8 +78,6 @@ def packer_for(precision: str, device: torch.device) -> Packer | None:
     """The function that packs a weight at this precision, or None where PyTorch's own product is fastest."""
     if precision == "fp32":
         return _onednn if device.type == "cpu" and has_avx512() else None
-    if precision == "int8" and device.type != "cpu":
-        raise Error(f"the backend torch has no precision int8 on {device.type}; it has fp32 and bf16 there")
     return _bfloat16 if precision == "bf16" else _int8
 
 

@@ -49,7 +49,7 @@ def layerline_backends() -> list[Entry]:
         ),
         Entry(
             "onnxruntime",
-            f"{_HERE}.onnx.backend:OnnxRuntimeBackend",
+            f"{_HERE}.onnxruntime_backend:OnnxRuntimeBackend",
             "ONNX Runtime, on a fused graph.",
             requires=("onnx", "onnxruntime"),
             extra="onnx",
@@ -60,8 +60,7 @@ def layerline_backends() -> list[Entry]:
 
 @hookimpl
 def layerline_stored_programs() -> list[Entry]:
-    targets = {"onnxruntime": "StoredGraph", "auto": "StoredForAuto"}
-    return [Entry(name, f"{_HERE}.stored:{own}", requires=("onnx", "onnxruntime")) for name, own in targets.items()]
+    return [Entry("onnxruntime", f"{_HERE}.stored:StoredGraph", requires=("onnx", "onnxruntime"))]
 
 
 @hookimpl

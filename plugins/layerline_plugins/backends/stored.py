@@ -32,11 +32,5 @@ class StoredGraph(StoredProgram):
         options.add_session_config_entry("session.disable_prepacking", str(int(is_brief)))
         self._session = Session(folder / _GRAPH, options)
 
-    def __call__(self, x: NDArray[Any]) -> NDArray[Any]:
-        return self._session(x)
-
-
-class StoredForAuto(StoredGraph):
-    """`auto` leaves bfloat16 to PyTorch, where the processor has it."""
-
-    precisions = ("fp32", "int8")
+    def __call__(self, *inputs: NDArray[Any]) -> Any:
+        return self._session(*inputs)

@@ -41,6 +41,10 @@ class TorchBackend(ArrayBackend):
     xp = _Namespace()
     operations = MappingProxyType({})
 
+    @classmethod
+    def precisions_on(cls, device: str) -> tuple[str, ...]:
+        return cls.precisions if device == "cpu" else ("fp32", "bf16")
+
     def from_numpy(self, array: NDArray[Any]) -> torch.Tensor:
         return torch.from_numpy(np.array(array, order="C"))
 

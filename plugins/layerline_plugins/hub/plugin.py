@@ -71,10 +71,5 @@ def layerline_speech_settings(model: "Model") -> "SpeechSettings | None":
 
 
 @hookimpl(optionalhook=True)
-def layerline_losses() -> list[Entry]:
-    return [Entry("whisper", f"{__package__}.whisper.search:WhisperLoss", "Whisper's decoder.", gives_way=True)]
-
-
-@hookimpl(optionalhook=True)
 def layerline_decoders() -> list[Entry]:
-    return [Entry("whisper", f"{__package__}.whisper.words:WhisperDecoder", "Whisper's own search.", gives_way=True)]
+    return [Entry("whisper", f"{__package__}.whisper.decoder:WhisperDecoder", "Whisper's own search.", gives_way=True)]

@@ -1,6 +1,7 @@
 from .decoding.beam_settings import Beam as Beam
 from .decoding.decoder import Decoder as Decoder, Search as Search, decoders as decoders
 from .decoding.forced_path import ForcedPath as ForcedPath, States as States
+from .decoding.stepping import DecoderSettings as DecoderSettings
 from .features.front_end import FrontEnd as FrontEnd, front_ends as front_ends
 from .features.spectral import Features as Features
 from .learning.task import SpeechTaskBuilder as SpeechTaskBuilder

@@ -6,11 +6,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..search import on_host
+
 if TYPE_CHECKING:
     import torch
 
 Samples = NDArray[np.float32]
-Emissions = NDArray[np.floating[Any]]
+Emissions = Any
+"""A NumPy array or, on another device than the CPU, a tensor that stays there."""
 
 
 def head_of(blocks: Iterable[Samples], most: int) -> tuple[Samples, Iterator[Samples] | None]:
@@ -23,13 +26,11 @@ def head_of(blocks: Iterable[Samples], most: int) -> tuple[Samples, Iterator[Sam
     return np.concatenate(head), None
 
 
-def as_array(emissions: "torch.Tensor | Emissions") -> Emissions:
-    if isinstance(emissions, np.ndarray):
-        return emissions
-    return (emissions if emissions.element_size() >= 4 else emissions.float()).numpy(force=True)
+def as_emissions(scores: "torch.Tensor") -> Emissions:
+    return on_host(scores) if scores.is_cpu else scores
 
 
-def as_tensor(emissions: "torch.Tensor | Emissions") -> "torch.Tensor":
+def as_tensor(emissions: Emissions) -> "torch.Tensor":
     import torch
 
     return torch.as_tensor(emissions)

@@ -10,9 +10,9 @@ from layerline.files import StrPath
 
 from .decoding.beam_settings import Beam
 from .decoding.decoder import Decoder, DecoderSetup, decoders
-from .emissions.acoustics import Acoustics
 from .emissions.emitting import Emitter
 from .emissions.model_info import ModelInfo
+from .emissions.running import SpeechRunner
 from .emissions.speech_model import SpeechModel
 from .pipeline import Pipeline
 from .segmenting.segmenter import SegmenterSettings, segmenters
@@ -34,6 +34,7 @@ class Options(TypedDict, total=False):
     language: str | None
     task: str | None
     backend: str
+    device: str | None
     precision: str
     batchsize: int
     segmenter: str | None
@@ -47,7 +48,9 @@ def open_model(source: "Model | StrPath", options: Options) -> SpeechModel:
         if seconds is not None and not least <= seconds <= 86_400:
             raise Error(f"--{option} is in seconds, from {least} to 86400, and cannot be {seconds}")
     backend, precision = options.get("backend", "auto"), options.get("precision", "fp32")
-    return SpeechModel(source, backend, precision, options.get("dialect"), options.get("language"))
+    return SpeechModel(
+        source, backend, options.get("device"), precision, options.get("dialect"), options.get("language")
+    )
 
 
 def pipeline_for(
@@ -56,34 +59,29 @@ def pipeline_for(
     """If it `spells` texts and is given no `lexicon`, it takes the one that the model was trained with."""
     beam = options.get("beam")
     try:
-        facts, settings = model.facts, model.facts.settings
+        info, settings = model.info, model.info.settings
         chosen = _decoder_name(settings, options)
         lexicon = lexicon or (beam and beam.lexicon) or None
         if not lexicon and (spells or (chosen == "beam" and beam and beam.needs_lexicon)):
             lexicon = _own_lexicon(settings, model.name)
         targets = _targets(model, options, lexicon)
-        setup = DecoderSetup(
-            targets,
-            facts,
-            lambda: settings.criterion.learned_loss(model.module, len(targets.tokens), targets.tokens.blank),
-            facts.lengths.rate / facts.lengths.hop / (facts.lengths.stride or 1),
-            None if chosen == "greedy" else beam or (Beam() if chosen == "beam" else None),
-            options.get("language"),
-            options.get("task"),
-            beam.maxdecoderoutputlen if beam else 0,
-        )
-        if loss := setup.decoder_loss:
-            loss.precision = model.precision
-        kind = _decoder_class(facts, chosen, options)
+        kind = _decoder_class(info, chosen, options)
     except Error as error:
         raise (error if model.name is None else error.at(model.name)) from None
-    decoder = kind(setup)
-    return Pipeline(setup, emitter_for(Acoustics(model, options.get("batchsize", 32)), options), decoder, chosen)
+    setup = DecoderSetup(
+        targets,
+        SpeechRunner(model, options.get("batchsize", 32)),
+        None if chosen == "greedy" else beam or (Beam() if chosen == "beam" else None),
+        options.get("language"),
+        options.get("task"),
+        beam.maxdecoderoutputlen if beam else 0,
+    )
+    return Pipeline(setup, emitter_for(setup.runner, options), kind(setup), chosen)
 
 
-def emitter_for(acoustics: Acoustics, options: Options) -> Emitter:
-    facts, segment, pause = acoustics.model.facts, options.get("segment"), options.get("pause")
-    lengths, name = facts.lengths, options.get("segmenter") or facts.settings.segmenter
+def emitter_for(runner: SpeechRunner, options: Options) -> Emitter:
+    info, segment, pause = runner.model.info, options.get("segment"), options.get("pause")
+    lengths, name = info.lengths, options.get("segmenter") or info.settings.segmenter
     if name == "none" and pause:
         raise Error("--pause does not go with --segmenter none, which cuts at no pause")
     settings = SegmenterSettings(
@@ -91,12 +89,12 @@ def emitter_for(acoustics: Acoustics, options: Options) -> Emitter:
         limit=min(filter(None, [lengths.padded_to, lengths.most]), default=None),
         segment=round(segment * lengths.rate) if segment else None,
         pause=pause,
-        may_overlap=not facts.has_decoder,
-        is_pretrained=facts.is_pretrained,
-        backend=acoustics.model.backend,
+        may_overlap=not info.decoder,
+        is_pretrained=info.is_pretrained,
+        backend=runner.model.backend,
     )
     may_stream = (name == "none" or (name == "pauses" and not options.get("segmenter"))) and not (segment or pause)
-    return Emitter(acoustics, lengths, segmenters[name](settings), may_stream, options.get("channel"))
+    return Emitter(runner, lengths, segmenters[name](settings), may_stream, options.get("channel"))
 
 
 def _decoder_name(settings: SpeechSettings, options: Options) -> str:
@@ -104,10 +102,10 @@ def _decoder_name(settings: SpeechSettings, options: Options) -> str:
     return options.get("decoder") or ("beam" if beam and not beam.is_greedy else own)
 
 
-def _decoder_class(facts: ModelInfo, chosen: str, options: Options) -> type[Decoder]:
-    own = decoders[facts.settings.decoder]
+def _decoder_class(info: ModelInfo, chosen: str, options: Options) -> type[Decoder]:
+    own = decoders[info.settings.decoder]
     kind = own if own.has_own_beam and chosen in ("greedy", "beam") else decoders[chosen]
-    if not kind.has_languages and options.get("language") not in (None, facts.language):
+    if not kind.has_languages and options.get("language") not in (None, info.language):
         raise Error(f"the model has no choice of languages, so it cannot take {options['language']!r}")
     if not kind.has_languages and options.get("task") not in (None, "transcribe"):
         raise Error(f"the model can only transcribe, not {options['task']}")
@@ -136,10 +134,8 @@ def check_streams(pipeline: Pipeline) -> None:
     """Refuse a model that cannot stream, with the setting and the lines at fault."""
     from .features.spectral import Features
 
-    model = pipeline.emitter.acoustics.model
-    if model.backend not in ("auto", "torch"):
-        raise Error("a stream runs on the backend torch; leave out --backend")
-    if model.facts.has_decoder:
+    model = pipeline.emitter.runner.model
+    if model.info.decoder:
         raise Error("a model with a decoder needs the whole utterance, and cannot stream")
     faults, front_end = list[Diagnostic](), model.front_end
     if front_end.stream() is None:
@@ -149,7 +145,7 @@ def check_streams(pipeline: Pipeline) -> None:
             reason = f"they are normalised over the whole utterance, since it was trained without {setting}"
         faults.append(Diagnostic("error", None, f"the model's features cannot stream: {reason}"))
     try:
-        layerline.stream(model.module, precision=model.precision)
+        layerline.stream(model.module)
     except Error as error:
         faults += error.diagnostics
     if faults:
@@ -157,25 +153,23 @@ def check_streams(pipeline: Pipeline) -> None:
 
 
 def _targets(model: SpeechModel, options: Options, lexicon: StrPath | None) -> Targets:
-    facts, tokens, beam = model.facts, options.get("tokens"), options.get("beam")
-    lines, settings, kind = read_tokens(tokens) if tokens else facts.tokens, facts.settings, facts.loss
-    if lines is None and not facts.has_head:
+    info, tokens, beam = model.info, options.get("tokens"), options.get("beam")
+    lines, settings, kind = read_tokens(tokens) if tokens else info.tokens, info.settings, info.loss
+    if lines is None and not info.has_head:
         raise Error(
             "this is a pretrained encoder with no head; fine-tune it on your transcripts with core train --init"
         )
     if lines is None:
         hint = f"; it was trained with {settings.tokens_file}" if settings.tokens_file else ""
         raise Error(f"the model does not hold its tokens, so give their file with --tokens{hint}")
-    if kind.has_decoder:
-        settings.criterion.learned_loss(model.module, len(lines))
     source, most_words = str(tokens or "the tokens file"), beam.maxword if beam and beam.maxword > 0 else None
-    own = without_bare_replabels(lines, settings.targets.replabel, facts.classes, kind.has_blank + len(kind.end_tokens))
+    own = without_bare_replabels(lines, settings.targets.replabel, info.classes, kind.has_blank + len(kind.end_tokens))
     targets = Targets(own, settings, lexicon=lexicon, most_words=most_words, source=source, loss=kind)
-    if not facts.classes:
+    if not info.classes:
         from .emissions.inspecting import classes_of
 
         classes_of(model.module, model.front_end)
-    _check_classes(facts.classes, targets.tokens)
+    _check_classes(info.classes, targets.tokens)
     return targets
 
 

@@ -32,7 +32,7 @@ class Pipeline:
 
     @property
     def settings(self) -> SpeechSettings:
-        return self.setup.facts.settings
+        return self.setup.info.settings
 
     @property
     def targets(self) -> Targets:
@@ -65,7 +65,7 @@ class Pipeline:
         try:
             for pool in self._pools(transcriptions):
                 # A decoder takes all the cores itself, and would only be held up.
-                yield from previous if self.setup.facts.has_decoder else ()
+                yield from previous if self.setup.info.decoder else ()
                 blocks = worker.submit(self.emitter.blocks_of, [step for _, _, step in pool if step])
                 yield from previous
                 previous = self._decoded(pool, blocks.result)

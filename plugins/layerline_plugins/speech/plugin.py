@@ -102,6 +102,7 @@ def layerline_losses() -> list[Entry]:
     return [
         Entry("ctc", f"{__package__}.losses.ctc:CTC", "Connectionist temporal classification."),
         Entry("asg", f"{__package__}.losses.asg:ASG", "Auto segmentation, with learned transitions and no blank."),
+        Entry("attention", f"{__package__}.losses.attention:DecoderLoss", "The model's own decoder.", gives_way=True),
     ]
 
 

@@ -1,13 +1,12 @@
 """How a model turns audio into frames and words into classes, and where those settings come from."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any
 
 import attrs
 
 import layerline
-from layerline import Error
-from layerline.text import shortened
+from layerline import Error, Range, from_json, to_json
 
 from ..training import Column, Criterion, SettingNames
 
@@ -16,10 +15,11 @@ if TYPE_CHECKING:
 
 STORED = "speech_settings"
 
-T = TypeVar("T", bound=attrs.AttrsInstance)
+# The losses that folders name, and that are now called otherwise.
+_LOSS_IN_FOLDERS = {"hub:whisper": "speech:attention"}
 
-_JSON_TYPES: dict[object, tuple[type, ...]] = {str: (str,), bool: (bool,), int: (int,), float: (int, float)}
-_LARGEST = {"window": 8192, "filters": 1024, "coefficients": 1024, "delta_window": 100, "replabel": 100, "floor": 1e30}
+Count = Annotated[int, Range(0, 10**6)]
+Hertz = Annotated[float, Range(0, 10**6)]
 
 
 @attrs.frozen(kw_only=True)
@@ -32,18 +32,18 @@ class FeatureSettings:
     """
 
     kind: str
-    rate: int
-    window: int = 1
-    hop: int = 1
-    filters: int = 0
-    low: float = 0
-    high: float = 0
-    floor: float = 1
-    coefficients: int = 0
-    delta_window: int = 0
+    rate: Annotated[int, Range(100, 384_000)]
+    window: Annotated[int, Range(1, 8192)] = 1
+    hop: Annotated[int, Range(1, 10**6)] = 1
+    filters: Annotated[int, Range(0, 1024)] = 0
+    low: Hertz = 0
+    high: Hertz = 0
+    floor: Annotated[float, Range(0, 1e30)] = 1
+    coefficients: Annotated[int, Range(0, 1024)] = 0
+    delta_window: Annotated[int, Range(0, 100)] = 0
     normalise: bool = True
-    left: int = 0
-    right: int = 0
+    left: Count = 0
+    right: Count = 0
     options: Mapping[str, object] = attrs.field(factory=dict)
 
 
@@ -56,12 +56,12 @@ class TargetSettings:
     `punctuates` is scored without regard to punctuation and letter case.
     """
 
-    replabel: int = 0
+    replabel: Annotated[int, Range(0, 100)] = 0
     surround: str = ""
     separator: str = "|"
     blank: str = ""
     word_pieces: bool = False
-    sample_chance: float = 0
+    sample_chance: Annotated[float, Range(0, 1)] = 0
     tokenizer: str = attrs.field(default="", repr=False)
     adds_separator: bool = True
     punctuates: bool = False
@@ -94,47 +94,22 @@ class SpeechSettings:
     columns: Sequence[Column] = ()
     tokens_file: str = ""
     lexicon_file: str = ""
-    names: SettingNames = attrs.Factory(SettingNames)
+    names: SettingNames = attrs.field(factory=SettingNames, eq=False)
 
     def as_model_settings(self) -> dict[str, Any]:
-        """The features, criterion, targets, decoder and segmenter as entries for `model.settings`."""
-        parts = {"features": self.features, "criterion": self.criterion, "targets": self.targets}
-        names = {"decoder": self.decoder, "segmenter": self.segmenter}
-        return {STORED: {**{key: part and attrs.asdict(part) for key, part in parts.items()}, **names}}
+        """These settings as entries for `model.settings`."""
+        return {STORED: to_json(self)}
 
     @classmethod
     def stored_in(cls, model: "Model") -> "SpeechSettings | None":
         """What `as_model_settings` gave for the model, if it keeps that. A folder is data, so all of it is checked."""
         if (stored := model.settings.get(STORED)) is None:
             return None
-        if not isinstance(stored, dict) or not isinstance(stored.get("decoder"), str):
-            raise Error(f'the setting "{STORED}" must hold features, criterion, targets and decoder')
-        features = None if stored.get("features") is None else _checked(FeatureSettings, stored["features"])
-        if features and not (100 <= features.rate <= 384_000 and features.hop and features.window):
-            raise Error(f"the model's features cannot have the rate {features.rate:,}, or a hop or window of 0")
-        criterion, targets = (
-            _checked(Criterion, stored.get("criterion")),
-            _checked(TargetSettings, stored.get("targets")),
-        )
+        settings = from_json(cls, stored, f'the setting "{STORED}"')
+        criterion = attrs.evolve(settings.criterion, name=_LOSS_IN_FOLDERS.get(name := settings.criterion.name, name))
         # Training, which records its criterion, may have taught the model other sounds than its segmenter lets through.
-        segmenter = "pauses" if "criterion" in model.settings else str(stored.get("segmenter", "pauses"))
-        return cls(
-            features=features, criterion=criterion, targets=targets, decoder=stored["decoder"], segmenter=segmenter
-        )
-
-
-def _checked(kind: type[T], values: object) -> T:
-    fields = attrs.fields_dict(kind)
-    try:
-        made = kind(**values)  # type: ignore[arg-type]
-    except TypeError as error:
-        raise Error(f'the setting "{STORED}" is damaged: {error}') from None
-    for name, field in fields.items():
-        value, kinds = getattr(made, name), _JSON_TYPES.get(field.type, (dict,))
-        most = _LARGEST.get(name, 10**6)
-        if type(value) not in kinds or (type(value) in (int, float) and not 0 <= value <= most):
-            raise Error(f'the setting "{STORED}" cannot have {name}={shortened(repr(value))}')
-    return made
+        segmenter = "pauses" if "criterion" in model.settings else settings.segmenter
+        return attrs.evolve(settings, criterion=criterion, segmenter=segmenter)
 
 
 def find_speech_settings(model: "Model") -> SpeechSettings | None:

@@ -15,6 +15,7 @@ from ..readers import Mixer
 from .alignment.aligning import aligned, check_aligns
 from .assembling import Options, check_streams, open_model, pipeline_for
 from .audio.recordings import Input, Recording, channels_of, recordings_in
+from .decoding.beam_settings import Beam
 from .settings import speech_settings
 from .spelling.targets import Targets
 from .transcript import Transcript, Word
@@ -44,7 +45,7 @@ class Transcriber:
         if unknown := options.keys() - Options.__annotations__.keys():
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}; those of the beam search go in beam=Beam()")
         self._pipeline = pipeline_for(open_model(model, options), options)
-        self._pipeline.emitter.acoustics.is_one_job = False
+        self._pipeline.emitter.runner.is_one_job = False
 
     @property
     def rate(self) -> int:
@@ -75,14 +76,15 @@ class Transcriber:
 
 def decode(model: "Model", features: "torch.Tensor") -> list[int]:
     """One utterance `(T, NFEAT)` to the classes that greedy decoding gives, without blanks or the end."""
-    from .emissions.encoder import Encoder
+    from .emissions.inspecting import emissions_of
 
-    settings, emissions = speech_settings(model), Encoder(model, "torch", "fp32", 1, 1).emissions([features])[0]
-    kind, classes = (
-        settings.criterion.loss_class,
-        model.decoder.report.output.frame_size if model.decoder else emissions.shape[1],
-    )
+    settings, emissions = speech_settings(model), emissions_of(model, features)
+    if model.decoder and settings.decoder != "greedy":
+        options = Options(backend="torch", segmenter="none", beam=Beam(beamsize=1))
+        return pipeline_for(open_model(model, options), options).decoder.best_path(emissions)
+    kind = settings.criterion.loss_class
+    classes = model.decoder.report.output.frame_size if model.decoder else emissions.shape[1]
     blank = Targets(model.tokens, settings).tokens.blank if model.tokens else classes - 1 if kind.has_blank else None
-    path = settings.criterion.learned_loss(model, classes, blank).best_path(emissions)
+    path = settings.criterion.learned_loss(model, classes, blank).to(emissions.device).best_path(emissions)
     merged = [index for index, _ in itertools.groupby(path)] if kind.merges_repeats else path
     return [index for index in merged if index != blank]

@@ -11,7 +11,7 @@ from layerline.text import counted
 from .arrays import as_tensor
 from .audio.sound import Sound
 from .audio.voices import in_turns, say_the_same
-from .decoding.decoder import ArraySearch, Decoder, Search
+from .decoding.decoder import Decoder, Search
 from .decoding.lapses import edge_of_skipped_speech, is_repetitive, is_too_long
 from .emissions.emitting import Block, Emitter, Piece, Seams, Timeline, checked_finite, refusal_of
 from .segmenting.cutting import halves
@@ -33,10 +33,7 @@ class Utterance:
         self._timeline.add(block)
         search.heard = block.frame_at(block.end)
         emissions = checked_finite(self._place, block.emissions)
-        if isinstance(search, ArraySearch):
-            segments = search.push(emissions, last=block.last)
-        else:
-            segments = search.push(as_tensor(emissions), last=block.last)
+        segments = search.push(emissions if search.takes_arrays else as_tensor(emissions), last=block.last)
         return [
             Word(part.text, *span(part.start, part.end), attached=index > 0)
             for segment in segments
@@ -115,7 +112,11 @@ class Transcription:
         search, words = utterance.search, utterance.push(block)
         if not block.last:
             self._utterances[channel] = utterance
-        if block.piece and self._emitter.has_decoder and not self._stands(channel, block, block.piece, search, words):
+        if (
+            block.piece
+            and self._emitter.runner.model.info.decoder
+            and not self._stands(channel, block, block.piece, search, words)
+        ):
             return
         self._words[channel] += words
         self._letters.append(search.letters)

@@ -1,9 +1,8 @@
 """`core export`."""
 
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 from rich.filesize import decimal
@@ -38,6 +37,7 @@ if TYPE_CHECKING:
     metavar="PERCENT",
     help="The error that a lower precision may have. More lets more of int8 run on integers.  [default: 10]",
 )
+@click.option("--step", is_flag=True, help="Export one step with its state, for a stream or for a decoder's search.")
 @click.option("--encoder", "of_encoder", is_flag=True, help="Export only the encoder of a model with a decoder.")
 @click.option("--decoder", "of_decoder", is_flag=True, help="Export only the decoder.")
 @click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")
@@ -50,6 +50,7 @@ def export(
     dialect: str | None,
     input: str | None,
     max_error: float | None,
+    step: bool,
     of_encoder: bool,
     of_decoder: bool,
     overwrite: bool,
@@ -64,12 +65,14 @@ def export(
     decoder_output = f"{output[:-5] if output.lower().endswith('.onnx') else output}.decoder.onnx"
     # An earlier export may lie in the model's folder.
     inside = [path for path in Path(model).glob("*") if not path.name.lower().endswith((".onnx", ".onnx.data"))]
-    for target in output, decoder_output:
+    stem = decoder_output.removesuffix(".decoder.onnx")
+    for target in output, decoder_output, f"{stem}.start.onnx", f"{stem}.decoder.start.onnx":
         for path in target, f"{Path(target).resolve()}.data":
             refuse_input_as_output(path, [model, tokens, *inside])
 
     from .exporting import exported
     from .metadata import metadata_of
+    from .steps import exported_step
 
     loaded = layerline.load(model, dialect, input=input)
     if of_decoder and not loaded.decoder:
@@ -85,10 +88,22 @@ def export(
     if loaded.decoder and not (of_encoder or of_decoder):
         metadata["decoder_file"] = Path(decoder_output).name
         parts.append((loaded.decoder, decoder_output, metadata_of(loaded.decoder, None, precision), False))
-    export_part = partial(exported, precision=precision, most_error=max_error and max_error / 100, overwrite=overwrite)
+    # Of a model with a decoder, that takes the steps.
+    stepped = parts[-1][0] if step else None
+    if stepped is network and features:
+        raise click.UsageError("--step takes frames, so it does not go with --features")
+    options: dict[str, Any] = {
+        "precision": precision,
+        "most_error": max_error and max_error / 100,
+        "overwrite": overwrite,
+    }
     with ExitStack() as stack:
         results = [
-            stack.enter_context(export_part(part, path, entries, features=takes_samples))
+            stack.enter_context(
+                exported_step(part, path, entries, **options)
+                if part is stepped
+                else exported(part, path, entries, features=takes_samples, **options)
+            )
             for part, path, entries, takes_samples in parts
         ]
     for result in results:

@@ -2,13 +2,13 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import attrs
 import numpy as np
 import torch
 
-from layerline import Error, Formula, Program, Report, Size
+from layerline import Error, Formula, Model, Program, Report, Size
 
 from .graph import Array
 
@@ -52,7 +52,7 @@ class Trial:
 
 def trials(
     program: Program,
-    report: Report,
+    model: Model,
     reference: Reference,
     length_for: Callable[[int], int],
     rescale: Callable[[torch.Tensor], torch.Tensor],
@@ -69,13 +69,26 @@ def trials(
         )
 
     def shapes(frames: int, rows: int) -> list[tuple[int, ...]]:
-        further = (
-            own.at(frames, rows, _second_length(report, frames))[::-1] for own in report.symbolic_walk.inputs.values()
-        )
-        return [shape(frames, rows), *further]
+        second = second_length(model.report, frames)
+        return [
+            shape(frames, rows),
+            *(x.at(frames, rows, second)[::-1] for x in model.report.symbolic_walk.inputs.values()),
+        ]
 
-    dtypes = [own.dtype for own in (program.input, *program.inputs.values())]
-    lengths = _lengths_to_try(report, lambda frames: program.suits(sum(shapes(frames, 1), ())))
+    dtypes = [x.dtype for x in (program.input, *program.inputs.values())]
+    return trials_of_shapes(model, shapes, dtypes, reference, lambda n: program.suits(sum(shapes(n, 1), ())), rescale)
+
+
+def trials_of_shapes(
+    model: Model,
+    shapes: Callable[[int, int], list[tuple[int, ...]]],
+    dtypes: Sequence[torch.dtype | None],
+    reference: Reference,
+    suits: Callable[[int], bool],
+    rescale: Callable[[torch.Tensor], torch.Tensor],
+) -> list[Trial]:
+    """`shapes` gives those of the inputs for a number of frames and of rows. The exporter expected what `suits`."""
+    lengths = _lengths_to_try(model.report, suits)
     generator, found, refusal = torch.Generator().manual_seed(0), [], None
     for frames, rows in zip(lengths, itertools.chain((1, 3, 2), itertools.repeat(1)), strict=False):
         try:
@@ -89,7 +102,7 @@ def trials(
     return found
 
 
-def _second_length(report: Report, frames: int) -> int:
+def second_length(report: Report, frames: int) -> int:
     """A value of S that the network takes, which changes with the length and is not equal to it."""
     walk = report.symbolic_walk
     sizes = [size for size in walk.symbolic_sizes() if "S" in size.symbols] if walk.inputs else []
@@ -109,7 +122,7 @@ def _lengths_to_try(report: Report, suits: Callable[[int], bool]) -> list[int]:
 
 
 def _candidate_inputs(
-    shapes: list[tuple[int, ...]], dtypes: list[torch.dtype | None], generator: torch.Generator
+    shapes: list[tuple[int, ...]], dtypes: Sequence[torch.dtype | None], generator: torch.Generator
 ) -> Iterator[list[torch.Tensor]]:
     """Inputs to try in turn, each safer: positive values for a logarithm, smaller ids for a small vocabulary."""
 

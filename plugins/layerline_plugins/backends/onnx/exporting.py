@@ -12,10 +12,10 @@ import layerline
 from layerline import Error, Model, Program, Shape
 from layerline.files import StrPath, writing_file
 
+from ..onnxruntime_backend import OnnxRuntimeBackend
 from ..session import Session
-from .backend import OnnxRuntimeBackend
 from .comparing import Reference, Trial, largest_difference, relative_error, trials
-from .graph import Port
+from .graph import Array, Graph, Port
 from .lowering import unrounded
 from .operations.table import Entry
 from .rounding import MOST_ERROR, rounded
@@ -69,15 +69,28 @@ def exported(
     overwrite: bool,
 ) -> Iterator[ExportResult]:
     """Write and check the file. It takes the name `path` only if the block ends well."""
+    operations = OnnxRuntimeBackend.with_plugins(model.architecture.plugins).operations
+    program, reference, length_for = (_capture_with_front_end if features else _capture_network)(model, operations)
+    graph, float_share = unrounded(program, operations, precision), 0.0
+    tried = trials(program, model, reference, length_for, torch.clone if features else _rescaler(model))
+    if precision != "fp32":
+        checked_error(GraphSession(graph).outputs, tried, path, "fp32", None)
+        graph, float_share = rounded(graph, precision, tried, most_error)
+    ports, staging = (*graph.inputs, *graph.outputs), staged_graph(graph, path, metadata, overwrite)
+    del graph
+    with staging as (session, files):
+        difference = checked_error(session.outputs, tried, path, precision, most_error)
+        del session
+        yield ExportResult(files, ports, len(tried), difference, float_share)
+
+
+@contextmanager
+def staged_graph(
+    graph: Graph, path: StrPath, metadata: dict[str, str], overwrite: bool
+) -> Iterator[tuple[Session, dict[str, int]]]:
+    """Gives a session on the written graph, and the size of each file. They get their names if the block ends well."""
     with ExitStack() as stack:
         staged = stack.enter_context(writing_file(path, overwrite=overwrite))
-        operations = OnnxRuntimeBackend.with_plugins(model.architecture.plugins).operations
-        program, reference, length_for = (_capture_with_front_end if features else _capture_network)(model, operations)
-        graph, float_share = unrounded(program, operations, precision, "samples" if features else "input"), 0.0
-        tried = trials(program, model.report, reference, length_for, torch.clone if features else _rescaler(model))
-        if precision != "fp32":
-            _exact_difference(GraphSession(graph), tried, path)
-            graph, float_share = rounded(graph, precision, tried, most_error)
         files, weights = {str(path): staged}, staged.with_name(f"{staged.name}.data")
         if sum(array.nbytes for array in graph.constants.values()) > MOST_INLINE_BYTES:
             # This is entered last, so the weights have their name before the file that refers to them.
@@ -85,34 +98,33 @@ def exported(
             staged_weights = stack.enter_context(writing_file(beside, overwrite=overwrite))
             files[str(beside)] = weights
         graph.write(staged, weights if len(files) > 1 else None, metadata)
-        ports = *graph.inputs, *graph.outputs
         del graph
-
-        limit = most_error or MOST_ERROR
-        if precision == "fp32":
-            difference = _exact_difference(Session(staged), tried, path)
-        elif not (difference := relative_error(Session(staged).outputs, tried)) <= limit:
-            raise Error(
-                f"nothing was written, since at {precision} the results differ from PyTorch's by {difference:.1%}, "
-                f"and the limit is {100 * limit:g}%",
-                place=path,
-                help="use --precision bf16, or leave it out" if precision == "int8" else "leave out --precision",
-            )
-        sizes = {shown: file.stat().st_size for shown, file in files.items()}
+        yield Session(staged), {shown: file.stat().st_size for shown, file in files.items()}
         if len(files) > 1:
             weights.replace(staged_weights)
-        yield ExportResult(sizes, ports, len(tried), difference, float_share)
 
 
-def _exact_difference(session: Session, tried: list[Trial], path: StrPath) -> float:
-    try:
-        return largest_difference(session.outputs, tried)
-    except Error as error:
+def checked_error(
+    run: Callable[..., list[Array]], tried: list[Trial], path: StrPath, precision: str, most_error: float | None
+) -> float:
+    """The largest difference from PyTorch or, at a lower precision, the relative error. Too much is an `Error`."""
+    if precision == "fp32":
+        try:
+            return largest_difference(run, tried)
+        except Error as error:
+            raise Error(
+                f"nothing was written, since the exported graph is wrong: {error}",
+                place=path,
+                help="a layer's forward must not branch on a length, since one graph has to serve them all",
+            ) from None
+    if not (difference := relative_error(run, tried)) <= (limit := most_error or MOST_ERROR):
         raise Error(
-            f"nothing was written, since the exported graph is wrong: {error}",
+            f"nothing was written, since at {precision} the results differ from PyTorch's by {difference:.1%}, "
+            f"and the limit is {100 * limit:g}%",
             place=path,
-            help="a layer's forward must not branch on a length, since one graph has to serve them all",
-        ) from None
+            help="use --precision bf16, or leave it out" if precision == "int8" else "leave out --precision",
+        )
+    return difference
 
 
 def _rescaler(model: Model) -> Callable[[torch.Tensor], torch.Tensor]:
@@ -146,7 +158,7 @@ def _capture_with_front_end(model: Model, operations: Mapping[str, Entry]) -> Ca
     frames = min(usual, (timing.longest or usual + 1) - 1)
     program = layerline.capture(model, (2, features.samples(frames)), keep=operations, front=front, outputs=True)
     return (
-        program,
+        attrs.evolve(program, input_name="samples"),
         _reference(model, front),
         lambda frames: features.samples(frames) + 7 * frames % features.hop,
     )

@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import json
 from collections import Counter
 from collections.abc import Collection, Hashable, Sequence
 from pathlib import Path
@@ -11,6 +12,8 @@ import attrs
 import numpy as np
 import onnx
 from numpy.typing import NDArray
+
+from ..session import IN_PLACE
 
 OPSET = 20
 _IR_VERSION = 9
@@ -62,6 +65,8 @@ class Graph:
         self.constants: dict[str, Array] = {}
         self.windows: set[str] = set()
         """The results of `Gather` that hold a convolution's windows, as `(rows, frames, kernel, channels)`."""
+        self.in_place: dict[str, str] = {}
+        """The outputs that may be given the memory of an input, and that input."""
         self._known: dict[Hashable, list[str]] = {}
         self._numbers = itertools.count()
 
@@ -101,6 +106,15 @@ class Graph:
         self.outputs.append(output)
         self.nodes.append(OnnxNode("Identity", [name], [output.name]))
 
+    def write_in_place(self, output: str, overwritten: str) -> None:
+        """Have the node that computes an output write straight to it, so that binding it to an input copies nothing."""
+        copy = next(node for node in self.nodes if node.outputs == [output])
+        self.nodes.remove(copy)
+        for node in self.nodes:
+            for names in node.inputs, node.outputs:
+                names[:] = [output if name == copy.inputs[0] else name for name in names]
+        self.in_place[output] = overwritten
+
     def prune(self) -> None:
         """Drop whatever no output needs."""
         needed, kept = {port.name for port in self.outputs}, []
@@ -129,6 +143,8 @@ class Graph:
             ir_version=_IR_VERSION,
             producer_name="Layerline",
         )
+        if self.in_place:
+            model.metadata_props.add(key=IN_PLACE, value=json.dumps(self.in_place))
         offsets = self.offsets() if weights_file else {}
         for name, array in self.constants.items():
             tensor = model.graph.initializer.add(name=name, data_type=element_type(array.dtype), dims=array.shape)
@@ -143,7 +159,8 @@ class Graph:
     def write(self, path: Path, weights: Path | None, metadata: dict[str, str] | None = None) -> None:
         """Write the graph and, if `weights` names a file beside it, the large constants there."""
         proto = self.as_proto(weights.name if weights else None)
-        onnx.helper.set_model_props(proto, metadata or {})
+        for key, value in (metadata or {}).items():
+            proto.metadata_props.add(key=key, value=value)
         path.write_bytes(proto.SerializeToString())
         if weights:
             with weights.open("wb") as file:

@@ -16,25 +16,26 @@ from .precision import LOWER_PRECISION
 from .sizes import Dim, is_symbolic
 from .values import Value
 
-NAME = "onnxruntime"
 
-
-def lowered(program: Program, operations: Mapping[str, Entry], precision: str, input_name: str = "input") -> Graph:
-    graph = unrounded(program, operations, precision, input_name)
+def lowered(program: Program, operations: Mapping[str, Entry], precision: str) -> Graph:
+    graph = unrounded(program, operations, precision)
     if precision in LOWER_PRECISION:
         LOWER_PRECISION[precision](graph)
     return graph
 
 
-def unrounded(program: Program, operations: Mapping[str, Entry], precision: str, input_name: str) -> Graph:
+def unrounded(program: Program, operations: Mapping[str, Entry], precision: str) -> Graph:
     """The graph in the form that `precision` needs, with all its weights still in float32."""
-    x = program.input
     # A further input or output goes by its path, unless the main ones have that name.
-    inputs = {input_name: x} | {_port_name(name, input_name): own for name, own in program.inputs.items()}
-    outputs = {"output": program.output} | {_port_name(path, *inputs): own for path, own in program.outputs.items()}
-    free = [(dim, size) for dim, size in enumerate(x.shape) if is_symbolic(size)]
-    labels: dict[Dim, Dim] = {size: "batch" if dim == program.batch else "time" for dim, size in free}
-    labels = {size: "second" for own in program.inputs.values() for size in own.shape if is_symbolic(size)} | labels
+    inputs = {program.input_name: program.input}
+    inputs |= {_port_name(name, program.input_name): x for name, x in program.inputs.items()}
+    outputs = {program.output_name: program.output} | {
+        _port_name(path, *inputs): y for path, y in program.outputs.items()
+    }
+    shapes = [size for port in (*inputs.values(), *outputs.values()) for size in port.shape]
+    others = dict.fromkeys(size for size in shapes if is_symbolic(size) and size not in program.size_names)
+    labels: dict[Dim, Dim] = {size: "frames" if len(others) == 1 else f"size_{n}" for n, size in enumerate(others)}
+    labels |= program.size_names
     graph = Graph([_port(name, own, labels) for name, own in inputs.items()], outputs)
     g = Builder(graph)
     values: dict[Node, Any] = {own: g.wrap(name, own.shape, own.dtype or torch.float32) for name, own in inputs.items()}
@@ -45,13 +46,12 @@ def unrounded(program: Program, operations: Mapping[str, Entry], precision: str,
             values[node] = _value(g, node, first_picked.get(node, node), operations, values)
         except Unsupported as form:
             failed = node.args[0] if node.operation == "getitem" else node
-            raise failed.unsupported(NAME, str(form)) from None
+            raise failed.unsupported("onnxruntime", str(form)) from None
 
-    shapes = [size for y in outputs.values() for size in y.shape]
-    others = dict.fromkeys(size for size in shapes if is_symbolic(size) and size not in labels)
-    labels |= {size: "frames" if len(others) == 1 else f"size_{number}" for number, size in enumerate(others)}
     for name, y in outputs.items():
         graph.add_output(g.tensor(values[y]), _port(name, y, labels))
+    for output, overwritten in program.in_place.items():
+        graph.write_in_place(output, overwritten)
     graph.prune()
     fold_scales_and_shifts(graph)
     return graph

@@ -73,8 +73,10 @@ class Sizes:
             return add(op, *(self.one(operand, element_type) for operand in operands))
 
         if function == "input":
-            name, dim = [(port.name, dim) for port in self._graph.inputs for dim in range(len(port.sizes))][operands[0]]
-            return add("Shape", name, start=dim, end=dim + 1), _INT64
+            port, dim = [(port, dim) for port in self._graph.inputs for dim in range(len(port.sizes) or 1)][operands[0]]
+            if not port.sizes:
+                return add("Reshape", port.name, self._graph.integers(1)), _INT64
+            return add("Shape", port.name, start=dim, end=dim + 1), _INT64
         if function in _ARITHMETIC:
             inverse = function == "pow" and not is_symbolic(operands[1]) and operands[1] < 0
             own = _INT64 if all(map(self.is_whole, operands)) and not inverse else _DOUBLE

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import torch
 
 import layerline
-from layerline import Error, Model
+from layerline import Model
 
 from ...speech import DecoderLoss
 from ..decoder_text import ATTENTIONS, DecoderShape
@@ -26,16 +26,14 @@ class _FromFlags(DecoderLoss):
         self.feeds_guesses = own.text("samplingstrategy").lower() == "model" and not self.has_blocks
 
     def start_on(self, model: Model, earlier: Model | None, shared: Mapping[int, int]) -> None:
-        flags, end = self._flags, self.classes - len(self.end_tokens)
+        flags = self._flags
         if self.replacing or flags.text("samplingstrategy").lower() == "gumbel":
             flags.choice("samplingstrategy", ("rand",) if self.has_blocks else ("rand", "model"), "rand")
         if earlier and earlier.decoder:
-            decoder = _for_classes(earlier.decoder, self.classes, shared)
+            super().start_on(model, earlier, shared)
         else:
-            decoder = self._new_decoder(model)
-        decoder.settings |= {"start": self.classes, "end": end}
-        model.decoder = decoder
-        self.adapt_to(model)
+            model.decoder = self._new_decoder(model)
+            self.adapt_to(model)
 
     def _new_decoder(self, model: Model) -> Model:
         flags, window = self._flags, self._window()
@@ -63,6 +61,8 @@ class _FromFlags(DecoderLoss):
         decoder = layerline.build(layerline.parse(shape.text(model.architecture.plugins)))
         torch.nn.init.uniform_(decoder["tokens"].get_parameter("weight").detach()[-1], -0.1, 0.1)
         decoder.settings = {
+            "start": self.classes,
+            "end": self.classes - len(self.end_tokens),
             "longest": longest,
             "window": window,
             "trains_with_window": flags.boolean("trainwithwindow"),
@@ -88,22 +88,6 @@ class _FromFlags(DecoderLoss):
                 "offset": flags.number("softwoffset", 10),
             }
         return None if kind == "no" else {"kind": "diagonal", "deviation": deviation}
-
-
-def _for_classes(old: Model, classes: int, shared: Mapping[int, int]) -> Model:
-    """A copy of the decoder for other classes, in which the shared ones and the start keep their weights."""
-    count, weights = old.report.output.frame_size, old.state_dict()
-    new, larger = (layerline.build(old.architecture, variables={"NLABEL": n}) for n in (classes, classes + 1))
-    if new.report.output.frame_size != classes:
-        raise Error("the decoder's last line must give NLABEL", place=old.architecture.name)
-    for (name, tensor), other in zip(new.state_dict().items(), larger.state_dict().values(), strict=True):
-        rows = {**shared, classes: count} if len(tensor) > classes else shared
-        if tensor.shape == other.shape:
-            tensor.copy_(weights[name])
-        elif rows:
-            tensor[list(rows)] = weights[name][list(rows.values())]
-    new.settings = dict(old.settings)
-    return new
 
 
 class RNNCriterion(_FromFlags):

@@ -71,7 +71,7 @@ def read(repository: Repository) -> Saved:
     encoder = {name: weights.pop(name) for name in list(weights) if name.startswith("encoder.")}
     targets = TargetSettings(separator="\u0120", word_pieces=True, punctuates=True)
     speech = SpeechSettings(
-        features=features, criterion=Criterion("hub:whisper"), targets=targets, decoder="hub:whisper"
+        features=features, criterion=Criterion("speech:attention"), targets=targets, decoder="hub:whisper"
     )
     return Saved(
         text=filled(template("whisper"), values),

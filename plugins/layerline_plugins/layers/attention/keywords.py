@@ -54,7 +54,9 @@ class MultiHeadAttention(Layer):
     def build(self) -> "torch.nn.Module":
         from . import modules
 
-        return modules.MultiHeadAttention(self.size, self.heads, self.dropout, self.causal)
+        if self.memory:
+            return modules.CrossAttention(self.size, self.heads, self.dropout, self.causal)
+        return modules.SelfAttention(self.size, self.heads, dropout=self.dropout, causal=self.causal, bias=True)
 
 
 @attrs.frozen
@@ -89,9 +91,9 @@ class RelativeAttention(Layer):
         return Reach.utterance("attends to the whole utterance")
 
     def build(self) -> "torch.nn.Module":
-        from . import relative_modules
+        from . import modules
 
-        return relative_modules.RelativeAttention(self.size, self.heads, self.bias, self.dropout)
+        return modules.RelativeAttention(self.size, self.heads, self.bias, self.dropout)
 
 
 @attrs.frozen
@@ -147,7 +149,7 @@ class Attention(Layer):
     def build(self) -> "torch.nn.Module":
         from . import modules
 
-        return modules.Attention(self.heads, self.scale)
+        return modules.PlainAttention(self.heads, self.scale)
 
 
 def _refuse_uneven_heads(size: int, heads: int) -> None:

@@ -1,29 +1,18 @@
-"""Attention, plain or with Flashlight's relative positions."""
+"""Where each keyword takes its queries, keys and values from. All work on `(1, batch, time, size)`."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch.nn import functional
 
-from layerline import Frames
+from layerline import Frames, State
 
 from ..weighted.modules import Linear, like
+from .maths import Attention, KeysAndValues, MemoryAttention, shifted_by_row
 
 
-class Headed(torch.nn.Module):
-    """The base of attention with several heads."""
-
-    heads: int
-    only_assigns_carry = True
-
-    def _split(self, x: torch.Tensor) -> torch.Tensor:
-        """From `(batch, time, size)` to `(batch, heads, time, head size)`."""
-        return torch.unflatten(x, 2, (self.heads, x.shape[2] // self.heads)).transpose(1, 2)
-
-
-class SelfAttention(Headed):
-    """Multi-head attention on `(1, batch, time, size)`. With `context` 0 it has no relative positions.
+class SelfAttention(Attention):
+    """Multi-head attention to the input itself. With a `context` it has Flashlight's relative positions.
 
     Queries are divided by the root of the head's size, or multiplied by `scale`. A subclass may override `placed`.
     """
@@ -39,9 +28,8 @@ class SelfAttention(Headed):
         bias: bool = False,
         scale: float | None = None,
     ) -> None:
-        super().__init__()
-        self.heads, self.head_size = heads, size // heads
-        self.context, self.dropout, self.causal = context, dropout, causal
+        super().__init__(heads, dropout, causal=causal)
+        self.head_size, self.context = size // heads, context
         self.scale = self.head_size**-0.5 if scale is None else scale
         inner = heads * self.head_size
         self.query, self.key, self.value = (Linear(size, inner, bias, gain=1) for _ in range(3))
@@ -50,113 +38,95 @@ class SelfAttention(Headed):
         if self.positions is not None:
             torch.nn.init.uniform_(self.positions, -0.1, 0.1)
 
-    def placed(self, x: torch.Tensor, start: int) -> torch.Tensor:
-        """Queries or keys, `(batch, heads, time, head size)`, marked with their positions from `start` on."""
+    def placed(self, x: torch.Tensor, start: int | torch.Tensor) -> torch.Tensor:
+        """Queries or keys, `(batch, heads, time, head size)`, marked with their positions from `start` on.
+
+        `start` is 0 for a whole utterance. In a step it has a number for each row, as `(batch, 1)`.
+        """
         return x
 
-    def forward(
-        self, x: torch.Tensor, frames: Frames | None = None, carry: dict[str, Any] | None = None
-    ) -> torch.Tensor:
-        x = (frames.filled(x) if frames else x)[0]
-        past = carry["keys"].shape[2] if carry else 0
-        queries = self.placed(self._split(self.query(x)), past) * self.scale
-        keys, values = self.placed(self._split(self.key(x)), past), self._split(self.value(x))
-        if carry:
-            keys, values = torch.cat([carry["keys"], keys], 2), torch.cat([carry["values"], values], 2)
-        if carry is not None:
-            carry.update(keys=keys, values=values)
-
+    def forward(self, x: torch.Tensor, frames: Frames | None = None, state: State | None = None) -> torch.Tensor:
+        x, start = (frames.filled(x) if frames else x)[0], 0 if state is None else state.position
+        queries = self.placed(self._split(self.query(x)), start) * self.scale
+        keys, values = self._with_past(self.placed(self._split(self.key(x)), start), self._split(self.value(x)), state)
+        queries, bias = self._with_relative_scores(queries, keys.shape[2], start)
         # Under a causal mask a real frame never sees the padding, which comes after it.
-        seen = frames.real[:, None, None, :] if frames else None
-        if self.causal:
-            numbers = torch.arange(keys.shape[2], device=x.device)
-            seen = numbers <= numbers[past:, None]
-        mask = seen
-        if self.positions is not None:
-            mask = self._relative_scores(queries, like(self.positions, queries), keys.shape[2])
-            mask = mask if seen is None else mask.masked_fill(~seen, -torch.inf)
-        dropout = self.dropout if self.training else 0
-        mixed = functional.scaled_dot_product_attention(queries, keys, values, mask, dropout, scale=1)
-        y: torch.Tensor = self.output(mixed.transpose(1, 2).flatten(2))
+        mask = self._mask(queries, keys.shape[2], None if self.causal else frames, state, bias)
+        y: torch.Tensor = self.output(self._mix(queries, keys, values, mask))
         return y[None]
 
-    def select_rows(self, carry: dict[str, Any], rows: torch.Tensor) -> None:
-        carry.update(keys=carry["keys"][rows], values=carry["values"][rows])
-
-    def _relative_scores(self, queries: torch.Tensor, positions: torch.Tensor, keys: int) -> torch.Tensor:
-        """Score each query against every distance, then shift row `i` left by `i` through a reshape."""
+    def _with_relative_scores(
+        self, queries: torch.Tensor, keys: int, start: int | torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor | None]:
+        """The queries for the keys, and what each query scores for its distance to each key."""
+        if self.positions is None:
+            return queries, None
         count = queries.shape[2]
-        width = count + keys
-        rows = torch.arange(width, device=queries.device) + (self.context - keys)
+        rows = torch.arange(count + keys, device=queries.device) + (self.context - count)
+        rows = (rows - start)[:, None] if isinstance(start, torch.Tensor) else rows
         within = rows.clamp(0, 2 * self.context - 2)
-        table = torch.where((rows == within)[:, None], functional.embedding(within, positions), 0)
-        scores = (queries @ table.t()).flatten(2).narrow(2, count - 1, count * (width - 1))
-        return torch.unflatten(scores, 2, (count, width - 1)).narrow(3, 0, keys)
+        table = torch.where((rows == within)[..., None], functional.embedding(within, like(self.positions, queries)), 0)
+        return queries, shifted_by_row(queries @ table.transpose(-2, -1), keys)
 
     def extra_repr(self) -> str:
-        return f"heads={self.heads}, context={self.context}, causal={self.causal}"
+        return f"{super().extra_repr()}, context={self.context}"
 
 
-class MultiHeadAttention(Headed):
-    """Attention on `(1, batch, time, size)`, to itself or to a memory of that layout."""
+class RelativeAttention(SelfAttention):
+    """Self-attention with the relative positions of Transformer-XL."""
+
+    def __init__(self, size: int, heads: int, bias: bool, dropout: float) -> None:
+        super().__init__(size, heads, dropout=dropout, bias=bias)
+        self.size = size
+        self.distance = Linear(size, size, bias=False, gain=1)
+        self.content_bias = torch.nn.Parameter(torch.zeros(heads, size // heads))
+        self.distance_bias = torch.nn.Parameter(torch.zeros(heads, size // heads))
+
+    def _with_relative_scores(
+        self, queries: torch.Tensor, keys: int, start: int | torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor | None]:
+        device = queries.device
+        rates = 1 / 10000 ** (torch.arange(0, self.size, 2, device=device, dtype=torch.float32) / self.size)
+        angles = (keys - 1 - torch.arange(2 * keys, device=device)).float()[:, None] * rates
+        sinusoids = like(torch.stack([angles.sin(), angles.cos()], dim=2).flatten(1), queries)
+        for_keys, for_distances = (
+            queries + like(bias, queries)[:, None] * self.scale for bias in (self.content_bias, self.distance_bias)
+        )
+        distances = self._split(self.distance(sinusoids[None]))
+        return for_keys, shifted_by_row(for_distances @ distances.transpose(2, 3), keys)
+
+
+class CrossAttention(MemoryAttention):
+    """Multi-head attention whose keys and values are maps of a memory."""
 
     def __init__(self, size: int, heads: int, dropout: float, causal: bool) -> None:
-        super().__init__()
-        self.heads, self.dropout, self.causal = heads, dropout, causal
+        super().__init__(heads, dropout, causal=causal)
         self.query, self.key, self.value, self.output = (Linear(size, size, gain=1) for _ in range(4))
 
     def forward(
         self,
         x: torch.Tensor,
-        memory: torch.Tensor | None = None,
-        input_frames: Sequence[Frames | None] = (None,),
-        carry: dict[str, Any] | None = None,
+        memory: torch.Tensor,
+        input_frames: Sequence[Frames | None] = (None, None),
+        state: State | None = None,
     ) -> torch.Tensor:
-        frames, past = input_frames[-1], carry["count"] if carry else 0
-        keys, values = self._keys_and_values(x if memory is None else memory, frames, carry)
-        seen = frames.real[:, None, None, :] if frames else None
-        if self.causal:
-            steps, columns = (torch.arange(n, device=x.device) for n in (x.shape[2], keys.shape[2]))
-            earlier = columns <= steps[:, None] + past
-            seen = earlier if seen is None else seen & earlier
-        if carry is not None:
-            carry.update(count=past + x.shape[2], has_memory=memory is not None)
-        # The hypotheses of a search share one memory, so their queries count as those of one row.
-        rows = x[0].flatten(0, 1)[None] if carry and len(keys) == 1 and not self.causal else x[0]
-        dropout = self.dropout if self.training else 0
-        mixed = functional.scaled_dot_product_attention(self._split(self.query(rows)), keys, values, seen, dropout)
-        y: torch.Tensor = self.output(mixed.transpose(1, 2).flatten(2))
-        return y.view(x.shape) if carry else y[None]
+        frames = input_frames[1]
 
-    def select_rows(self, carry: dict[str, Any], rows: torch.Tensor) -> None:
-        if len(carry["keys"]) > 1 or not carry["has_memory"]:
-            carry.update(keys=carry["keys"][rows], values=carry["values"][rows])
+        def project() -> KeysAndValues:
+            rows = (frames.filled(memory) if frames else memory)[0]
+            return self._split(self.key(rows)), self._split(self.value(rows))
 
-    def _keys_and_values(
-        self, source: torch.Tensor, frames: Frames | None, carry: dict[str, Any] | None
-    ) -> tuple[torch.Tensor, torch.Tensor]:
-        # A stream gives a constant memory as the same tensor each time, and a moving one as its new frames.
-        if carry and carry["source"] is source:
-            return carry["keys"], carry["values"]
-        rows = (frames.filled(source) if frames else source)[0]
-        keys, values = self._split(self.key(rows)), self._split(self.value(rows))
-        if carry:
-            keys = torch.cat([carry["keys"].expand(len(keys), -1, -1, -1), keys], 2)
-            values = torch.cat([carry["values"].expand(len(keys), -1, -1, -1), values], 2)
-        if carry is not None:
-            carry.update(source=source, keys=keys, values=values)
-        return keys, values
-
-    def extra_repr(self) -> str:
-        return f"heads={self.heads}, causal={self.causal}"
+        queries = self._split(self.query(x[0])) * (x.shape[3] // self.heads) ** -0.5
+        y: torch.Tensor = self.output(self._attend(queries, memory, project, frames, state))
+        return y[None]
 
 
-class Attention(Headed):
-    """Attention with no weights of its own. In a stream, `carry["peaks"]` has the frame that each step weighs most."""
+class PlainAttention(MemoryAttention):
+    """Attention with no maps: it is given its keys and values."""
 
     def __init__(self, heads: int, scale: float | None) -> None:
-        super().__init__()
-        self.heads, self.scale = heads, scale
+        super().__init__(heads)
+        self.scale = scale
 
     def forward(
         self,
@@ -165,47 +135,14 @@ class Attention(Headed):
         values: torch.Tensor,
         window: torch.Tensor | None = None,
         input_frames: Sequence[Frames | None] = (None, None),
-        carry: dict[str, Any] | None = None,
+        state: State | None = None,
     ) -> torch.Tensor:
-        # The hypotheses of a search share one memory, so their queries count as those of one row.
-        is_shared = carry is not None and keys.shape[1] == 1
-        rows, frames = x[0].flatten(0, 1)[None] if is_shared else x[0], input_frames[1]
-        scale = (x.shape[3] // self.heads) ** -0.5 if self.scale is None else self.scale
-        scores = self._split(rows * scale) @ self._split(keys[0]).transpose(2, 3)
+        def project() -> KeysAndValues:
+            return self._split(keys[0]), self._split(values[0])
+
+        scale, bias = (x.shape[3] // self.heads) ** -0.5 if self.scale is None else self.scale, None
         if window is not None:
-            centre, sharpness, first, end = (window[0].reshape(1, -1, 4) if is_shared else window[0])[:, None].split(
-                1, 3
-            )
-            places = like(torch.arange(keys.shape[2], device=x.device), scores)
-            scores = (
-                scores - sharpness * (places - centre) ** 2 - 10000 * like((places < first) | (places >= end), scores)
-            )
-        if frames:
-            scores = scores.masked_fill(~frames.real[:, None, None, :], -torch.inf)
-        weights = scores.softmax(dim=3)
-        y = (weights @ self._split(values[0])).transpose(1, 2).flatten(2)
-        if carry is None:
-            return y[None]
-        carry["peaks"] = weights.sum(dim=1).argmax(dim=2).view(x.shape[1:3])
-        return y.reshape(*x.shape[:3], -1)
-
-    def select_rows(self, carry: dict[str, Any], rows: torch.Tensor) -> None:
-        carry["peaks"] = carry["peaks"][rows]
-
-
-class LayerDrop(torch.nn.Module):
-    """Gives the factor for a block's branches: in training it is 0 with the chance `p`, and otherwise 1.
-
-    The branches still run, so that every weight has a gradient on every process of a distributed run.
-    """
-
-    def __init__(self, p: float) -> None:
-        super().__init__()
-        self.p = p
-
-    def forward(self) -> float:
-        return 0.0 if self.training and self.p and torch.rand((), device="cpu") < self.p else 1.0
-
-    def __call__(self) -> float:
-        # Tools such as torchinfo hook into every module, and expect a tensor of it.
-        return self.forward()
+            centre, sharpness, first, end = like(window[0], x)[:, None].split(1, 3)
+            places = like(torch.arange(keys.shape[2], device=x.device), x)
+            bias = -sharpness * (places - centre) ** 2 - 10000 * like((places < first) | (places >= end), x)
+        return self._attend(self._split(x[0] * scale), keys, project, input_frames[1], state, bias)[None]

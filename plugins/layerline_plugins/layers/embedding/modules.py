@@ -1,12 +1,11 @@
 """Tables of vectors for token ids and for positions."""
 
 import math
-from typing import Any
 
 import torch
 from torch.nn import functional
 
-from layerline import LayerError, checks
+from layerline import LayerError, State, checks, positions_of
 
 from ..prepared import Prepared
 from ..weighted.modules import Linear, like
@@ -19,15 +18,6 @@ def _checked_ids(x: torch.Tensor, tokens: int) -> torch.Tensor:
             if not 0 <= extreme < tokens:
                 raise LayerError(f"the ids must be from 0 to {tokens - 1}, and the input holds {extreme}")
     return x[0].long()
-
-
-def positions_of(x: torch.Tensor, carry: dict[str, Any] | None) -> torch.Tensor:
-    """The number of each frame of `(..., time, features)`, going on from the last chunk if this is a stream."""
-    start = 0
-    if carry is not None:
-        start = carry.get("position", 0)
-        carry["position"] = start + x.shape[-2]
-    return torch.arange(start, start + x.shape[-2], device=x.device)
 
 
 class Embedding(Prepared, torch.nn.Embedding):
@@ -81,24 +71,19 @@ class AdaptiveSoftmax(torch.nn.Module):
         return torch.cat([head.narrow(3, 0, self.first), *tails], dim=3)
 
 
-class _Positions(torch.nn.Module):
-    def select_rows(self, carry: dict[str, Any], rows: torch.Tensor) -> None:
-        """All rows are at the same position."""
-
-
-class PositionEmbedding(_Positions):
+class PositionEmbedding(torch.nn.Module):
     def __init__(self, longest: int, size: int, dropout: float) -> None:
         super().__init__()
         self.weight = torch.nn.Parameter(torch.empty(longest, size))
         torch.nn.init.uniform_(self.weight, -0.1, 0.1)
         self.dropout = dropout
 
-    def forward(self, x: torch.Tensor, carry: dict[str, Any] | None = None) -> torch.Tensor:
-        vectors = like(functional.embedding(positions_of(x, carry), self.weight), x)
+    def forward(self, x: torch.Tensor, state: State | None = None) -> torch.Tensor:
+        vectors = like(functional.embedding(positions_of(state, x.shape[2], x.device), self.weight), x)
         return x + (functional.dropout(vectors.expand_as(x), self.dropout) if self.training else vectors)
 
 
-class SinusoidalPositions(_Positions):
+class SinusoidalPositions(torch.nn.Module):
     frequencies: torch.Tensor
     phases: torch.Tensor
 
@@ -111,6 +96,6 @@ class SinusoidalPositions(_Positions):
         self.register_buffer("frequencies", 10000 ** (-2 * pair / size), persistent=False)
         self.register_buffer("phases", phases, persistent=False)
 
-    def forward(self, x: torch.Tensor, carry: dict[str, Any] | None = None) -> torch.Tensor:
-        angles = positions_of(x, carry).float()[:, None] * self.frequencies + self.phases
+    def forward(self, x: torch.Tensor, state: State | None = None) -> torch.Tensor:
+        angles = positions_of(state, x.shape[2], x.device).float()[:, :, None] * self.frequencies + self.phases
         return self.scale * x + like(torch.sin(angles), x)

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch.nn.utils import rnn
 
-from layerline import Frames
+from layerline import Carried, Frames, State
 
 from ..weighted.modules import like
 
@@ -16,23 +16,31 @@ class Recurrent(torch.nn.Module):
         super().__init__()
         self.rnn = cells
         self.bidirectional = cells.bidirectional
+        self.hidden, self.cell = Carried(), Carried()
 
-    def forward(
-        self, x: torch.Tensor, frames: Frames | None = None, carry: dict[str, Any] | None = None
-    ) -> torch.Tensor:
+    def forward(self, x: torch.Tensor, frames: Frames | None = None, state: State | None = None) -> torch.Tensor:
         y: torch.Tensor
         if frames and self.bidirectional:
-            packed = rnn.pack_padded_sequence(x[0], frames.lengths, enforce_sorted=False)
-            y, _ = rnn.pad_packed_sequence(self._run(x, packed)[0])
-        elif carry is not None:
-            y, carry["state"] = self._run(x, x[0], carry.get("state"))
-        else:
+            y = self._run_both_ways(x, frames)
+        elif state is None:
             y, _ = self._run(x, x[0])
+        else:
+            y = self._step(x, state)
         return y[None]
 
-    def select_rows(self, carry: dict[str, Any], rows: torch.Tensor) -> None:
-        state = carry["state"]
-        carry["state"] = tuple(own[:, rows] for own in state) if isinstance(state, tuple) else state[:, rows]
+    def _run_both_ways(self, x: torch.Tensor, frames: Frames) -> torch.Tensor:
+        packed = rnn.pack_padded_sequence(x[0], frames.lengths, enforce_sorted=False)
+        return rnn.pad_packed_sequence(self._run(x, packed)[0])[0]
+
+    def _step(self, x: torch.Tensor, state: State) -> torch.Tensor:
+        is_lstm = isinstance(self.rnn, torch.nn.LSTM)
+        slots = (self.hidden, self.cell) if is_lstm else (self.hidden,)
+        zeros = x.new_zeros(x.shape[2], self.rnn.num_layers, self.rnn.hidden_size)
+        before = tuple(slot.read(state, zeros).transpose(0, 1).contiguous() for slot in slots)
+        y, after = self._run(x, x[0], before if is_lstm else before[0])
+        for slot, value in zip(slots, after if is_lstm else (after,), strict=True):
+            slot.write(state, value.transpose(0, 1))
+        return torch.as_tensor(y)
 
     def _run(self, x: torch.Tensor, *arguments: Any) -> Any:
         if all(weight.dtype == x.dtype for weight in self.rnn.parameters()):

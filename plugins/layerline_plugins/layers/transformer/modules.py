@@ -1,21 +1,19 @@
 """Flashlight's transformer block."""
 
 import math
-from typing import Any
 
 import torch
 from torch.nn import functional
 
-from layerline import Frames
+from layerline import Frames, State
 
-from ..attention.modules import LayerDrop, SelfAttention
+from ..attention.modules import SelfAttention
 from ..normalisation.modules import LayerNorm
 from ..weighted.modules import Linear
+from .layer_drop import LayerDrop
 
 
 class Transformer(torch.nn.Module):
-    only_assigns_carry = True
-
     def __init__(self, attention: SelfAttention, mlp: int, dropout: float, layerdrop: float, pre_norm: bool) -> None:
         super().__init__()
         size, bias = attention.output.outputs, attention.output.bias is not None
@@ -27,16 +25,11 @@ class Transformer(torch.nn.Module):
         self.layerdrop = LayerDrop(layerdrop)
         self.dropout, self.pre_norm = dropout, pre_norm
 
-    def forward(
-        self, x: torch.Tensor, frames: Frames | None = None, carry: dict[str, Any] | None = None
-    ) -> torch.Tensor:
+    def forward(self, x: torch.Tensor, frames: Frames | None = None, state: State | None = None) -> torch.Tensor:
         kept = self.layerdrop()
-        x = self._add_branch(x, self.attention(x, frames, carry), self.norm1, kept)
+        x = self._add_branch(x, self.attention(x, frames, state), self.norm1, kept)
         hidden = functional.dropout(functional.relu(self.linear1(x)), self.dropout, self.training)
         return self._add_branch(x, self.linear2(hidden), self.norm2, kept)
-
-    def select_rows(self, carry: dict[str, Any], rows: torch.Tensor) -> None:
-        self.attention.select_rows(carry, rows)
 
     def _add_branch(self, x: torch.Tensor, branch: torch.Tensor, norm: LayerNorm, kept: float) -> torch.Tensor:
         # Whatever its name says, Flashlight's pre-norm follows the branch.

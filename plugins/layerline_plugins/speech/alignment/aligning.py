@@ -29,7 +29,7 @@ _ANCHOR_LETTERS, _ANCHOR_PIECES, _LARGEST_ALPHABET = 12, 4, 100
 
 def check_aligns(pipeline: Pipeline) -> None:
     targets, setup = pipeline.targets, pipeline.setup
-    if not (setup.facts.loss.spells and targets.merges_repeats) or (
+    if not (setup.info.loss.spells and targets.merges_repeats) or (
         targets.tokens.blank is None and setup.transitions is None
     ):
         raise Error(f"aligning takes a model that was trained with ctc or asg, not {pipeline.settings.criterion.name}")

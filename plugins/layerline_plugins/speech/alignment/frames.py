@@ -7,6 +7,7 @@ from contextlib import ExitStack
 import numpy as np
 from numpy.typing import NDArray
 
+from ...search import on_host
 from ..decoding.forced_path import Scores
 from ..emissions.emitting import Block, Timeline
 
@@ -30,7 +31,8 @@ class FrameScores(ExitStack):
         """The frames that were added."""
 
     def add(self, block: Block) -> None:
-        shifted = block.emissions - block.emissions.max(axis=1, keepdims=True, initial=-np.inf)
+        emissions = on_host(block.emissions)
+        shifted = emissions - emissions.max(axis=1, keepdims=True, initial=-np.inf)
         best = -np.log(np.exp(shifted).sum(axis=1))
         self._write(block, np.c_[shifted[:, self._classes].clip(_LEAST_SCORE), best], shifted.argmax(axis=1))
         if block.last and self._silence is not None:

@@ -8,7 +8,7 @@ import attrs
 import click
 
 import layerline
-from layerline import Error
+from layerline import Error, target_options
 from layerline.files import StrPath
 
 from ..decoding.beam_settings import Beam
@@ -36,8 +36,7 @@ def network_options(command: F) -> F:
         click.option("--dialect", metavar="NAME", help="A checkpoint's dialect, such as cpc or rasr."),
         click.option("--language", metavar="CODE", help="The language, for a model that has several, such as Whisper."),
         click.option("--json", "as_json", is_flag=True, help="Print JSON."),
-        click.option("--backend", metavar="NAME", default="auto", show_default=True, help="See core list-backends."),
-        click.option("--precision", metavar="NAME", default="fp32", show_default=True, help="fp32, bf16 or int8."),
+        target_options,
         click.option(
             "--batchsize", type=click.IntRange(1), default=32, metavar="N", help="The most recordings a batch."
         ),

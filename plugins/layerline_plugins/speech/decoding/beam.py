@@ -1,22 +1,21 @@
 """Beam search, by flashlight-text."""
 
 import itertools
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from layerline import Error
 
-from ..arrays import Emissions, as_array
+from ...search import on_host
+from ..arrays import Emissions
 from ..spelling.lexicon import UNKNOWN_WORD
 from ..spelling.tokens import composed
 from ..spelling.words import PathReader, Segment
 from .beam_settings import Beam
-from .decoder import ArraySearch, Decoder, DecoderSetup, Search, TokenSearch
+from .decoder import Decoder, DecoderSetup, Search, TokenSearch
+from .decoder_beam import DecoderBeam
 from .search_space import SearchSpace
-
-if TYPE_CHECKING:
-    import torch
 
 _LOOK_BACK_SECONDS = 2
 _NEVER = -1e30
@@ -27,15 +26,14 @@ class BeamDecoder(Decoder):
 
     def __init__(self, setup: DecoderSetup) -> None:
         super().__init__(setup)
-        beam, targets, transitions = setup.beam or Beam(), setup.targets, setup.transitions
+        beam, targets = setup.beam or Beam(), setup.targets
         self._beam, self.targets = beam, targets
         self.sentences = None
-        if loss := setup.decoder_loss:
-            from .decoder_beam import DecoderBeam
-
+        if setup.info.decoder:
             is_free = not (beam.needs_lexicon and (targets.lexicon or beam.lm))
-            self.sentences = DecoderBeam(loss, SearchSpace(beam, targets, is_free=is_free), beam)
+            self.sentences = DecoderBeam(setup, SearchSpace(beam, targets, is_free=is_free), beam)
             return
+        transitions = setup.transitions
         if not targets.merges_repeats or (self.blank is None and transitions is None):
             raise Error("the beam search takes models that were trained with ctc or asg; leave out --lexicon and --lm")
         self.space = SearchSpace(beam, targets, is_free=not beam.needs_lexicon)
@@ -69,8 +67,10 @@ class BeamDecoder(Decoder):
         )
 
 
-class BeamSearch(ArraySearch):
+class BeamSearch(Search):
     """One utterance. Until its end, the words more than `look_back` frames ago are given out and forgotten."""
+
+    takes_arrays = True
 
     def __init__(self, shared: BeamDecoder, look_back: int) -> None:
         self._shared, self._lm, self._look_back = shared, shared.space.lm.new(), look_back
@@ -80,9 +80,9 @@ class BeamSearch(ArraySearch):
         self._history: list[int] = []
         self._decoder.decode_begin()
 
-    def push(self, emissions: "torch.Tensor | Emissions", *, last: bool = False) -> list[Segment]:
+    def push(self, emissions: Emissions, *, last: bool = False) -> list[Segment]:
         space, padding = self._shared.space, [(0, 0), (0, int(self._shared.lacks_silence))]
-        scores = np.ascontiguousarray(np.pad(as_array(emissions), padding, constant_values=_NEVER), np.float32)
+        scores = np.ascontiguousarray(np.pad(on_host(emissions), padding, constant_values=_NEVER), np.float32)
         for frames in (scores[:, None] if space.lm.is_batched else scores[None]) if len(scores) else ():
             self._decoder.decode_step(frames.ctypes.data, *frames.shape)
             if space.lm.is_batched:

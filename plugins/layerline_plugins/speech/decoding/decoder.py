@@ -6,63 +6,79 @@ from typing import TYPE_CHECKING, ClassVar
 
 import attrs
 
-from layerline import Registry, default_plugins
+from layerline import Hypotheses, Registry, default_plugins
 
-from ..arrays import Emissions, as_array, as_tensor
+from ...search import on_host
+from ..arrays import Emissions, as_tensor
 from ..emissions.model_info import ModelInfo
+from ..emissions.running import SpeechRunner
 from ..spelling.targets import Targets
 from ..spelling.words import PathReader, Segment
 from .beam_settings import Beam
+from .stepping import MEMORY, AttentionSteps, DecoderSettings, usual_taps
 from .viterbi import Viterbi
 
 if TYPE_CHECKING:
     import torch
 
+    from layerline import Model
+
     from ...training import Loss
-    from ..losses.attention import DecoderLoss
 
 _MOST_TOKENS_A_SECOND = 40
 
 
 @attrs.frozen
 class DecoderSetup:
-    """CTC and ASG are decoded from the `facts` alone, so the loss is made only when it is asked for."""
+    """The shipped decoders need only the `info` and the `runner`, so the loss is made only when it is asked for."""
 
     targets: Targets
-    facts: ModelInfo
-    make_loss: "Callable[[], Loss]"
-    frames_per_second: float
-    beam: Beam | None
+    runner: SpeechRunner
+    beam: Beam | None = None
     language: str | None = None
     task: str | None = None
     most_tokens: int = 0
     """The user's limit for a model with a decoder, or 0."""
 
-    @cached_property
-    def loss(self) -> "Loss":
-        return self.make_loss()
+    @property
+    def info(self) -> ModelInfo:
+        return self.runner.model.info
 
     @property
-    def decoder_loss(self) -> "DecoderLoss | None":
-        """The loss, if it holds a decoder."""
-        if self.facts.is_plain:
-            return None
+    def frames_per_second(self) -> float:
+        lengths = self.info.lengths
+        return lengths.rate / lengths.hop / (lengths.stride or 1)
 
-        from ..losses.attention import DecoderLoss
-
-        return self.loss if isinstance(self.loss, DecoderLoss) else None
+    @cached_property
+    def loss(self) -> "Loss":
+        model, tokens = self.runner.model, self.targets.tokens
+        loss = self.info.settings.criterion.learned_loss(model.module, len(tokens), tokens.blank)
+        return loss if self.info.decoder else loss.to(model.device)
 
     @property
     def transitions(self) -> Emissions | None:
-        if self.facts.is_plain:
-            return self.facts.transitions
+        if self.info.is_plain:
+            return None if self.info.transitions is None else self.info.transition_table
         scores = self.loss.transition_scores()
-        return None if scores is None else as_array(scores)
+        return None if scores is None else on_host(scores)
+
+    def hypotheses(self, memory: Emissions) -> Hypotheses:
+        """The start of a search through the model's decoder, on what its encoder gave for one utterance."""
+        return self.runner.decoder.restarted({MEMORY: memory})
+
+    def steps(self, memory: Emissions) -> AttentionSteps:
+        return AttentionSteps(self.hypotheses(memory), self.decoder_settings, len(memory))
+
+    @cached_property
+    def decoder_settings(self) -> DecoderSettings:
+        return DecoderSettings.from_saved(self.info.decoder.settings if self.info.decoder else {})
 
 
 class Search:
     """The decoding of one utterance whose emissions come in blocks."""
 
+    takes_arrays: ClassVar[bool] = False
+    """Whether `push` takes a NumPy array for emissions on the CPU, so that torch need not be imported."""
     letters: tuple[str, ...] | None = None
     """The tokens of the last block's best path, if the decoder has one. They may differ from the words' spellings."""
     language: str | None = None
@@ -90,13 +106,6 @@ class Search:
         raise NotImplementedError
 
 
-class ArraySearch(Search):
-    """A search that is given NumPy arrays, so that it needs no torch."""
-
-    def push(self, emissions: "torch.Tensor | Emissions", *, last: bool = False) -> list[Segment]:
-        raise NotImplementedError
-
-
 class Decoder:
     """A subclass writes `decode` or, to give words before the utterance ends, `start`. One is made for each model.
 
@@ -107,6 +116,11 @@ class Decoder:
     """Whether the decoder also stands in for `greedy` and `beam`. For the first, its `beam` is None."""
     has_languages: ClassVar[bool] = False
     """Whether it takes the user's `language` and `task`."""
+
+    @classmethod
+    def taps_of(cls, decoder: "Model") -> list[str]:
+        """What its search taps in a model's decoder. The model's own decoder class is asked, before it is compiled."""
+        return usual_taps(decoder)
 
     def __init__(self, setup: DecoderSetup) -> None:
         self._setup, self._targets = setup, setup.targets
@@ -126,6 +140,10 @@ class Decoder:
     def start(self) -> Search:
         """The search for one utterance. Unless this is overridden, it calls `decode` at the end."""
         return WholeUtterance(self.decode)
+
+    def best_path(self, emissions: "torch.Tensor") -> list[int]:
+        """The class of each frame or, for a model with a decoder, the tokens."""
+        return self.loss.best_path(emissions)
 
     def words_in(self, path: Iterable[int]) -> list[Segment]:
         """The words that a class for each frame spells, with repeats merged and blanks dropped."""
@@ -151,28 +169,31 @@ class GreedyDecoder(Decoder):
     """Reads the single best path, as the model's loss scores paths."""
 
     def start(self) -> Search:
-        if loss := self._setup.decoder_loss:
-            return TokenSearch(self._setup, lambda memory, limit: (*loss.greedy(memory, limit), None))
-        return _GreedySearch(self._setup)
+        setup, classes = self._setup, len(self.tokens)
+        if not setup.info.decoder:
+            return _GreedySearch(setup)
+        padding = range(classes - len(setup.info.loss.end_tokens), classes)
+        return TokenSearch(setup, lambda memory, limit: (*setup.steps(memory).greedy(limit, padding), None))
 
 
-FindTokens = Callable[["torch.Tensor", int], tuple[list[int], list[int], list[Segment] | None]]
+FindTokens = Callable[[Emissions, int], tuple[list[int], list[int], list[Segment] | None]]
 """From the encoder's output and the most tokens to the tokens, the frame of each if known, and their words if known."""
 
 
-class TokenSearch(WholeUtterance):
-    """For a model with a decoder."""
+class TokenSearch(Search):
+    """For a model with a decoder, which is given each piece of audio whole."""
+
+    takes_arrays = True
 
     def __init__(self, setup: DecoderSetup, find: FindTokens) -> None:
-        super().__init__(self._words)
         self._setup, self._find = setup, find
 
-    def _words(self, memory: "torch.Tensor") -> list[Segment]:
-        setup, loss = self._setup, self._setup.decoder_loss
-        assert loss is not None
+    def push(self, memory: Emissions, *, last: bool = False) -> list[Segment]:
+        setup = self._setup
         # The model's own limit suits the utterances that it was trained on, and this one may be longer.
         plausible = round(_MOST_TOKENS_A_SECOND * len(memory) / setup.frames_per_second)
-        limit = loss.token_limit(plausible, setup.most_tokens or max(plausible, loss.settings.longest))
+        limit = setup.most_tokens or max(plausible, setup.decoder_settings.longest)
+        limit = min(limit, setup.runner.decoder.longest or limit)
         tokens, peaks, words = self._find(memory, limit)
         if len(tokens) >= limit == setup.most_tokens:
             self.cut_at = limit
@@ -189,15 +210,17 @@ class TokenSearch(WholeUtterance):
         return list(map(timed, words))
 
 
-class _GreedySearch(ArraySearch):
-    def __init__(self, setup: DecoderSetup) -> None:
-        facts, self._reader = setup.facts, PathReader(setup.targets)
-        self._own = None if facts.is_plain else setup.loss.search()
-        self._viterbi = None if facts.transitions is None else Viterbi(facts.transitions)
+class _GreedySearch(Search):
+    takes_arrays = True
 
-    def push(self, emissions: "torch.Tensor | Emissions", *, last: bool = False) -> list[Segment]:
-        if self._own is not None:
-            path = self._own.push(as_tensor(emissions), last=last)
+    def __init__(self, setup: DecoderSetup) -> None:
+        info, self._reader = setup.info, PathReader(setup.targets)
+        self._of_loss = None if info.is_plain else setup.loss.search()
+        self._viterbi = None if info.transitions is None else Viterbi(info.transition_table)
+
+    def push(self, emissions: Emissions, *, last: bool = False) -> list[Segment]:
+        if self._of_loss is not None:
+            path = self._of_loss.push(as_tensor(emissions), last=last)
         else:
             path = self._viterbi.push(emissions, last=last) if self._viterbi else emissions.argmax(1).tolist()
         letters = self._reader.letters(path, last=last)

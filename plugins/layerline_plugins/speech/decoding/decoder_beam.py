@@ -4,15 +4,18 @@ import math
 from typing import Any
 
 import attrs
-import torch
+import numpy as np
+from numpy.typing import NDArray
 
-from ..losses.attention import DecoderLoss
+from ...search import log_softmax, on_host
+from ..arrays import Emissions
 from ..spelling.lexicon import UNKNOWN_WORD
 from ..spelling.tokens import composed
 from ..spelling.words import Segment
 from .beam_settings import Beam
+from .decoder import DecoderSetup
 from .search_space import SearchSpace
-from .stepping import Steps
+from .stepping import peaks_in
 
 
 @attrs.frozen
@@ -25,17 +28,17 @@ class _Hypothesis:
 
 
 class DecoderBeam:
-    def __init__(self, loss: DecoderLoss, space: SearchSpace, beam: Beam) -> None:
-        self._loss, self._space, self._beam = loss, space, beam
+    def __init__(self, setup: DecoderSetup, space: SearchSpace, beam: Beam) -> None:
+        self._setup, self._settings, self._space, self._beam = setup, setup.decoder_settings, space, beam
         self._trie = space.trie(-1) if space.words else None
         self._is_of_2019 = math.isfinite(beam.hardselection) or math.isfinite(beam.softselection)
-        self._is_recurrent = any(isinstance(own, torch.nn.RNNBase) for own in loss.decoder.modules())
+        self._is_recurrent = bool(setup.info.decoder and setup.info.decoder.is_recurrent)
 
-    def best(self, memory: torch.Tensor, longest: int) -> tuple[list[int], list[int], list[Segment] | None]:
+    def best(self, memory: Emissions, longest: int) -> tuple[list[int], list[int], list[Segment] | None]:
         """The best sentence's tokens, their frames and, if there is a lexicon, its words, which count tokens."""
         (found, *_), peaks = self.hypotheses(memory, longest)
         steps = [(token, word) for token, word in zip(found.tokens, found.words, strict=True) if token >= 0]
-        tokens = [token for token, _ in steps if token != self._loss.settings.end]
+        tokens = [token for token, _ in steps if token != self._settings.end]
         words, first = list[Segment](), 0
         for index, (_, word) in enumerate(steps, 1):
             if word >= 0 and self._space.words and self._space.words[word] != UNKNOWN_WORD:
@@ -43,11 +46,11 @@ class DecoderBeam:
         return tokens, list(peaks.get(tuple(tokens[:-1]), ()))[: len(tokens)], words if self._space.words else None
 
     def hypotheses(
-        self, memory: torch.Tensor, longest: int = 0
+        self, memory: Emissions, longest: int = 0
     ) -> tuple[list[Any], dict[tuple[int, ...], tuple[int, ...]]]:
         """flashlight-text's results with the best first, and the peaks of attention after each sentence that grew."""
-        library, beam, settings = self._space.library, self._beam, self._loss.settings
-        steps = Steps(self._loss.decoder, self._loss.hypotheses(memory), memory)
+        library, beam, settings = self._space.library, self._beam, self._settings
+        steps = self._setup.steps(memory)
         peaks_after, dead_ends = dict[tuple[int, ...], tuple[int, ...]](), []
 
         def update(*arguments: Any) -> tuple[list[list[float]], list[Any]]:
@@ -55,16 +58,17 @@ class DecoderBeam:
             parents = [library.get_obj_from_emitting_model_state(own) for own in states] if step else []
             if step:
                 steps.select([parent.row for parent in parents])
-            scores = self._scores(steps.push(tokens if step else [settings.start]))
+            outputs = steps.push([[token] for token in (tokens if step else [settings.start])])
+            scores = self._scores(on_host(outputs[""][:, 0]))
             sentences = [(*own.tokens, token) for own, token in zip(parents, tokens, strict=True)] if step else [()]
-            grown, peaks = [], steps.peaks()
+            grown, peaks = [], peaks_in(outputs)
             for row, sentence in enumerate(sentences):
                 before = parents[row].peaks if step else ()
                 grown.append(_Hypothesis(row, sentence, (*before, peaks[row]) if peaks else ()))
                 peaks_after[sentence] = grown[-1].peaks
                 if peaks and self._is_recurrent and abs(peaks[row] - (-1, *before)[-1]) > beam.attentionthreshold:
                     scores[row] = -math.inf
-            if not scores.isfinite().any():
+            if not np.isfinite(scores).any():
                 dead_ends.append(step)
             if not self._space.by_words:
                 self._space.lm.prefetch(sentences)
@@ -84,11 +88,11 @@ class DecoderBeam:
             return self.hypotheses(memory, dead_ends[0])
         return found if not dead_ends or dead_ends[0] else [library.DecodeResult(0)], peaks_after
 
-    def _scores(self, outputs: torch.Tensor) -> torch.Tensor:
-        beam, end = self._beam, self._loss.settings.end
-        scores = (outputs.float() / beam.smoothingtemperature).log_softmax(dim=1)
+    def _scores(self, outputs: NDArray[Any]) -> NDArray[Any]:
+        beam, scores = self._beam, np.asarray(log_softmax(outputs / self._beam.smoothingtemperature))
         if not self._is_of_2019:
             return scores
-        best, is_end = scores.amax(dim=1, keepdim=True), torch.arange(scores.shape[1], device=scores.device) == end
-        least = torch.where(is_end, (beam.hardselection * best).nan_to_num(-math.inf), best - beam.softselection)
-        return (scores + (0 if self._trie else beam.wordscore) * ~is_end).masked_fill(scores < least, -math.inf)
+        best, is_end = scores.max(axis=1, keepdims=True), np.arange(scores.shape[1]) == self._settings.end
+        for_end = beam.hardselection * best if math.isfinite(beam.hardselection) else -math.inf
+        least = np.where(is_end, for_end, best - beam.softselection)
+        return np.where(scores < least, -math.inf, scores + (0 if self._trie else beam.wordscore) * ~is_end)

@@ -1,15 +1,24 @@
-"""Runs a model's decoder: on whole targets for training, and a step at a time for a search."""
+"""A model's decoder, run a step at a time for a search."""
 
+import itertools
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import attrs
-import torch
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from layerline import Error, Hypotheses, Model
+from layerline import Error, Hypotheses, NonNegative, Range, from_json
+
+from ...search import best_sentence
+
+if TYPE_CHECKING:
+    from layerline import Model
 
 MEMORY, WINDOW, FED = "memory", "window", "fed"
 
-_LONGEST, _FLASHLIGHTS_DEFAULT = 100_000, 200
+_WEIGHTS = ":weights"
+_FLASHLIGHTS_DEFAULT = 200
 _WINDOWS = {
     "diagonal": ("deviation",),
     "soft": ("deviation", "rate", "offset"),
@@ -17,113 +26,104 @@ _WINDOWS = {
 }
 
 
-@attrs.frozen
+@attrs.frozen(kw_only=True)
 class DecoderSettings:
-    """What `decoder.settings` must hold: the ids that `start` and `end` a sentence, and the `longest` one."""
+    """What `decoder.settings` holds: the ids that `start` and `end` a sentence, and the `longest` one.
 
-    start: int
-    end: int
-    longest: int
+    Only a decoder that starts from a prompt says whether it `is_multilingual`.
+    """
 
-    @property
-    def is_limit_chosen(self) -> bool:
-        """Whether somebody chose `longest`. Flashlight saves its default as it would a choice."""
-        return self.longest != _FLASHLIGHTS_DEFAULT
+    start: NonNegative
+    end: NonNegative
+    longest: Annotated[int, Range(0, 100_000)]
+    window: Mapping[str, Any] | None = None
+    trains_with_window: bool = False
+    is_multilingual: bool | None = None
 
     @classmethod
-    def of(cls, decoder: Model) -> "DecoderSettings":
-        values = {name: decoder.settings.get(name) for name in attrs.fields_dict(cls)}
-        for name, value in values.items():
-            most = _LONGEST if name == "longest" else decoder.report.output.frame_size - (name == "end")
-            if type(value) is not int or not 0 <= value <= most:
-                raise Error(f'the setting "{name}" of the decoder must be a whole number from 0 to {most:,}')
-        if MEMORY not in decoder.report.inputs or decoder.report.inputs.keys() - {MEMORY, WINDOW, FED}:
+    def from_saved(cls, settings: Mapping[str, Any]) -> Self:
+        return from_json(cls, settings, "a setting of the decoder")
+
+    @classmethod
+    def of(cls, decoder: "Model") -> Self:
+        """The settings, after checking that they and the decoder's inputs suit a search."""
+        settings, report = cls.from_saved(decoder.settings), decoder.report
+        if settings.start > (classes := report.output.frame_size) or settings.end >= classes:
+            raise Error(f'the settings "start" and "end" of the decoder must be among its {classes:,} classes')
+        if MEMORY not in report.inputs or report.inputs.keys() - {MEMORY, WINDOW, FED}:
             raise Error(f"a decoder has the input @{MEMORY}, and may have @{WINDOW} and @{FED}")
-        if FED in decoder.report.inputs and not decoder.report.outputs:
+        if FED in report.inputs and not report.outputs:
             raise Error(f"a decoder with the input @{FED} needs a further output to feed")
-        return cls(**values)  # type: ignore[arg-type]
+        return settings
+
+    def usual_limit(self, plausible: int) -> int:
+        """The most tokens of a text: the model's choice, or else what is `plausible` for its audio.
+
+        Flashlight saves its default as it would a choice.
+        """
+        return max(self.longest, plausible) if self.longest == _FLASHLIGHTS_DEFAULT else self.longest
 
 
-def window_at(window: object, steps: torch.Tensor, frames: torch.Tensor, tokens: torch.Tensor) -> torch.Tensor:
+def window_at(
+    window: Mapping[str, Any] | None, steps: ArrayLike, frames: ArrayLike, tokens: ArrayLike
+) -> NDArray[np.float32]:
     """What `ATT` takes as its window, `(B, steps, 4)`, for rows with so many frames and tokens."""
-    u, frames, tokens = torch.broadcast_tensors(steps.double(), frames[:, None].double(), tokens[:, None].double())
+    u, frames, tokens = np.broadcast_arrays(
+        np.array(steps, float), *(np.array(n, float)[:, None] for n in (frames, tokens))
+    )
     centre, sharpness, first, end = 0 * u, 0 * u, 0 * u, frames
-    if window is None:
-        return torch.stack([centre, sharpness, first, end], dim=2).float()
-    names = _WINDOWS.get(str(window.get("kind"))) if isinstance(window, Mapping) else None
-    if not (isinstance(window, Mapping) and names and all(type(window.get(name)) in (int, float) for name in names)):
-        raise Error('the setting "window" of the decoder is damaged')
-    if window["kind"] == "step":
-        first = _rounded(torch.minimum(frames - window["fastest"], window["first"] + u * window["slowest"]))
-        end = _rounded(window["end"] + u * window["fastest"])
-    else:
-        sharpness = 1 / (sharpness + 2 * window["deviation"] ** 2)
-        centre = u * frames / tokens
-    if window["kind"] == "soft":
-        centre = _rounded(torch.minimum(window["offset"] + u * window["rate"], frames - window["rate"]))
-    return torch.stack([centre, sharpness, first, end], dim=2).float()
+    if window is not None:
+        names = _WINDOWS.get(str(window.get("kind")))
+        if not (names and all(type(window.get(name)) in (int, float) for name in names)):
+            raise Error('the setting "window" of the decoder is damaged')
+        if window["kind"] == "step":
+            first = _rounded(np.minimum(frames - window["fastest"], window["first"] + u * window["slowest"]))
+            end = _rounded(window["end"] + u * window["fastest"])
+        else:
+            sharpness, centre = 1 / (sharpness + 2 * window["deviation"] ** 2), u * frames / tokens
+        if window["kind"] == "soft":
+            centre = _rounded(np.minimum(window["offset"] + u * window["rate"], frames - window["rate"]))
+    return np.stack([centre, sharpness, first, end], axis=2).astype(np.float32)
 
 
-def _rounded(x: torch.Tensor) -> torch.Tensor:
-    return x.sign() * (x.abs() + 0.5).floor()
+def _rounded(x: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.copysign(np.floor(np.abs(x) + 0.5), x)
 
 
-def forced_scores(
-    decoder: Model,
-    memory: torch.Tensor,
-    frames: torch.Tensor,
-    fed: torch.Tensor,
-    lengths: torch.Tensor,
-    guessed: torch.Tensor | None = None,
-) -> torch.Tensor:
-    """The decoder's output `(B, U, NLABEL)` for the ids `fed`. Where `guessed` holds, its own last guess is fed."""
-    ports, steps = decoder.report.inputs, fed.shape[1]
-    uses_window = not decoder.training or decoder.settings.get("trains_with_window")
-    places = torch.arange(steps, device=frames.device)
-    window = window_at(decoder.settings.get(WINDOW) if uses_window else None, places, frames, lengths).to(memory.device)
-    paths = ["", *decoder.report.outputs][: 1 + (FED in ports)]
-    contexts = memory.new_zeros(len(fed), 1, ports[FED].frame_size if FED in ports else 0)
-
-    def run(count: int) -> list[torch.Tensor]:
-        moving = {name: own[:, :count] for name, own in ((WINDOW, window), (FED, contexts)) if name in ports}
-        found = decoder.taps(fed[:, :count], None, paths, inputs={MEMORY: (memory, frames.tolist()), **moving})
-        return [found[path][0] for path in paths]
-
-    # What is fed back cannot be said as an architecture, so each step runs again on all those before it.
-    for count in range(1, steps) if FED in ports or guessed is not None else ():
-        scores, *context = run(count)
-        contexts = torch.cat([contexts, context[0][:, -1:]], dim=1) if context else contexts
-        if guessed is not None:
-            fed = torch.where(guessed & (places.to(fed.device) == count), scores[:, -1:].argmax(dim=2), fed)
-    return run(steps)[0]
+def usual_taps(decoder: "Model") -> list[str]:
+    """What `AttentionSteps` reads: any output that is fed back, and the weights of the last attention to the memory."""
+    return [*list(decoder.report.outputs)[: FED in decoder.report.inputs], _WEIGHTS]
 
 
-class Steps:
-    """The hypotheses of one utterance, whose encoder gave `memory`, `(T, features)`."""
+class AttentionSteps:
+    """Hypotheses over `frames` frames of an encoder, which get their window and what is fed back with each token."""
 
-    def __init__(self, decoder: Model, hypotheses: Hypotheses, memory: torch.Tensor) -> None:
-        self._decoder, self._frames, self._count = decoder, torch.tensor([len(memory)]), 0
-        self._hypotheses, self._ports = hypotheses, decoder.report.inputs
-        self._taps = list(decoder.report.outputs)[:1] if FED in self._ports else []
-        self._context = memory.new_zeros(1, 1, self._ports[FED].frame_size if self._taps else 0)
+    def __init__(self, hypotheses: Hypotheses, settings: DecoderSettings, frames: int) -> None:
+        self._hypotheses, self._settings, self._frames, self._count = hypotheses, settings, frames, 0
+        self._fed: Any = np.zeros((1, 1, hypotheses.inputs[FED]), np.float32) if FED in hypotheses.inputs else None
 
-    def push(self, ids: Sequence[int]) -> torch.Tensor:
-        """Each hypothesis's last token to the decoder's output for its next one, `(B, NLABEL)`."""
-        inputs = {FED: self._context} if self._taps else {}
-        if WINDOW in self._ports:
-            window = window_at(
-                self._decoder.settings.get(WINDOW), torch.tensor([self._count]), self._frames, self._frames
-            )
-            inputs[WINDOW] = window.expand(len(ids), -1, -1)
-        found = self._hypotheses.push(torch.tensor(ids)[:, None], inputs, self._taps)
-        self._count, self._context = self._count + 1, found[self._taps[0]] if self._taps else self._context
-        return found[""][:, 0]
+    def push(self, ids: Sequence[Sequence[int]]) -> dict[str, Any]:
+        """One token for each row."""
+        inputs = {} if self._fed is None else {FED: self._fed}
+        if WINDOW in self._hypotheses.inputs:
+            rows = [self._frames] * len(ids)
+            inputs[WINDOW] = window_at(self._settings.window, [self._count], rows, rows)
+        outputs = self._hypotheses.push(ids, inputs)
+        self._count, self._fed = self._count + 1, None if self._fed is None else outputs[self._hypotheses.taps[0]]
+        return outputs
 
     def select(self, rows: Sequence[int]) -> None:
         self._hypotheses.select(rows)
-        self._context = self._context[list(rows)] if self._taps else self._context
+        self._fed = None if self._fed is None else self._fed[list(rows)]
 
-    def peaks(self) -> list[int] | None:
-        """The frame that each hypothesis attended to most at its last step, if the decoder tells."""
-        peaks = self._hypotheses.carried("peaks")
-        return None if peaks is None else peaks[:, -1].tolist()
+    def greedy(self, most_tokens: int, padding: range) -> tuple[list[int], list[int]]:
+        """The tokens without any of `padding` at their end, and the frame that each attends to most, if that is known."""
+        outputs = self.push([[self._settings.start]])
+        sentence = best_sentence(self, outputs, ends=[self._settings.end], most_tokens=most_tokens, observe=peaks_in)
+        tokens = list(itertools.dropwhile(padding.__contains__, sentence.tokens[::-1]))[::-1]
+        return tokens, list(sentence.observed[: len(tokens)])
+
+
+def peaks_in(outputs: Mapping[str, Any]) -> list[int] | None:
+    """The frame that each row attended to most at this step, if the decoder has such attention."""
+    return outputs[_WEIGHTS][:, -1].sum(1).argmax(1).tolist() if _WEIGHTS in outputs else None

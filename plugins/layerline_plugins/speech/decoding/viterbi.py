@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays import Emissions, as_array
+from ...search import on_host
+from ..arrays import Emissions
 
 if TYPE_CHECKING:
     import torch
@@ -18,13 +19,13 @@ class Viterbi:
     """Viterbi search that emits a frame's class once the best paths to all current classes agree on it."""
 
     def __init__(self, transitions: "torch.Tensor | Emissions") -> None:
-        self._transitions = as_array(transitions).astype(np.float64)
+        self._transitions = on_host(transitions).astype(np.float64)
         self._classes = np.arange(len(transitions))
         self._scores: NDArray[np.float64] | None = None
         self._backpointers: list[NDArray[np.intp]] = []
 
     def push(self, emissions: "torch.Tensor | Emissions", *, last: bool = False) -> list[int]:
-        for frame in as_array(emissions).astype(np.float64):
+        for frame in on_host(emissions).astype(np.float64):
             if self._scores is None:
                 self._scores = frame
                 continue

@@ -7,16 +7,15 @@ from collections.abc import Iterable, Iterator, Sequence
 import attrs
 import numpy as np
 
-import layerline
 from layerline import Diagnostic, Error, InputError, Place, PluginError
 
-from ..arrays import Emissions, Samples, as_array, head_of
+from ..arrays import Emissions, Samples, as_emissions, head_of
 from ..audio.recordings import Recording
 from ..audio.sound import Sound
 from ..segmenting.pauses import WHOLE_SECONDS
 from ..segmenting.segmenter import Segmenter
-from .acoustics import Acoustics
 from .model_info import Lengths
+from .running import SpeechRunner
 
 _SHORTEST_WORD_SECONDS = 0.1
 _POOL_PIECES = 8
@@ -79,15 +78,11 @@ class Timeline:
 class Emitter:
     """With `may_stream`, a long recording goes through a network that can stream, and not through the `segmenter`."""
 
-    acoustics: Acoustics
+    runner: SpeechRunner
     lengths: Lengths
     segmenter: Segmenter
     may_stream: bool
     channel: int | None
-
-    @property
-    def has_decoder(self) -> bool:
-        return self.acoustics.model.facts.has_decoder
 
     def sound_of(self, recording: Recording) -> Sound:
         return Sound(recording, self.lengths.rate, self.channel)
@@ -98,7 +93,7 @@ class Emitter:
         lengths = [seconds for seconds in lengths if not (self._streams_long_audio and seconds > WHOLE_SECONDS)]
         if padded := (self.lengths.padded_to or 0) / self.lengths.rate:
             lengths = [padded * max(1, seconds / _USUAL_PIECE_SECONDS) for seconds in lengths]
-        self.acoustics.prepare_for(lengths)
+        self.runner.prepare_for(lengths)
 
     def pieces(self, chunks: Iterable[Samples], sound: Sound) -> Iterator[Piece | Block]:
         """The utterances in one voice of the sound or, if that is streamed, its blocks."""
@@ -117,7 +112,7 @@ class Emitter:
     def blocks_of(self, steps: Sequence[Piece | Block]) -> list[Block | Error]:
         """The block for each piece, or the network's refusal of it. What is a block already stays as it is."""
         try:
-            emissions = iter(self.acoustics.emissions([step.samples for step in steps if isinstance(step, Piece)]))
+            emissions = iter(self.runner.emissions([step.samples for step in steps if isinstance(step, Piece)]))
         except InputError as error:
             # The network refuses some length, so each piece is tried alone.
             return [self.blocks_of([step])[0] for step in steps] if len(steps) > 1 else [error]
@@ -134,8 +129,10 @@ class Emitter:
         yield from seams.push(None)
 
     def streamed(self, chunks: Iterable[Samples], sound: Sound) -> Iterator[Block]:
-        model, start = self.acoustics.model, sound.recording.start
-        features, network = model.front_end.stream(), layerline.stream(model.module, precision=model.precision)
+        import torch
+
+        model, start = self.runner.model, sound.recording.start
+        features, network = model.front_end.to(model.device).stream(), self.runner.stream()
         assert features is not None
         step, total, frames = self._seconds(self.lengths.stride or 1), 0, 0
         for chunk in itertools.chain(chunks, [None]):
@@ -143,21 +140,22 @@ class Emitter:
             total += len(samples)
             if last and self._warn_if_too_short(sound, total):
                 return
-            emissions = as_array(
-                network.push(features.push(self._filled(samples, total) if last else samples, last=last))
-            )
-            emissions = np.concatenate([emissions, as_array(network.finish())]) if last else emissions
+            block = torch.as_tensor(self._filled(samples, total) if last else samples, device=model.device)
+            scores = network.push(features.push(block, last=last))
+            emissions = as_emissions(torch.cat([scores, network.finish()]) if last else scores)
             yield Block(emissions, start + frames * step, step, start + total / self.lengths.rate, last)
             frames += len(emissions)
 
     def _block(self, piece: Piece, emissions: Emissions) -> Block:
-        stride = self.lengths.stride or self.acoustics.model.front_end.frames(len(piece.samples)) / len(emissions)
+        stride = self.lengths.stride or self.runner.model.front_end.frames(len(piece.samples)) / len(emissions)
         end = piece.start + len(piece.samples) / self.lengths.rate
         return Block(emissions, piece.start, self._seconds(stride), end, piece=piece)
 
     @property
     def _streams_long_audio(self) -> bool:
-        return self.may_stream and self.lengths.can_stream and self.acoustics.runs_module
+        # With another backend or precision, the user asks for speed, which whole pieces have more of.
+        is_usual = self.runner.model.backend in ("auto", "torch") and self.runner.model.precision == "fp32"
+        return self.may_stream and self.lengths.can_stream and is_usual
 
     def _seconds(self, frames: float) -> float:
         return frames * self.lengths.hop / self.lengths.rate

@@ -1,26 +1,28 @@
-"""The facts of a loaded model."""
+"""The info of a loaded model."""
 
+import base64
 from contextlib import suppress
 
 import torch
 
-from layerline import Error, Model
+from layerline import Error, Evaluation, Model, device_of
 
-from ..arrays import as_array
+from ...search import on_host
 from ..features.front_end import FrontEnd
 from ..losses.asg import ASG
 from ..losses.ctc import CTC
 from ..settings import SpeechSettings
-from .encoder import Encoder
-from .model_info import Lengths, LossTraits, ModelInfo
+from .model_info import DecoderInfo, Lengths, LossTraits, ModelInfo
 
 
-def facts_of(model: Model, settings: SpeechSettings, front_end: FrontEnd) -> ModelInfo:
+def info_of(model: Model, settings: SpeechSettings, front_end: FrontEnd) -> ModelInfo:
     kind, classes, timing, transitions = settings.criterion.loss_class, 0, model.report.timing, None
     with suppress(Error):
         classes = classes_of(model, front_end)
-    if classes and kind is ASG:
+    # Making the loss checks that the model has the decoder or the transitions that it needs.
+    if kind.has_decoder or (classes and kind is ASG):
         transitions = settings.criterion.learned_loss(model, classes).transition_scores()
+    decoder = model.decoder if kind.has_decoder else None
     lengths = Lengths(
         rate=front_end.rate,
         hop=front_end.hop,
@@ -35,12 +37,14 @@ def facts_of(model: Model, settings: SpeechSettings, front_end: FrontEnd) -> Mod
         lengths=lengths,
         loss=LossTraits.of(kind),
         is_plain=kind in (CTC, ASG),
-        transitions=None if transitions is None else as_array(transitions),
+        transitions=None
+        if transitions is None
+        else base64.b64encode(on_host(transitions).astype("<f8").tobytes()).decode(),
         classes=classes,
         tokens=model.tokens,
         language=model.settings.get("language"),
         has_head=model.architecture.nlabel != 0,
-        has_decoder=model.decoder is not None,
+        decoder=DecoderInfo(decoder.settings, _is_recurrent(decoder)) if decoder else None,
         has_columns="columns" in model.settings,
         is_pretrained="pretrained" in model.settings or bool(front_end.padded_to),
     )
@@ -63,4 +67,14 @@ def classes_of(model: Model, front_end: FrontEnd) -> int:
     # A layer that states no reach may need more frames than the report knows of.
     timing, usual = model.report.timing, front_end.frames(front_end.rate // 2)
     silence = torch.zeros(max(timing.shortest or 1, min(usual, timing.longest or usual)), front_end.nfeat)
-    return Encoder(model, "torch", "fp32", 1, 1).emissions([silence])[0].shape[1]
+    return emissions_of(model, silence).shape[1]
+
+
+def emissions_of(model: Model, features: torch.Tensor) -> torch.Tensor:
+    """One utterance `(T, NFEAT)` to `(T', NLABEL)`, in evaluation mode."""
+    with Evaluation(model) as twin, torch.no_grad():
+        return twin.encode(features[None].to(device_of(model)))[0][0]
+
+
+def _is_recurrent(decoder: Model) -> bool:
+    return any(isinstance(module, torch.nn.RNNBase) for module in decoder.modules())

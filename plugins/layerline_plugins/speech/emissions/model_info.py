@@ -1,15 +1,14 @@
 """All that transcribing needs to know of a model beside its weights, in a form that the cache can keep."""
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
-from ...training import Column, Criterion, SettingNames
-from ..arrays import Emissions
-from ..settings import FeatureSettings, SpeechSettings, TargetSettings
+from ..settings import SpeechSettings
 
 if TYPE_CHECKING:
     from ...training import Loss
@@ -22,8 +21,7 @@ class LossTraits:
     has_blank: bool
     merges_repeats: bool
     spells: bool
-    has_decoder: bool
-    end_tokens: tuple[str, ...] = attrs.field(converter=tuple)
+    end_tokens: Sequence[str]
 
     @classmethod
     def of(cls, loss: "type[Loss]") -> "LossTraits":
@@ -43,6 +41,12 @@ class Lengths:
     can_stream: bool
 
 
+@attrs.frozen
+class DecoderInfo:
+    settings: Mapping[str, Any]
+    is_recurrent: bool
+
+
 @attrs.frozen(kw_only=True)
 class ModelInfo:
     """`is_plain` says that the loss is CTC or ASG, whose paths score the emissions and any `transitions` alone."""
@@ -51,36 +55,17 @@ class ModelInfo:
     lengths: Lengths
     loss: LossTraits
     is_plain: bool
-    transitions: Emissions | None
+    transitions: str | None
+    """Little-endian doubles in base 64, since there are a million of them for a thousand classes."""
     classes: int
     """0 if the network cannot take its own features, which is reported after any fault in the settings."""
     tokens: list[str] | None
     language: str | None
     has_head: bool
-    has_decoder: bool
+    decoder: DecoderInfo | None
     has_columns: bool
     is_pretrained: bool
 
-    def as_json(self) -> dict[str, Any]:
-        data = attrs.asdict(self, filter=lambda field, _: field.name not in ("names", "transitions"))
-        table = self.transitions
-        return data | {
-            "transitions": None if table is None else base64.b64encode(table.astype("<f8").tobytes()).decode()
-        }
-
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any], names: SettingNames) -> "ModelInfo":
-        own, table = data["settings"], data["transitions"]
-        parts = {
-            "features": FeatureSettings(**own["features"]),
-            "criterion": Criterion(**own["criterion"]),
-            "targets": TargetSettings(**own["targets"]),
-            "columns": [Column(**column) for column in own["columns"]],
-        }
-        made = {
-            "settings": SpeechSettings(**{**own, **parts}, names=names),
-            "lengths": Lengths(**data["lengths"]),
-            "loss": LossTraits(**data["loss"]),
-            "transitions": table and np.frombuffer(base64.b64decode(table), "<f8").reshape(data["classes"], -1),
-        }
-        return cls(**{**data, **made})
+    @property
+    def transition_table(self) -> NDArray[np.float64]:
+        return np.frombuffer(base64.b64decode(self.transitions or ""), "<f8").reshape(self.classes, -1)

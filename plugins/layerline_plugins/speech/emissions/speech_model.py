@@ -6,8 +6,10 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import attrs
+
 import layerline
-from layerline import Error, ModelCache
+from layerline import Error, ModelCache, from_json, to_json
 from layerline.files import StrPath
 
 from ...training import SettingNames
@@ -24,23 +26,32 @@ class SpeechModel:
     """`name` is the model's path, or None for one that was given loaded. Only the first kind is ever cached."""
 
     def __init__(
-        self, source: "Model | StrPath", backend: str, precision: str, dialect: str | None, language: str | None
+        self,
+        source: "Model | StrPath",
+        backend: str = "auto",
+        device: str | None = None,
+        precision: str = "fp32",
+        dialect: str | None = None,
+        language: str | None = None,
     ) -> None:
         self.backend, self.precision = backend, precision
         self.name, self.cache = None, None
         if isinstance(source, str | os.PathLike):
             # In a model folder the weights are settled, so a language is left to its decoder.
             self._dialect, self._language = dialect, None if Path(source, "model.json").exists() else language
-            self.name, self.cache = source, ModelCache(source, backend, precision, ["speech", dialect, self._language])
+            key = ["speech", dialect, self._language]
+            self.name, self.cache = source, ModelCache(source, backend, precision, key, device=device or "auto")
+            self.device = self.cache.device
         else:
             self.module = source
-        if not self._stored_facts:
+            self.device = layerline.device_for(source, backend, device, precision)
+        if not self._stored_info:
             self.module  # noqa: B018
 
     @cached_property
     def module(self) -> "Model":
         assert self.cache is not None
-        return self.cache.load(partial(layerline.load, dialect=self._dialect, language=self._language))
+        return self.cache.load(partial(layerline.load, dialect=self._dialect, language=self._language)).to(self.device)
 
     @cached_property
     def front_end(self) -> "FrontEnd":
@@ -49,18 +60,26 @@ class SpeechModel:
         return audio_front_end(self._settings)
 
     @cached_property
-    def facts(self) -> ModelInfo:
-        if self._stored_facts:
-            return ModelInfo.from_json(self._stored_facts, _NamesOnDemand(lambda: self._settings.names))
+    def info(self) -> ModelInfo:
+        if self._stored_info:
+            info = from_json(ModelInfo, self._stored_info, "the cache")
+            names = _NamesOnDemand(lambda: self._settings.names)
+            return attrs.evolve(info, settings=attrs.evolve(info.settings, names=names))
 
-        from .inspecting import facts_of
+        from .inspecting import info_of
 
-        return facts_of(self.module, self._settings, self.front_end)
+        return info_of(self.module, self._settings, self.front_end)
 
     @property
     def has_columns(self) -> bool:
         """Whether it was trained on the columns of a table."""
-        return self.facts.has_columns if self._stored_facts else "columns" in self.module.settings
+        return self.info.has_columns if self._stored_info else "columns" in self.module.settings
+
+    @property
+    def taps(self) -> list[str]:
+        """What the model's own search taps in its decoder, if it has one."""
+        decoder, kind = self.module.decoder, layerline.default_plugins().registry("decoders")[self._settings.decoder]
+        return list(kind.taps_of(decoder)) if decoder else []
 
     def store(self) -> None:
         """Compile it into the cache, if that can be done."""
@@ -70,14 +89,14 @@ class SpeechModel:
         from .inspecting import usual_samples
 
         if samples := usual_samples(self.module, self.front_end):
-            self.cache.store(self.module, self.front_end, samples, self.facts.as_json())
+            self.cache.store(self.module, self.front_end, samples, to_json(self.info), self.taps)
 
     def unload(self) -> None:
         """Free the weights of a model that can be loaded again."""
         vars(self).pop("module", None)
 
     @property
-    def _stored_facts(self) -> dict[str, object] | None:
+    def _stored_info(self) -> dict[str, object] | None:
         return self.cache.facts if self.cache else None
 
     @cached_property

@@ -88,7 +88,8 @@ class FeatureStream:
     @torch.no_grad()
     def push(self, samples: object, *, last: bool = False) -> torch.Tensor:
         """The frames `(t, NFEAT)` that these samples complete, and with `last` all that remain."""
-        block = torch.cat([self._samples, torch.as_tensor(samples, dtype=torch.float32)])
+        new = torch.as_tensor(samples, dtype=torch.float32)
+        block = torch.cat([self._samples.to(new.device), new])
         # Where the hop is longer than a frame, the next frame may start beyond the samples at hand.
         frames = self._front_end.frames(len(block) - self._skip)
         x = self._framewise(block[None, self._skip :]) if frames else None
@@ -96,7 +97,7 @@ class FeatureStream:
         self._samples, self._skip = block[used:], max(0, used - len(block))
         for stage in self._stages:
             x = stage.push(x, last)
-        return torch.zeros(0, self._front_end.nfeat) if x is None else x[0]
+        return new.new_zeros(0, self._front_end.nfeat) if x is None else x[0]
 
 
 class ContextStage:

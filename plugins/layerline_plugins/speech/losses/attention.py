@@ -1,22 +1,23 @@
 """The loss of a model with a decoder: the cross-entropy of each next token, and of the sentence's end."""
 
-import itertools
 from collections.abc import Mapping, Sequence
 
+import attrs
 import torch
 import torch.nn.functional as F
 
+import layerline
 from layerline import Error, Hypotheses, Model
 
 from ...training import Loss
-from ..decoding.stepping import MEMORY, WINDOW, DecoderSettings, Steps, forced_scores
+from ..decoding.stepping import FED, MEMORY, WINDOW, AttentionSteps, DecoderSettings, usual_taps, window_at
 
 # Where the length of the audio is not known. The usual encoder gives a frame for each 80 ms.
 _TOKENS_A_FRAME = 3
 
 
 class DecoderLoss(Loss):
-    """A subclass gives a new model its `decoder` in `start_on`, and may set these three for training.
+    """It trains the decoder that the earlier model has. A subclass may build a new one in `start_on`.
 
     `smoothing` is the share of the loss that is spread over all classes. With the chance `replacing`, a token that is
     fed is replaced by a random one or, under `feeds_guesses`, by the decoder's own guess.
@@ -31,9 +32,19 @@ class DecoderLoss(Loss):
         super().__init__(classes, {})
         self.smoothing, self.replacing = 0.0, 0.0
         self.feeds_guesses = False
-        self.precision = "fp32"
-        """That of the decoder in a search."""
-        self._earlier: Hypotheses | None = None
+
+    def start_on(self, model: Model, earlier: Model | None, shared: Mapping[int, int]) -> None:
+        if earlier is None or earlier.decoder is None:
+            raise Error("this criterion goes on with a model's own decoder, so it needs a model that has one")
+        if DecoderSettings.of(earlier.decoder).is_multilingual is not None:
+            message = "Whisper cannot be fine-tuned here, nor any other decoder that starts from a prompt"
+            raise Error(message, help="fine-tune wav2vec2 or Parakeet instead")
+        if not self.end_tokens and dict(shared) != {index: index for index in range(self.classes)}:
+            raise Error("this criterion keeps the model's tokens, and these are others")
+        model.decoder = _for_classes(earlier.decoder, self.classes, shared)
+        if self.end_tokens:
+            model.decoder.settings |= {"start": self.classes, "end": self.classes - len(self.end_tokens)}
+        self.adapt_to(model)
 
     def adapt_to(self, model: Model) -> None:
         if model.decoder is None:
@@ -48,15 +59,7 @@ class DecoderLoss(Loss):
 
     def set_early(self, is_early: bool) -> None:
         if not is_early:
-            self.decoder.settings[WINDOW] = None
-
-    def hypotheses(self, memory: torch.Tensor) -> Hypotheses:
-        """The start of a search on one utterance. At a lower precision, all searches share the packed weights."""
-        if self._earlier:
-            return self._earlier.restarted({MEMORY: memory})
-        hypotheses = Hypotheses(self.decoder, {MEMORY: memory}, precision=self.precision)
-        self._earlier = None if self.precision == "fp32" else hypotheses.restarted({MEMORY: memory})
-        return hypotheses
+            self.decoder.settings[WINDOW], self.settings = None, attrs.evolve(self.settings, window=None)
 
     def scores(
         self, memory: torch.Tensor, frames: torch.Tensor, targets: torch.Tensor, lengths: torch.Tensor
@@ -67,7 +70,7 @@ class DecoderLoss(Loss):
             replaced = F.pad(torch.rand(targets.shape, device=fed.device) < self.replacing, (1, 0))
             guessed = replaced if self.feeds_guesses else None
             fed = torch.where(replaced, torch.randint_like(fed, self.classes - 1), fed)
-        return forced_scores(self.decoder, memory, frames, fed, lengths + 1, guessed).log_softmax(dim=2)
+        return self._forced_scores(memory, frames.tolist(), fed, (lengths + 1).tolist(), guessed).log_softmax(dim=2)
 
     def unscaled(
         self, emissions: torch.Tensor, lengths: torch.Tensor, targets: torch.Tensor, target_lengths: torch.Tensor
@@ -84,21 +87,53 @@ class DecoderLoss(Loss):
 
     def best_path(self, emissions: torch.Tensor) -> list[int]:
         """The tokens that greedy decoding gives, without the end."""
-        return self.greedy(emissions, self.token_limit(_TOKENS_A_FRAME * len(emissions)))[0]
-
-    def token_limit(self, plausible: int, chosen: int = 0) -> int:
-        """The most tokens of a text: the user's or the model's choice, or else what is `plausible` for its audio."""
-        usual = self.settings.longest if self.settings.is_limit_chosen else max(self.settings.longest, plausible)
-        return min(chosen or usual, self.decoder.report.timing.longest or chosen or usual)
-
-    def greedy(self, memory: torch.Tensor, longest: int) -> tuple[list[int], list[int]]:
-        """At most `longest` tokens, and the frame that each attends to most if the decoder tells."""
-        steps, tokens, peaks = Steps(self.decoder, self.hypotheses(memory), memory), [self.settings.start], list[int]()
-        for _ in range(longest):
-            if (best := int(steps.push(tokens[-1:]).argmax())) == self.settings.end:
-                break
-            tokens.append(best)
-            peaks += steps.peaks() or ()
+        hypotheses = Hypotheses(self.decoder, {MEMORY: emissions}, taps=usual_taps(self.decoder))
+        limit = self.settings.usual_limit(_TOKENS_A_FRAME * len(emissions))
         padding = range(self.classes - len(self.end_tokens), self.classes)
-        kept = list(itertools.dropwhile(padding.__contains__, tokens[:0:-1]))[::-1]
-        return kept, peaks[: len(kept)]
+        steps = AttentionSteps(hypotheses, self.settings, len(emissions))
+        return steps.greedy(min(limit, hypotheses.longest or limit), padding)[0]
+
+    def _forced_scores(
+        self,
+        memory: torch.Tensor,
+        frames: list[int],
+        fed: torch.Tensor,
+        lengths: list[int],
+        guessed: torch.Tensor | None,
+    ) -> torch.Tensor:
+        """The decoder's output `(B, U, NLABEL)` for the ids `fed`. Where `guessed` holds, its own last guess is fed."""
+        decoder, steps = self.decoder, fed.shape[1]
+        ports, places = decoder.report.inputs, torch.arange(steps, device=fed.device)
+        shape = self.settings.window if not decoder.training or self.settings.trains_with_window else None
+        window = torch.from_numpy(window_at(shape, range(steps), frames, lengths)).to(memory.device)
+        paths = ["", *decoder.report.outputs][: 1 + (FED in ports)]
+        contexts = memory.new_zeros(len(fed), 1, ports[FED].frame_size if FED in ports else 0)
+
+        def run(count: int) -> list[torch.Tensor]:
+            moving = {name: x[:, :count] for name, x in ((WINDOW, window), (FED, contexts)) if name in ports}
+            outputs = decoder.taps(fed[:, :count], None, paths, inputs={MEMORY: (memory, frames), **moving})
+            return [outputs[path][0] for path in paths]
+
+        # What is fed back cannot be said as an architecture, so each step runs again on all those before it.
+        for count in range(1, steps) if FED in ports or guessed is not None else ():
+            scores, *context = run(count)
+            contexts = torch.cat([contexts, context[0][:, -1:]], dim=1) if context else contexts
+            if guessed is not None:
+                fed = torch.where(guessed & (places == count), scores[:, -1:].argmax(dim=2), fed)
+        return run(steps)[0]
+
+
+def _for_classes(old: Model, classes: int, shared: Mapping[int, int]) -> Model:
+    """A copy of the decoder for other classes, in which the shared ones and the start keep their weights."""
+    count, weights = old.report.output.frame_size, old.state_dict()
+    new, larger = (layerline.build(old.architecture, variables={"NLABEL": n}) for n in (classes, classes + 1))
+    if new.report.output.frame_size != classes:
+        raise Error("the decoder's last line must give NLABEL", place=old.architecture.name)
+    for (name, tensor), other in zip(new.state_dict().items(), larger.state_dict().values(), strict=True):
+        rows = {**shared, classes: count} if len(tensor) > classes else shared
+        if tensor.shape == other.shape:
+            tensor.copy_(weights[name])
+        elif rows:
+            tensor[list(rows)] = weights[name][list(rows.values())]
+    new.settings = dict(old.settings)
+    return new

@@ -1,0 +1,1 @@
+"""A saved model that runs from the cache, without being loaded."""

@@ -1,0 +1,4 @@
+from .arrays import log_softmax as log_softmax, on_host as on_host
+from .filters import BadWords as BadWords, Filter as Filter, Suppressed as Suppressed
+from .loop import Sentence as Sentence, Steps as Steps, best_sentence as best_sentence
+from .prefixes import PrefixScores as PrefixScores
