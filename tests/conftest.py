@@ -33,3 +33,11 @@ def forgetting_what_was_registered():
 def plugins():
     """The installed plugins, afresh, so that what a test adds stays with it."""
     return layerline.Plugins()
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("there is no GPU")

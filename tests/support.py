@@ -2,10 +2,13 @@
 
 import json
 import os
+import runpy
 import subprocess
 import sys
 import sysconfig
 import venv
+from importlib.util import find_spec
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -106,3 +109,30 @@ def write_distribution(folder, name, source):
     (metadata / "entry_points.txt").write_text(f"[layerline]\n{name} = layerline_{name}\n")
     (folder / f"layerline_{name}.py").write_text(source)
     return metadata
+
+
+def with_backend(name):
+    """A parameter for a backend, which is skipped where its extra is missing."""
+    lacks = name == "onnxruntime" and not find_spec("onnxruntime")
+    return pytest.param(name, marks=[pytest.mark.skipif(lacks, reason="needs the extra onnx")], id=name)
+
+
+STEPPING_BACKENDS = [with_backend("torch"), with_backend("onnxruntime")]
+
+
+def run_and_imports(*arguments):
+    """What a command prints, and whether it imported torch."""
+    command = [sys.executable, "-X", "importtime", "-m", "layerline", *map(str, arguments)]
+    result = subprocess.run(command, capture_output=True, encoding="utf-8", check=True)
+    return result.stdout, any(line.endswith(" torch") for line in result.stderr.splitlines())
+
+
+def run_exported_step(path, frames, sizes):
+    """The manual's program for an exported step, on `frames` in chunks of these sizes."""
+    example = runpy.run_path(str(ROOT / "docs" / "examples" / "stream_onnx.py"))
+    step, bounds = example["Step"](str(path), rows=len(frames), room=1000), np.cumsum([0, *sizes])
+    outputs = [
+        step.push(frames[:, a:b], last=b == bounds[-1] and n == len(sizes))
+        for n, (a, b) in enumerate(pairwise(bounds), 1)
+    ]
+    return np.concatenate(outputs, axis=1)

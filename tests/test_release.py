@@ -57,7 +57,7 @@ def test_a_plain_install_does_the_main_job(wheels, tmp_path):
 
     plugins = json.loads(run(python.with_name("core"), "list-plugins", "--json"))
     assert {row["name"]: row["error"] for row in plugins} == dict.fromkeys(
-        ["backends", "contrib", "flags", "flashlight", "hub", "readers", "speech", "standard", "training"]
+        ["backends", "contrib", "flags", "flashlight", "hub", "readers", "speech", "standard", "text", "training"]
     )
     installed("import", DATA / "cases" / "net_conformer.bin", "-o", "imported")
     installed("new-plugin", "mine", "--backend")

@@ -1,4 +1,4 @@
-from . import checks as checks, files as files, text as text
+from . import checks as checks
 from .analysis.report import Report as Report
 from .analysis.steps import Step as Step
 from .analysis.timing import Timing as Timing
@@ -18,7 +18,6 @@ from .caching.stored import StoredProgram as StoredProgram
 from .capturing.capture import capture as capture
 from .capturing.formulas import Formula as Formula
 from .capturing.program import Node as Node, Program as Program
-from .cli.options import target_options as target_options
 from .contract.arguments import (
     Axis as Axis,
     Lines as Lines,
@@ -52,12 +51,10 @@ from .errors import (
     describe as describe,
     warn as warn,
 )
-from .extras import import_extra as import_extra
 from .language.architecture import Architecture as Architecture
 from .language.expansion.definitions import keywords_from as keywords_from
 from .model.block import Block as Block
 from .model.editing.changes import Changes as Changes, RebuildNote as RebuildNote
-from .model.editing.rebuilding import carry_weights as carry_weights
 from .model.evaluation import Evaluation as Evaluation
 from .model.frames import Frames as Frames
 from .model.model import Model as Model, device_of as device_of
@@ -80,10 +77,8 @@ from .registry.entry import Entry as Entry
 from .registry.hooks import hookimpl as hookimpl, hookspec as hookspec, require_interface as require_interface
 from .registry.plugins import Plugins as Plugins, default_plugins as default_plugins
 from .registry.registry import Registry as Registry
-from .runner.compiling import Runner as Runner, compile as compile, device_for as device_for
-from .runner.target import choose_device as choose_device
+from .runner.compiling import Runner as Runner, compile as compile
 from .streaming.hypotheses import Hypotheses as Hypotheses
 from .streaming.stream import Stream as Stream, stream as stream
 from .streaming.streams import Streams as Streams, streams as streams
 from .streaming.whole_step import capture_step as capture_step
-from .typed_json import from_json as from_json, to_json as to_json

@@ -10,6 +10,7 @@ __all__ = [
     "assert_same_dtype_in",
     "assert_same_float_dtype",
     "assert_same_log_float_dtype",
+    "can_read",
     "check_broadcast",
     "floating_dtypes",
     "int2float_mapping",
@@ -63,3 +64,9 @@ def check_broadcast(a: torch.Tensor, b: torch.Tensor) -> None:
     """Raise `RuntimeError` unless the two tensors' shapes broadcast. Nothing is allocated."""
     if any(m != n and 1 not in (m, n) for m, n in zip(reversed(a.shape), reversed(b.shape), strict=False)):
         raise BroadcastError(f"shapes {tuple(a.shape)} and {tuple(b.shape)} do not broadcast")
+
+
+def can_read(x: torch.Tensor) -> bool:
+    """Whether a tensor's values can be looked at: not if it has none, or while a CUDA graph is being recorded."""
+    has_values = not (x.is_meta or x.untyped_storage().device.type == "meta")
+    return has_values and not (x.is_cuda and torch.cuda.is_current_stream_capturing())

@@ -1,24 +1,16 @@
 """Reading users' text files, and writing so that nothing is ever left half written."""
 
+import json
 import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from .diagnostics import Place
 from .errors import Error
 from .staging import finish_save, is_empty, private_folder, put_file, put_files, set_aside, staged_folder
-
-__all__ = [
-    "StrPath",
-    "is_model_name",
-    "read_text",
-    "recover_folder",
-    "refuse_input_as_output",
-    "writing_file",
-    "writing_folder",
-]
 
 StrPath = str | os.PathLike[str]
 
@@ -45,6 +37,14 @@ def read_text(path: StrPath, *, max_bytes: int | None = None) -> str:
         raise Error("this is binary data or UTF-16, not UTF-8 text", place=Place(path, line))
     # Files that were joined with `cat` have further marks.
     return text.replace("\n\ufeff", "\n")
+
+
+def read_json(path: StrPath, *, max_bytes: int | None = None) -> Any:
+    text = read_text(path, max_bytes=max_bytes)
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise Error(f"this is not JSON: {error}", place=Place(path, getattr(error, "lineno", 1))) from None
 
 
 @contextmanager

@@ -4,8 +4,6 @@ import difflib
 import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-__all__ = ["closest", "counted", "json_text", "listed", "printable", "shortened"]
-
 
 def printable(text: str) -> str:
     """Spell out control and invisible characters, so that a user's text cannot drive the terminal."""

@@ -24,7 +24,7 @@ def measured(model, precision, rounds, cache):
     pairs = [(cost(*command), cost(sys.executable, "-c", "import torch")) for _ in range(rounds)]
     ours, torch = (statistics.median(own[2] for own in column) for column in zip(*pairs, strict=True))
     # The other entry is the voice detector.
-    weights = max(path.stat().st_size for path in Path(cache).glob("*/weights")) / 2**20
+    weights = max(path.stat().st_size for path in Path(cache).glob("*/*/weights")) / 2**20
     peak = max(own[1] for own, _ in pairs)
     return model, precision, f"{first:.1f}", f"{ours:.2f}", f"{ours / torch:.2f}", f"{peak:.0f}", f"{weights:.0f}"
 

@@ -92,8 +92,8 @@ def test_a_failed_save_leaves_the_old_model_whole(folder, fault):
 @pytest.mark.parametrize(
     ("damage", "says"),
     [
-        (lambda folder: edit(folder, format=3), "format version 3, which is newer"),
-        (lambda folder: edit(folder, variables=[]), '"variables" is missing'),
+        (lambda folder: edit(folder, format=4), "format version 4, which is newer"),
+        (lambda folder: edit(folder, variables=[]), "variables must be an object"),
         (lambda folder: (folder / "model.json").write_text("{"), "not JSON"),
         (lambda folder: (folder / "model.json").unlink(), "not a model folder"),
         (lambda folder: (folder / "weights.safetensors").write_bytes(b"x" * 99), "weights cannot be read"),

@@ -1,5 +1,7 @@
 """For each check of the kit, a layer with that fault."""
 
+import json
+
 import attrs
 import pytest
 import torch
@@ -8,6 +10,7 @@ from torch.nn import functional
 import layerline
 from layerline import TIME, Reach, Window
 from layerline.testing import assert_conforms, check_layer, check_plugin
+from layerline_plugins import speech
 from support import core_here
 
 
@@ -130,12 +133,16 @@ def test_an_unknown_plugin_is_an_error():
         check_plugin("standart")
 
 
-@pytest.mark.parametrize("plugin", ["standard", "contrib", "readers"])
+@pytest.mark.parametrize("plugin", ["standard", "contrib", "readers", "speech", "training", "hub", "flags"])
 @pytest.mark.slow
 def test_all_that_ships_passes(plugin):
     findings = list(check_plugin(plugin, backends=()))
     assert [str(finding) for finding in findings if finding.outcome == "failed"] == []
-    assert {finding.check for finding in findings if finding.outcome == "skipped"} <= {"streaming"}
+    assert {finding.check for finding in findings if finding.outcome == "skipped"} <= {
+        "streaming",
+        "many callers",
+        "reordering",
+    }
 
 
 @pytest.mark.parametrize(
@@ -162,12 +169,12 @@ def test_a_reach_that_is_wrong_in_one_layout_fails_with_advice_that_holds(exampl
     assert message.startswith("on (8, T, B, ")
     assert message.endswith("return Reach.past(reason) if x.time == 1 else x.reach_across([1], reason)")
     findings = check_layer(faulty(running_sum, examples=examples, reach=past_on_axis_1), backends=())
-    assert {finding.outcome for finding in findings if finding.check != "listing"} == {"passed"}
+    assert {finding.outcome for finding in findings if finding.check not in ("listing", "state")} == {"passed"}
 
 
 def test_a_right_running_sum_passes_in_its_layout_and_the_others_are_named():
     findings = {f.check: f for f in check_layer(faulty(running_sum, reach=reaching(Reach.past("sums"))), backends=())}
-    assert [name for name, finding in findings.items() if finding.outcome == "failed"] == []
+    assert [name for name, finding in findings.items() if finding.outcome == "failed"] == ["state"]
     assert (findings["line"].message, findings["streaming"].outcome) == ("on (8, T, B, 3)", "passed")
     assert "(T, 3, 8, B) and (8, B, T, 3)" in findings["other layouts"].message
 
@@ -185,3 +192,75 @@ def test_a_fault_in_any_layout_is_found(check, time, function):
 
 def test_the_command_says_which_inputs_it_tried():
     assert "RMS 8  on (8, T, B, 1) and (8, B, T, 1)" in core_here("check-plugin", "contrib", "--no-backends").stdout
+
+
+class RunningSum(torch.nn.Module):
+    def __init__(self, fault):
+        super().__init__()
+        self.total, self.fault = layerline.Carried(), fault
+
+    def forward(self, x, state=None):
+        y = self.total.read(state, torch.zeros_like(x[0, :, :1])) + x[0].cumsum(1)
+        positions = layerline.positions_of(state, x.shape[2], x.device)
+        if self.fault == "one position for all rows":
+            positions = positions[:1]
+        if self.fault == "reads a value" and state is not None and state.position.max() > 1000:
+            raise ValueError("too long")
+        if self.fault != "never writes":
+            self.total.write(state, y[:, -1:].transpose(0, 1) if self.fault == "batch not first" else y[:, -1:])
+        return (y / (positions[:, :, None] + 1))[None]
+
+
+@pytest.mark.parametrize(
+    ("fault", "expected"),
+    [
+        (None, []),
+        ("never writes", ["streaming", "many callers", "reordering", "backend numpy"]),
+        ("one position for all rows", ["many callers"]),
+        ("batch not first", ["many callers", "reordering", "backend numpy"]),
+        ("reads a value", ["backend numpy"]),
+    ],
+)
+def test_the_kit_checks_a_layers_state(fault, expected):
+    rules = {"reach": reaching(Reach.past("sums")), "output": lambda self, x: x.expect_sequence(8)}
+    assert list(failures(faulty(module=lambda: RunningSum(fault), **rules), ["numpy"])) == expected
+
+
+class Padding(speech.FrontEnd):
+    nfeat, framewise = 1, True
+
+    def forward(self, samples):
+        return functional.avg_pool1d(samples[:, None] * torch.ones(1), self.window, self.hop, self.window // 2).mT
+
+
+class Shifted(speech.Segmenter):
+    def pieces(self, blocks):
+        yield from ((1, block) for block in blocks)
+
+
+class WithPadding(speech.Loss):
+    def unscaled(self, emissions, lengths, targets, target_lengths):
+        return emissions.square().sum((1, 2))
+
+
+@pytest.mark.parametrize(
+    ("kind", "target", "expected"),
+    [
+        ("front_ends", Padding, ["frames", "streaming", "device"]),
+        ("segmenters", Shifted, ["pieces"]),
+        ("losses", WithPadding, ["loss"]),
+        ("hub_families", lambda repository: repository.config.raw("size") + 1, ["refusal"]),
+    ],
+)
+def test_the_kit_checks_the_other_registries(kind, target, expected, plugins):
+    plugins.register(layerline.Entry("mine", target, "One under test."), kind)
+    findings = check_plugin("local", backends=(), plugins=plugins)
+    assert [finding.check for finding in findings if finding.outcome == "failed"] == expected
+
+
+@pytest.mark.parametrize("kind", ["families", "losses", "front-ends", "segmenters", "tasks"])
+def test_each_registry_can_be_listed(kind):
+    assert all(
+        {"name", "summary", "plugin"} <= row.keys()
+        for row in json.loads(core_here("list", kind, "--json").stdout) or [{}]
+    )

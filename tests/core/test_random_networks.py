@@ -2,15 +2,18 @@
 
 import itertools
 import math
+import random
 import re
+import tempfile
 import warnings
 from fractions import Fraction
 
+import pytest
 import torch
 from hypothesis import assume, given, settings, strategies as st
 
 import layerline
-from support import assert_matches
+from support import STEPPING_BACKENDS, assert_matches, core_here, run_exported_step
 
 NFEAT = 4
 
@@ -144,6 +147,92 @@ def test_any_chunks_stream_to_the_offline_result(text, sizes):
     rows = torch.randn(sum(sizes), NFEAT, dtype=torch.float64)
     stream = layerline.stream(model)
     assert_matches(torch.cat([*map(stream.push, rows.split(sizes)), stream.finish()]), alone(model, rows))
+
+
+def in_float32(text):
+    """For a backend that captures. Norms over few channels would magnify its rounding, so they are left out."""
+    model = built(re.sub(r"^(LN|RMS|TDS) .*", "T", text, flags=re.M)).float()
+    exact = built(model.architecture.text)
+    exact.load_state_dict(model.state_dict())
+    return model, lambda rows: alone(exact, rows.double())
+
+
+def examples_on(backend, test):
+    """Capturing takes about a second for each network, so it gets fewer of them."""
+    chunks = st.lists(st.integers(0, 9), min_size=2, max_size=6)
+    settings(max_examples=60 if backend == "torch" else 25)(given(networks(streaming=True), chunks)(test))()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("backend", STEPPING_BACKENDS)
+def test_streams_alone_and_together_give_the_offline_result(backend):
+    def test(text, sizes):
+        (model, offline), draw = in_float32(text), random.Random(0)
+        calls, sizes = layerline.streams(model, backend=backend), [*sizes, model.report.timing.shortest]
+        utterances = torch.randn(4, sum(sizes), NFEAT)
+        # Two callers have the same chunks, and so do the other two, and any may have to wait.
+        waiting = {key: list(rows.split(sizes[:: 1 if key < 2 else -1])) for key, rows in enumerate(utterances)}
+        outputs = {key: [] for key in waiting}
+        while any(waiting.values()):
+            chunks = {key: rest.pop(0) for key, rest in waiting.items() if rest and draw.random() < 0.8}
+            for key, y in calls.push(chunks).items():
+                outputs[key].append(y)
+        for key, rows in enumerate(utterances):
+            assert_matches(torch.cat([*outputs[key], calls.finish(key)]), offline(rows))
+        single = [calls.push({"alone": chunk})["alone"] for chunk in utterances[0].split(sizes)]
+        assert_matches(torch.cat([*single, calls.finish("alone")]), offline(utterances[0]))
+
+    examples_on(backend, test)
+
+
+@st.composite
+def causal_networks(draw):
+    """Text that gives a frame for each that it gets."""
+    sequence, recurrent = "RO 2 0 3 1\n{}\nRO 1 3 0 2", "RO 2 3 0 1\n{}\nRO 2 3 0 1"
+    steps = [
+        "PD 0 2 0\nC 4 4 3 1",
+        "AC 4 4 3 1 -1 0",
+        "RES 2 1\nAC 4 4 3 1 -1 0\nT\nSKIP 0 3",
+        *map(sequence.format, ("MHA 4 2 causal=1", "TR 4 6 1 3 0.1 0 1 1", "ROPE 4 6 1 0.1 1")),
+        *map(sequence.format, ("POSEMB 4 99", "SINPOSEMB 4", "L 4 4\nT")),
+        *map(recurrent.format, ("GRU 4 4 2", "LSTM 4 4", "RNN 4 4")),
+    ]
+    return "\n".join(["V -1 1 NFEAT 0", *draw(st.lists(st.sampled_from(steps), min_size=1, max_size=5))])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("backend", STEPPING_BACKENDS)
+def test_reordered_hypotheses_give_the_offline_result(backend):
+    @settings(max_examples=60 if backend == "torch" else 15)
+    @given(causal_networks(), st.lists(st.lists(st.integers(0, 9), min_size=1, max_size=4), min_size=2, max_size=12))
+    def test(text, orders):
+        (model, offline), sequences = in_float32(text), torch.randn(2, 3, NFEAT)
+        hypotheses = layerline.Hypotheses(model, backend=backend)
+        hypotheses.push(sequences)
+        for step, order in enumerate(orders):
+            hypotheses.select(order := [row % len(sequences) for row in order])
+            sequences = torch.cat([sequences[order], new := torch.randn(len(order), 1 + step % 3 * 4, NFEAT)], 1)
+            expected = torch.stack([offline(rows)[-new.shape[1] :] for rows in sequences])
+            assert_matches(hypotheses.push(new)[""], expected)
+
+    test()
+
+
+@pytest.mark.slow
+def test_an_exported_step_gives_the_offline_result_in_plain_onnx_runtime():
+    pytest.importorskip("onnxruntime")
+
+    def test(text, sizes):
+        model, offline = in_float32(text)
+        sizes = [*filter(None, sizes), model.report.timing.shortest]
+        utterances = torch.randn(2, sum(sizes), NFEAT)
+        with tempfile.TemporaryDirectory() as folder:
+            model.save(f"{folder}/model")
+            core_here("export", f"{folder}/model", "--step", "-o", f"{folder}/step.onnx")
+            y = run_exported_step(f"{folder}/step.onnx", utterances.numpy(), sizes)
+        assert_matches(y, torch.stack(list(map(offline, utterances))))
+
+    examples_on("onnxruntime", test)
 
 
 @settings(max_examples=60)

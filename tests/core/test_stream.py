@@ -96,4 +96,5 @@ def test_a_strangers_layers_stream_by_their_reach(plugins):
     model = layerline.build(layerline.parse("SMOOTH\nSUM", nfeat=3, plugins=plugins)).eval()
     for length in (20, 21):
         rows = torch.randn(length, 3)
-        assert_matches(streamed(model, rows, 1), model.encode(rows[None])[0][0])
+        with pytest.warns(UserWarning, match="SUM declares no state, so each step runs it again"):
+            assert_matches(streamed(model, rows, 1), model.encode(rows[None])[0][0])

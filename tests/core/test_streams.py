@@ -177,3 +177,41 @@ def test_one_callers_nan_stays_in_its_own_stream(precision, value):
     model, chunks = built(WIDE), torch.randn(40, 8).split(10)
     outputs = together(model, {"bad": torch.full((40, 8), value).split(10), "good": chunks}, 0, precision)
     assert_matches(torch.cat(outputs["good"]), torch.cat(alone(model, chunks, precision)))
+
+
+def test_a_nan_of_a_push_that_failed_is_not_left_among_the_keys(plugins):
+    plugins.register(Sum)
+    model, rows = built("RO 1 0 3 2\nMHA 8 2 causal=1\nSUM", plugins=plugins), torch.randn(12, 8)
+    calls = layerline.streams(model)
+    calls.push({"ahead": rows[:9], "behind": rows[:2]})
+    calls.push({"ahead": rows[9:10], "behind": rows[2:3]})
+    with pytest.raises(layerline.InputError, match="too loud"):
+        calls.push({"ahead": torch.full((2, 8), 1e6), "behind": torch.full((3, 8), torch.nan)})
+    last = calls.push({"ahead": rows[10:11], "behind": rows[3:4]})
+    assert_matches(torch.cat([last["behind"], last["ahead"]]), model.encode(rows[None])[0][0, [3, 10]])
+
+
+def test_a_constant_input_has_all_the_rows_of_a_layer_that_shares_nothing(plugins):
+    class Joined(torch.nn.Module):
+        def forward(self, x, speaker):
+            return torch.cat([x, speaker.expand(-1, -1, x.shape[2], -1)], 3)[..., 4:12]
+
+    @attrs.frozen
+    class Speaker(layerline.Layer):
+        token = "SPEAKER"
+        speaker: layerline.Reference
+
+        def build(self):
+            return Joined()
+
+        def output(self, x, speaker):
+            return x
+
+        def reach(self, x, speaker):
+            return layerline.Reach.frame()
+
+    plugins.register(Speaker)
+    model = built(".input @who 8,1,B,1\nRO 1 0 3 2\nSPEAKER @who\nSINPOSEMB 8", plugins=plugins)
+    rows, who = torch.randn(2, 5, 8), torch.randn(1, 8)
+    outputs = layerline.streams(model, {"who": who}).push(dict(enumerate(rows)))
+    assert_matches(torch.stack(list(outputs.values())), model.encode(rows, inputs={"who": who.expand(2, -1)})[0])

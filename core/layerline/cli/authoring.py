@@ -22,9 +22,14 @@ from .output import print_json
 @click.option("--activation", is_flag=True, help="Add an activation.")
 @click.option("--reader", is_flag=True, help="Add a reader.")
 @click.option("--backend", is_flag=True, help="Add a backend.")
-def new_plugin(folder: Path, block: bool, **parts: bool) -> None:
+@click.option("--stateful", is_flag=True, help="Make the layer one that keeps state from step to step.")
+def new_plugin(folder: Path, block: bool, stateful: bool, **parts: bool) -> None:
     """Write a small package with a layer, its test and a README."""
-    names = write_package(folder, [part for part, wanted in sorted(parts.items()) if wanted], block=block)
+    if block and stateful:
+        raise click.UsageError("--stateful does not go with --block, whose lines bring their own state")
+    names = write_package(
+        folder, [part for part, wanted in sorted(parts.items()) if wanted], block=block, stateful=stateful
+    )
     steps = [
         f"wrote the plugin {names['name']}, with the keyword {names['token']}; next:",
         f"pip install -e {shlex.quote(str(folder if folder.is_absolute() else f'./{folder}'))}",

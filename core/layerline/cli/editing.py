@@ -42,7 +42,7 @@ def edit(
     with warnings.catch_warnings(action="ignore", category=RebuildNote):
         edited = api.rebuild(earlier, arch, **options)
     if of_decoder:
-        whole.decoder = edited
+        whole.parts["decoder"] = edited
     (whole if of_decoder else edited).save(output, overwrite=overwrite)
     changes = edited.changes
     assert changes is not None

@@ -67,8 +67,9 @@ def list_plugins(as_json: bool) -> None:
 @click.argument("kind")
 @json_option
 def list_kind(kind: str, as_json: bool) -> None:
-    """List a registry, such as segmenters, decoders, front-ends or losses."""
+    """List a registry, such as families, segmenters, decoders, front-ends or losses."""
     kinds, name = default_plugins().kinds(), kind.lower().replace("-", "_")
+    name = next((other for other in kinds if other.endswith(f"_{name}")), name) if name not in kinds else name
     if name not in kinds:
         known = listed(sorted(other.replace("_", "-") for other in kinds))
         raise click.UsageError(printable(f"there is no registry {shortened(kind)!r}; there are {known}"))

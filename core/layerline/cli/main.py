@@ -25,6 +25,7 @@ _COMMANDS = {
     "edit": "editing:edit",
     "explain": "explaining:explain",
     "fmt": "formatting:fmt",
+    "import": "importing:import_checkpoint",
     "list": "listing:list_kind",
     "list-activations": "listing:list_activations",
     "list-backends": "listing:list_backends",

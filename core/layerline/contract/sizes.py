@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
+from functools import reduce
 from typing import Any
 
 import attrs
@@ -132,6 +133,13 @@ class Size:
             base = self.base.function(self.base.inner.at(time, batch, second))
         else:
             base = self._combined([size.at(time, batch, second) for size in self._operands()])
+        return (self.factor * base + self.offset) // self.divisor
+
+    def of_rows(self, lengths: Any) -> Any:
+        """`at` for a tensor of lengths. The size must follow from T alone, and be one that `never_falls`."""
+        operands = [size.of_rows(lengths) for size in self._operands()] or [lengths]
+        is_least = isinstance(self.base, _Least)
+        base = reduce(lambda a, b: a.minimum(b), operands) if is_least else self._combined(operands)
         return (self.factor * base + self.offset) // self.divisor
 
     @property

@@ -1,6 +1,5 @@
 """How to read a file that is open in an editor, where no command line says so."""
 
-import json
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
@@ -8,13 +7,21 @@ from typing import Any
 import attrs
 
 from ..errors import Error
-from ..files import read_text
+from ..files import read_json
 from ..language.expansion.usage import variables_after_edit
 from ..language.expansion.values import variables_from
 from ..limits import MAX_TEXT_BYTES
-from ..model.saving.sources import DECODER, MANIFEST
+from ..model.saving.sources import MANIFEST, PART_FILES
+from ..typed_json import from_json
 
-_KINDS: dict[str, Any] = {"variables": dict, "dialect": str, "input": str | list}
+
+@attrs.frozen
+class _Given:
+    nfeat: Any = None
+    nlabel: Any = None
+    variables: Mapping[str, Any] | None = None
+    dialect: str | None = None
+    input: Any = None
 
 
 @attrs.frozen
@@ -26,24 +33,19 @@ class Settings:
     @classmethod
     def of(cls, data: object) -> "Settings":
         """From JSON data with any of `nfeat`, `nlabel`, `variables`, `dialect` and `input`. Raises `Error`."""
-        if not isinstance(data, dict):
-            raise Error("it must be a JSON object")
-        for key, kind in _KINDS.items():
-            if data.get(key) and not isinstance(data[key], kind):
-                raise Error(f'"{key}" has the wrong type')
-        variables = variables_from(data.get("nfeat") or None, data.get("nlabel") or None, data.get("variables"))
-        return cls(variables, data.get("dialect") or None, data.get("input") or None)
+        given = from_json(_Given, data, "it")
+        if not isinstance(given.input or "", str | list):
+            raise Error('"input" must be text or a list')
+        variables = variables_from(given.nfeat or None, given.nlabel or None, given.variables)
+        return cls(variables, given.dialect or None, given.input or None)
 
     @classmethod
     def beside(cls, path: Path | None, text: str) -> "Settings":
         """Those of the model in the file's folder, if there is one, that hold for its `text`. Raises `Error`."""
         if not (path and path.with_name(MANIFEST).is_file()):
             return cls()
-        try:
-            data = json.loads(read_text(path.with_name(MANIFEST), max_bytes=MAX_TEXT_BYTES))
-        except (ValueError, RecursionError):
-            raise Error("it is not JSON") from None
-        data = data.get("decoder", data) if path.name == DECODER and isinstance(data, dict) else data
+        data = read_json(path.with_name(MANIFEST), max_bytes=MAX_TEXT_BYTES)
+        data = data.get(path.stem, data) if path.name in PART_FILES.values() and isinstance(data, dict) else data
         settings = cls.of(data)
         if isinstance(defaults := data.get("defaults"), dict):
             return attrs.evolve(settings, variables=variables_after_edit(settings.variables, defaults, text))

@@ -14,7 +14,7 @@ from ..editor.checking import Checked
 from ..editor.index import Index, Token
 from ..editor.settings import Settings
 from ..errors import Error
-from ..model.saving.sources import DECODER, MANIFEST, NETWORK, WEIGHTS
+from ..model.saving.sources import MANIFEST, NETWORK, PART_FILES, WEIGHTS
 from ..registry.plugins import default_plugins
 from ..registry.registry import DEFAULT_DIALECT
 
@@ -32,7 +32,7 @@ class Document:
         path = Path(own) if uri.startswith("file:") and (own := to_fs_path(uri)) else None
         self.name, self.faults = path.name if path else "<text>", list[Diagnostic]()
         self._own, self._fallback = Settings(), fallback
-        self.weights = path.with_name(WEIGHTS) if path and path.name in (NETWORK, DECODER) else None
+        self.weights = path.with_name(WEIGHTS) if path and path.name in (NETWORK, *PART_FILES.values()) else None
         """Where the model's weights are, if the file is part of a model folder."""
         try:
             self._own = Settings.beside(path, text)

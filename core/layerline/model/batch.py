@@ -1,15 +1,18 @@
 """Padded rows of frames on their way into a network, and out of it again."""
 
 from collections.abc import Mapping, Sequence
+from typing import TypeGuard
 
 import attrs
 import torch
 
+from .. import checks
 from ..analysis.walk import Walk
 from ..contract.names import MAIN
 from ..contract.shape import Shape
 from ..contract.sizes import S
 from ..errors import InputError
+from .frames import integers_on
 from .padded import PaddedBatch
 from .rows import to_rows
 from .validator import described, refuse_wrong_values
@@ -43,25 +46,38 @@ class Batch:
         shape = self.walk.output if path == MAIN else self.walk.shapes[path]
         if self.together:
             rows = to_rows(outputs[0], shape)
+            if self.plan and self.device == rows.device:
+                return rows, self.plan.counts(shape)
             lengths = self.plan.lengths(shape) if self.plan else [rows.shape[1]] * len(rows)
         else:
             alone = [to_rows(y, shape).flatten(0, 1) for y in outputs]
             rows, lengths = torch.nn.utils.rnn.pad_sequence(alone, batch_first=True), [len(y) for y in alone]
-        return rows, torch.tensor(lengths, device=self.device)
+        return rows, integers_on(self.device, lengths)
 
 
 def checked_lengths(lengths: Lengths, features: torch.Tensor) -> list[int]:
     rows, frames = features.shape[:2]
-    given = torch.full((rows,), frames) if lengths is None else torch.as_tensor(lengths)
+    if lengths is None:
+        return [frames] * rows
+    is_plain = isinstance(lengths, list | tuple) and len(lengths) == rows and all(type(n) is int for n in lengths)
+    counts: list[int] = list(lengths) if is_plain else _read(torch.as_tensor(lengths), rows, frames)
+    for row, length in enumerate(counts):
+        if not 1 <= length <= frames:
+            raise InputError(f"row {row} has the length {length}, and the batch holds from 1 to {frames} frames")
+    return counts
+
+
+def are_unreadable(lengths: Lengths) -> TypeGuard[torch.Tensor]:
+    return isinstance(lengths, torch.Tensor) and not checks.can_read(lengths)
+
+
+def _read(given: torch.Tensor, rows: int, frames: int) -> list[int]:
+    """Lengths that cannot be read count as the greatest that they may be."""
     if given.shape != (rows,) or given.is_floating_point():
         raise InputError(
             f"lengths must be {rows} integers, one for each row, and is {given.dtype} of {tuple(given.shape)}"
         )
-    own: list[int] = given.tolist()
-    for row, length in enumerate(own):
-        if not 1 <= length <= frames:
-            raise InputError(f"row {row} has the length {length}, and the batch holds from 1 to {frames} frames")
-    return own
+    return [frames] * rows if are_unreadable(given) else given.tolist()
 
 
 def further_rows(
@@ -79,10 +95,10 @@ def further_rows(
                 f"the input {name} must be ({len(lengths)}, {frames}, {shape.frame_size}), and has {described(rows)}"
             )
         refuse_wrong_values(name, rows, shape)
-        own = checked_lengths(lengths if stated is None and shape.follows_input else stated, rows)
-        seconds = seconds or (own if S in shape.sizes else None)
+        counts = checked_lengths(lengths if stated is None and shape.follows_input else stated, rows)
+        seconds = seconds or (counts if S in shape.sizes else None)
         wanted = seconds if S in shape.sizes else lengths if shape.follows_input else [1] * len(lengths)
-        if own != wanted:
-            raise InputError(f"the input {name} is {shape}, so its rows must have the lengths {wanted}, not {own}")
-        checked[name] = rows, own
+        if counts != wanted:
+            raise InputError(f"the input {name} is {shape}, so its rows must have the lengths {wanted}, not {counts}")
+        checked[name] = rows, counts
     return checked, seconds

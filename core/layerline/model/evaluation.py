@@ -12,7 +12,8 @@ import torch
 
 M = TypeVar("M", bound=torch.nn.Module)
 
-_TORCH_STATE = frozenset(vars(torch.nn.Module())) | {"_compiled_call_impl"}
+# The state of every module, and the parts of a model, which its own call does not run.
+_NOT_RUN = frozenset(vars(torch.nn.Module())) | {"_compiled_call_impl", "_parts"}
 _mode_lock = threading.Lock()
 _holders: Counter[int] = Counter()
 
@@ -61,7 +62,7 @@ class Evaluation(Generic[M]):
         if id(module) in twins:
             return twins[id(module)]
         # A closure would still lead to the original, so such a module has its own mode switched instead.
-        if any(_may_lead_to_a_module(value) for name, value in vars(module).items() if name not in _TORCH_STATE):
+        if any(_may_lead_to_a_module(value) for name, value in vars(module).items() if name not in _NOT_RUN):
             self._uncopied.append(module)
             return module
         twin = twins[id(module)] = shallow_copy(module)

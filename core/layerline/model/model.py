@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import chain, zip_longest
-from types import SimpleNamespace
 from typing import Any, Self, overload
 
 import torch
@@ -19,13 +18,13 @@ from ..errors import InputError
 from ..files import StrPath
 from ..language.architecture import Architecture
 from ..language.expansion.naming import normalised_path
-from .batch import Batch, BatchLayout, Lengths, Rows, checked_lengths, further_rows
+from .batch import Batch, BatchLayout, Lengths, Rows, are_unreadable, checked_lengths, further_rows
 from .building.builder import PREFIX, tied_weights
 from .editing.adapters import mark_shared_weights, without_merged_ties
 from .editing.changes import Changes
 from .editing.comparison import refuse_changes
 from .graph import Graph
-from .padded import PaddedBatch
+from .padded import PaddedBatch, unreadable_lengths
 from .rows import from_rows
 from .saving.folder import SavedNetwork, write_folder
 from .scaling import Scaling
@@ -53,32 +52,37 @@ class Model(torch.nn.Module):
         self._reads, self._paths, self._has_further_inputs = walk.reads, tuple(walk.shapes), bool(walk.inputs)
         self.scaling: Scaling | None = None
         self.changes: Changes | None = None
-        self._beside = SimpleNamespace(decoder=None)
+        self._parts: dict[str, Model] = {}
         self.settings: dict[str, Any] = {}
         self.tokens: list[str] | None = None
         self.extras: dict[str, torch.Tensor] = {}
 
     @property
-    def decoder(self) -> "Model | None":
-        """The decoder of a sequence-to-sequence model. It is saved and moved with this one, and has its own weights."""
-        decoder: Model | None = self._beside.decoder
-        return decoder
+    def parts(self) -> dict[str, "Model"]:
+        """Its "decoder", or its "predictor" and "joiner": models that are saved and moved with this one."""
+        return self._parts
 
-    @decoder.setter
-    def decoder(self, decoder: "Model | None") -> None:
-        self._beside = SimpleNamespace(decoder=decoder)
+    @property
+    def decoder(self) -> "Model | None":
+        """The part "decoder", which a sequence-to-sequence model has."""
+        return self.parts.get("decoder")
 
     def __setattr__(self, name: str, value: Any) -> None:
-        (object if name == "decoder" else torch.nn.Module).__setattr__(self, name, value)
+        if name != "decoder":
+            super().__setattr__(name, value)
+        elif value is None:
+            self.parts.pop(name, None)
+        else:
+            self.parts[name] = value
 
     def train(self, mode: bool = True) -> Self:
-        if self.decoder:
-            self.decoder.train(mode)
+        for part in self.parts.values():
+            part.train(mode)
         return super().train(mode)
 
     def _apply(self, fn: Callable[[torch.Tensor], torch.Tensor], recurse: bool = True) -> Self:
-        if self.decoder and recurse:
-            self.decoder._apply(fn)
+        for part in self.parts.values() if recurse else ():
+            part._apply(fn)
         super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
         return self
 
@@ -211,20 +215,30 @@ class Model(torch.nn.Module):
             features = features[:, :, None]
         if not isinstance(features, torch.Tensor) or features.dim() != 3 or 0 in features.shape:
             raise InputError(f"encode takes a tensor of (batch, time, features), and got {described(features)}")
-        own, shapes = checked_lengths(lengths, features), self.report.symbolic_walk.inputs
-        further, seconds = further_rows(self.validator.by_name(inputs), shapes, own)
-        layout = self.batch_layout(features.shape[2], own, features.dtype, seconds)
+        counts, shapes = checked_lengths(lengths, features), self.report.symbolic_walk.inputs
+        further, seconds = further_rows(self.validator.by_name(inputs), shapes, counts)
+        layout = self.batch_layout(features.shape[2], counts, features.dtype, seconds)
         walk, device = layout.walk, lengths.device if isinstance(lengths, torch.Tensor) else None
+        unread = lengths if are_unreadable(lengths) else None
+        if unread is not None or any(
+            isinstance(x, tuple | list) and are_unreadable(x[1]) for x in (inputs or {}).values()
+        ):
+            spec = self.validator.spec
+            if unread is None or further or not (layout.together and spec.every_length):
+                raise unreadable_lengths("this network needs them to check its input")
+            torch._assert_async(((unread >= spec.shortest) & (unread <= features.shape[1])).all())
 
         def call(rows: slice, shape: Shape) -> tuple[torch.Tensor, dict[str, torch.Tensor]]:
             more = {name: from_rows(x[rows, : max(n[rows])], shapes[name]) for name, (x, n) in further.items()}
-            return from_rows(features[rows, : max(own[rows])], shape), more
+            return from_rows(features[rows, : max(counts[rows])], shape), more
 
         if not layout.together:
-            calls = [call(slice(row, row + 1), layout.input) for row in range(len(own))]
+            calls = [call(slice(row, row + 1), layout.input) for row in range(len(counts))]
             return Batch(calls, None, walk, together=False, device=device)
-        is_fixed = walk.input.time is None and not seconds
-        plan = None if is_fixed else PaddedBatch(walk, self.layers, own, features.device, seconds, taps)
+        plan = None
+        if walk.input.time is not None or seconds:
+            given = counts if unread is None else unread
+            plan = PaddedBatch(walk, self.layers, given, features.shape[1], features.device, seconds, taps)
         return Batch([call(slice(None), layout.input)], plan, walk, together=True, device=device)
 
     def batch_layout(
@@ -246,8 +260,8 @@ class Model(torch.nn.Module):
 
         A model whose modules no longer are those of its architecture is refused, since it would load as another.
         """
-        decoder = self.decoder._as_network(folder) if self.decoder else None
-        write_folder(folder, self._as_network(folder), decoder, self.tokens, self.extras, overwrite)
+        parts = {name: part._as_network(folder) for name, part in self.parts.items()}
+        write_folder(folder, self._as_network(folder), parts, self.tokens, self.extras, overwrite)
 
     def _as_network(self, folder: StrPath) -> SavedNetwork:
         checker = without_merged_ties(self.checker, self.layers)

@@ -17,7 +17,9 @@ from ..contract.joins import Cropping
 from ..contract.names import MAIN, Kept
 from ..contract.shape import Shape
 from ..contract.sizes import Size, T
-from .frames import Frames, accepts
+from ..diagnostics import Place
+from ..errors import InputError
+from .frames import Frames, accepts, integers_on
 from .graph import Forward, Graph
 from .rows import frames_axis
 
@@ -78,22 +80,27 @@ Treatments = Mapping[str, "_Treatment | Treatments"]
 
 
 class PaddedBatch:
-    """The plan for one batch with these input lengths, and the `seconds` that are its values of S.
+    """Each layer's lengths and masks for one padded batch of `frames` frames. `seconds` are the rows' values of S.
 
-    `walk` has T and B as symbols. `taps` are the paths of the lines whose outputs are wanted too.
+    `walk` has T and B as symbols. `taps` are the paths of the lines whose outputs are wanted too. Lengths that are a
+    tensor are never read, so that a CUDA graph serves any others too.
     """
 
     def __init__(
         self,
         walk: Walk,
         graph: Graph,
-        lengths: list[int],
+        lengths: list[int] | torch.Tensor,
+        frames: int,
         device: torch.device,
         seconds: list[int] | None = None,
         taps: Iterable[str] = (),
     ) -> None:
-        self._lengths, self._seconds, self._device = lengths, seconds or lengths, device
-        self._sizes: dict[int | Size, list[int]] = {T: lengths}
+        self._is_known, self._device = isinstance(lengths, list), device
+        self._lengths = lengths if isinstance(lengths, list) else [frames] * len(lengths)
+        self._counts = integers_on(device, lengths) if isinstance(lengths, list) else lengths.to(device)
+        self._seconds = seconds or self._lengths
+        self._sizes: dict[int | Size, list[int]] = {T: self._lengths}
         self._frames: dict[tuple[Size, int, int], Frames | None] = {}
         self._input = self._frames_of(walk.input)
         self._named = {path: self._frames_of(walk.shapes[path]) for path in (*walk.inputs, *taps)}
@@ -116,6 +123,13 @@ class PaddedBatch:
             self._sizes[size] = [size.at(n, 1, second) if isinstance(size, Size) else size for n, second in rows]
         return self._sizes[size]
 
+    def counts(self, shape: Shape) -> torch.Tensor:
+        """`lengths` as a tensor on the batch's device."""
+        size = 1 if (axis := frames_axis(shape)) is None else shape[axis]
+        if isinstance(size, Size) and size.never_falls and size.symbols == {"T"}:
+            return torch.as_tensor(size.of_rows(self._counts))
+        return integers_on(self._device, self.lengths(shape))
+
     def _frames_of(self, shape: Shape) -> Frames | None:
         """The real frames of a tensor of this shape, or None if no row of it is padded."""
         if shape.time is None or shape.batch is None or not isinstance(size := shape[shape.time], Size):
@@ -123,10 +137,10 @@ class PaddedBatch:
         key = size, shape.time, shape.batch
         if key not in self._frames:
             lengths = self.lengths(shape)
-            padded = len(set(lengths)) > 1
-            self._frames[key] = (
-                Frames(torch.tensor(lengths), 3 - shape.time, 3 - shape.batch, self._device) if padded else None
-            )
+            known = lengths if self._is_known else None
+            dims = 3 - shape.time, 3 - shape.batch
+            is_padded = known is None or len(set(known)) > 1
+            self._frames[key] = Frames(self.counts(shape), max(lengths), *dims, known) if is_padded else None
         return self._frames[key]
 
     def _plan(self, steps: Mapping[str, Step], graph: torch.nn.Module) -> Treatments:
@@ -169,13 +183,16 @@ class PaddedBatch:
 
     def _groups(self, step: Step, keys: Iterable[Hashable]) -> _Groups | None:
         """The groups of rows that have the same key, or None if that is all of them. `keys` has one for each row."""
+        if not self._is_known:
+            raise unreadable_lengths(f"{step.token} treats rows of different lengths apart", step.place)
         groups: dict[Hashable, list[int]] = {}
         for row, key in enumerate(keys):
             groups.setdefault(key, []).append(row)
         if len(groups) == 1:
             return None
         selections = [[self._selection(rows, shape) for shape in step.inputs] for rows in groups.values()]
-        order = torch.tensor([row for rows in groups.values() for row in rows]).argsort().to(self._device)
+        places = [row for rows in groups.values() for row in rows]
+        order = integers_on(self._device, sorted(range(len(places)), key=places.__getitem__))
         assert step.shape.batch is not None
         return _Groups(selections, order, step.shape.time, step.shape.batch)
 
@@ -183,7 +200,12 @@ class PaddedBatch:
         assert shape.batch is not None
         time_dim, lengths = None if shape.time is None else 3 - shape.time, self.lengths(shape)
         longest = max(lengths[row] for row in rows)
-        return _Selection(torch.tensor(rows, device=self._device), 3 - shape.batch, time_dim, longest)
+        return _Selection(integers_on(self._device, rows), 3 - shape.batch, time_dim, longest)
+
+
+def unreadable_lengths(reason: str, place: Place | None = None) -> InputError:
+    message = f"the lengths cannot be read here, as in a CUDA graph, and {reason}"
+    return InputError(message, place=place, help="give the lengths as a list")
 
 
 def _crops_unevenly(step: Step) -> bool:

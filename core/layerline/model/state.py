@@ -1,8 +1,8 @@
 """What a layer keeps between the steps of a stream or a search.
 
 A module declares each tensor that it keeps as a slot: an attribute that it sets in `__init__`. Its `forward` takes a
-parameter `state`, and hands that to the slots. On a whole utterance `state` is None, and the slots then keep nothing, so
-one `forward` serves both cases.
+parameter `state`, and hands that to the slots. On a whole utterance `state` is None, and the slots then keep nothing,
+so one `forward` serves both cases.
 """
 
 from collections.abc import Callable, Collection

@@ -168,7 +168,7 @@ class ModelCache:
                 "dependencies": self._dependencies,
             }
 
-        parameters = sum(part.report.params for part in (model, model.decoder) if part)
+        parameters = sum(part.report.params for part in (model, *model.parts.values()))
         if self.can_store and self._has_loaded and self._cache.has_room_for(parameters):
             self._cache.store(self._key, self._name, fill)
         self._cache.is_writable = False

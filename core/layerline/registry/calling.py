@@ -1,8 +1,7 @@
-"""Calling a hook's implementations one by one. Through pluggy, the first exception would lose every other answer."""
+"""Calls a hook's implementations one by one. In one call of pluggy, an exception would lose every other answer."""
 
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from functools import partial
 from typing import Any
 
 import pluggy
@@ -11,72 +10,48 @@ Answers = list[tuple[pluggy.HookImpl, Any]]
 Guard = Callable[[pluggy.HookImpl], AbstractContextManager[None]]
 
 
-def answers_to(implementations: Sequence[pluggy.HookImpl], arguments: Mapping[str, object], guard: Guard) -> Answers:
+def answers_to(
+    hook: str,
+    implementations: Sequence[pluggy.HookImpl],
+    arguments: Mapping[str, object],
+    guard: Guard,
+) -> Answers:
     """Each answer that is not None, with who gave it. `guard` decides what becomes of an exception.
 
     Those marked `tryfirst` come first and `trylast` last. The rest are in the order of their plugins.
     """
-    ordered = sorted(implementations, key=lambda own: own.trylast - own.tryfirst)
-    wrappers = [own for own in ordered if own.wrapper or own.hookwrapper]
-    run = partial(_plain_answers, [own for own in ordered if own not in wrappers], arguments, guard)
-    for wrapper in reversed(wrappers):
-        run = partial(_wrapped_answers, wrapper, run, arguments, guard)
-    return run()
-
-
-def _call(implementation: pluggy.HookImpl, arguments: Mapping[str, object]) -> Any:
-    return implementation.function(*(arguments[name] for name in implementation.argnames))
-
-
-def _plain_answers(
-    implementations: Sequence[pluggy.HookImpl], arguments: Mapping[str, object], guard: Guard
-) -> Answers:
-    answers = []
-    for implementation in implementations:
-        with guard(implementation):
-            if (answer := _call(implementation, arguments)) is not None:
-                answers.append((implementation, answer))
-    return answers
-
-
-def _wrapped_answers(
-    wrapper: pluggy.HookImpl, inner: Callable[[], Answers], arguments: Mapping[str, object], guard: Guard
-) -> Answers:
-    """What `wrapper` makes of the list of answers. If it fails, and the guard lets that pass, they stay as they are."""
-    generator = None
-    with guard(wrapper):
-        next(started := _call(wrapper, arguments))
-        generator = started
+    ordered = sorted(implementations, key=lambda each: each.trylast - each.tryfirst)
+    wrapper, answers = next((each for each in ordered if each.wrapper or each.hookwrapper), None), Answers()
+    if wrapper is None:
+        for implementation in ordered:
+            with guard(implementation):
+                if (answer := implementation.function(*map(arguments.get, implementation.argnames))) is not None:
+                    answers.append((implementation, answer))
+        return answers
     try:
-        answers, failure = inner(), None
+        answers = answers_to(hook, [each for each in ordered if each is not wrapper], arguments, guard)
     except Exception as error:
-        answers, failure = [], error
-    if generator is not None:
-        with guard(wrapper):
-            given = [list(answer) if isinstance(answer, list) else answer for _, answer in answers]
-            owners = {id(answer): owner for answer, (owner, _) in zip(given, answers, strict=True)}
-            owners |= {id(item): owner for owner, answer in answers if isinstance(answer, list) for item in answer}
-            results = _resumed(generator, list(given), failure, old_style=wrapper.hookwrapper)
-            return [(_owner_of(result, owners) or wrapper, result) for result in results if result is not None]
-    if failure:
-        raise failure
+        givers = [_giving(None, error)]
+    else:
+        givers = [_giving(answer) for _, answer in reversed(answers)]
+    owners = {id(x): owner for owner, answer in answers for x in (answer if isinstance(answer, list) else [answer])}
+    # pluggy runs the wrapper alone, around the answers so far. If the guard lets a failure pass, those stand.
+    with guard(wrapper):
+        manager = pluggy.PluginManager("layerline")
+        manager.register(wrapper.plugin)
+        if not isinstance(results := getattr(manager.hook, hook).call_extra(givers, arguments), list):
+            raise TypeError("a wrapper must return the list of answers that its yield gave it")
+        return [(_owner_of(result, owners) or wrapper, result) for result in results if result is not None]
     return answers
 
 
-def _resumed(
-    generator: Generator[None, Any, Any], results: list[Any], failure: Exception | None, old_style: bool
-) -> Any:
-    outcome = pluggy.Result(results, failure)
-    try:
-        if failure and not old_style:
-            generator.throw(failure)
-        else:
-            generator.send(outcome if old_style else results)
-    except StopIteration as end:
-        if not isinstance(final := outcome.get_result() if old_style else end.value, list):
-            raise TypeError("a wrapper must return the list of answers that its yield gave it") from None
-        return final
-    raise TypeError("a wrapper must yield only once")
+def _giving(answer: object, failure: Exception | None = None) -> Callable[[], object]:
+    def give() -> object:
+        if failure:
+            raise failure
+        return list(answer) if isinstance(answer, list) else answer
+
+    return give
 
 
 def _owner_of(result: object, owners: Mapping[int, pluggy.HookImpl]) -> pluggy.HookImpl | None:

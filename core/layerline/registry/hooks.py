@@ -1,5 +1,7 @@
 """The hooks that a plugin may implement."""
 
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import pluggy
@@ -64,6 +66,20 @@ class Hooks:
     def layerline_importers(self) -> list[Entry]:
         """Return entries whose targets are `Importer` subclasses, one for each format of checkpoint."""
         raise NotImplementedError
+
+    @hookspec
+    def layerline_importing(self, model: Any, tokens: str | None) -> dict[str, Path] | None:
+        """Complete a model that `core import` is about to save, and return the files to copy into its folder, or None.
+
+        `tokens` is the file that `--tokens` names.
+        """
+
+    @hookspec
+    def layerline_conformance_checks(self, kind: str, entry: Entry) -> dict[str, Callable[[], None]] | None:
+        """Return the kit's checks by name for an entry of a registry that this plugin opened, or None.
+
+        A check fails by raising `AssertionError`, with a message that says how to mend the fault.
+        """
 
     @hookspec
     def layerline_hookspecs(self) -> list[Any]:

@@ -180,7 +180,9 @@ class Plugins:
         asked = [
             implementation for implementation in caller.get_hookimpls() if plugin_of(implementation) not in without
         ]
-        answers = answers_to(asked, arguments, lambda own: guard(plugin_of(own), f"layerline_{hook} raised"))
+        answers = answers_to(
+            caller.name, asked, arguments, lambda each: guard(plugin_of(each), f"{caller.name} raised")
+        )
         return [(plugin_of(implementation), answer) for implementation, answer in answers]
 
     def _discover(self) -> None:

@@ -16,11 +16,11 @@ from ..contract.names import MAIN
 from ..errors import DtypeError, Error, InputError
 from ..model.batch import further_rows
 from ..model.evaluation import Evaluation
-from ..model.model import Encoded, Model, device_of
+from ..model.model import Encoded, Model
 from ..model.rows import from_rows, to_rows
 from .ids import check_ids
 from .programs import Programs
-from .target import Target, on_first_that_can, targets_for
+from .target import Target, on_first_that_can, targets_of
 
 R = TypeVar("R")
 Inputs = Mapping[str, ArrayLike] | None
@@ -46,11 +46,6 @@ def compile(
     if not isinstance(model, Model):
         raise Error(f"compile takes a model from layerline.build or layerline.load, not a {type(model).__name__}")
     return Runner(model, backend, device, precision, lazy)
-
-
-def device_for(model: Model, backend: str | type[Backend], device: str | torch.device | None, precision: str) -> str:
-    """The device on which `compile` would run the model, or the `Error` that it would raise for this choice."""
-    return next(targets_for(model.architecture.plugins, backend, device, precision, home=str(device_of(model)))).device
 
 
 class _Placed:
@@ -136,7 +131,7 @@ class Runner:
         y = torch.from_numpy(self(from_rows(given[None], layout.input), further))
         return to_rows(y, layout.walk.output).flatten(0, 1).numpy()
 
-    def encode(self, features: torch.Tensor, lengths: Sequence[int]) -> Encoded:
+    def encode(self, features: torch.Tensor, lengths: torch.Tensor | Sequence[int]) -> Encoded:
         """`Model.encode`, whose result stays on the device. A backend that captures runs the rows one by one."""
         placed = self._placed
         if placed.backend.runs_modules:
@@ -149,8 +144,7 @@ class Runner:
         def place(target: Target) -> _Placed:
             return current if current and current.target == target else _Placed(self._model, target)
 
-        home, self._is_brief = str(device_of(self._model)), is_brief
-        self._targets = targets_for(self._model.architecture.plugins, *self._request, home=home, is_brief=is_brief)
+        self._targets, self._is_brief = targets_of(self._model, *self._request, is_brief=is_brief), is_brief
         self._placed = on_first_that_can(self._targets, place)
 
     def _with_fallback(self, run: Callable[[_Placed], R]) -> R:

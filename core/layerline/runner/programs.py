@@ -1,4 +1,4 @@
-"""A model's captured programs on one backend: from the cache if it has them, and otherwise captured as they are needed."""
+"""A model's captured programs on one backend: from the cache, or else captured as they are needed."""
 
 import threading
 from collections import deque

@@ -64,6 +64,28 @@ def targets_for(
     return (Target(backend_class(backends[name]), device, precision) for name in names or [kind])
 
 
+def device_for(
+    model: "Model", backend: str | type[Backend], device: "str | torch.device | None", precision: str
+) -> str:
+    """The device on which `compile` would run the model, or the `Error` that it would raise for this choice."""
+    return next(targets_of(model, backend, device, precision)).device
+
+
+def targets_of(
+    model: "Model",
+    backend: str | type[Backend],
+    device: "str | torch.device | None",
+    precision: str,
+    *,
+    is_brief: bool = False,
+) -> Iterator[Target]:
+    """`targets_for` a model that is loaded."""
+    from ..model.model import device_of
+
+    home = str(device_of(model))
+    return targets_for(model.architecture.plugins, backend, device, precision, home=home, is_brief=is_brief)
+
+
 def on_first_that_can(targets: Iterator[Target], make: Callable[[Target], R], failure: Error | None = None) -> R:
     """`make` for the first of the targets that can run the model. `failure` is that of the one before them."""
     for target in targets:

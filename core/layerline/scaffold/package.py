@@ -22,12 +22,13 @@ _PARTS = {
 }
 
 
-def write_package(folder: Path, parts: Sequence[str], *, block: bool = False) -> dict[str, str]:
+def write_package(folder: Path, parts: Sequence[str], *, block: bool = False, stateful: bool = False) -> dict[str, str]:
     """Write the package, with a layer or a `block` of text and with `parts`, and give the names that it uses."""
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         raise Error("it already exists; name a new or empty folder", place=folder)
     names = _template_values(folder, parts)
     package = names["package"]
+    names["usage"] = ("RO 1 0 3 2\n{} NFEAT" if stateful else "V -1 1 NFEAT 0\n{} NFEAT 5").format(names["token"])
     hooks = [
         _fill_template(
             "hook.py",
@@ -50,7 +51,7 @@ def write_package(folder: Path, parts: Sequence[str], *, block: bool = False) ->
             raise Error("no installed plugin has a block to start from", notes=default_plugins().problems())
         contents[f"{package}/blocks.arch"] = examples[0]
     for file in [] if block else ["layer.py", "modules.py"]:
-        contents[f"{package}/{file}"] = _fill_template(file, names)
+        contents[f"{package}/{file}"] = _fill_template(f"stateful_{file}" if stateful else file, names)
     for part in parts:
         contents[f"{package}/{part}.py"] = _fill_template(f"{part}.py", names)
         contents[f"tests/test_{part}.py"] = _fill_template(f"test_{part}.py", names)

@@ -1,7 +1,7 @@
 """How frames pass through a network in steps. A plan is plain data, so that the cache can keep it.
 
 A stage is a run of layers that all get the same frames at the same time. Frames wait only between stages: for the rest
-of a window, or for the slower branch of a join. A network that gives a frame for each that it gets is usually one stage.
+of a window, or for the slower branch of a join. A network that gives a frame for each that it gets is often one stage.
 """
 
 from collections.abc import Mapping, Sequence
@@ -53,7 +53,7 @@ class Sliding:
 class Cut(NamedTuple):
     """What a stage does in one step, counted from the first frame that waits for it.
 
-    It runs on `frames` frames, and `count` of its outputs from `first` on are new. Then `dropped` frames wait no longer.
+    It runs on `frames` frames, and `count` of its outputs from `first` on are new. Then `dropped` frames may go.
     """
 
     frames: Count
@@ -64,10 +64,10 @@ class Cut(NamedTuple):
 
 @attrs.frozen
 class Stage:
-    """`inputs` and `outputs` name tensors `(batch, time, features)`, and `constants` the constant inputs that it reads.
+    """`inputs` and `outputs` name tensors `(batch, time, features)`, and `constants` its constant inputs.
 
-    A stage with a `window` is that one layer. So is one that `replays` all frames so far, or gives each frame `repeats`
-    times. `growing` names the tensors of its state that gain an entry for each frame.
+    A stage with a `window` is that one layer. So is one that `replays` all frames so far, or gives each frame
+    `repeats` times. `growing` names the tensors of its state that gain an entry for each frame.
     """
 
     inputs: Sequence[str]
@@ -112,7 +112,7 @@ class Port:
 
 @attrs.frozen
 class Plan:
-    """`inputs` go by their names, with "" for the main one. `outputs` has the tensor of the main output and of each tap."""
+    """`inputs` go by their names, and `outputs` names the tensor of each tap. In both, "" is the main one."""
 
     inputs: Mapping[str, Port]
     outputs: Mapping[str, str]

@@ -13,7 +13,7 @@ from ..backend import Backend, Function
 from ..capturing.program import Program
 from ..errors import Error
 from ..model.model import Model, device_of
-from ..runner.target import Target, on_first_that_can, targets_for
+from ..runner.target import Target, on_first_that_can, targets_of
 from .captured import StageCapture
 from .compiled import CompiledStage, Variant
 from .eager import EagerStage
@@ -48,7 +48,7 @@ def stepper_for(
         ]
         return Stepper(layers.plan, functions, None)
 
-    return on_first_that_can(targets_for(plugins, backend, device, precision, home=str(device_of(model))), on)
+    return on_first_that_can(targets_of(model, backend, device, precision), on)
 
 
 def variants_of(model: Model, taps: Sequence[str], target: Target) -> Callable[..., Variant]:

@@ -28,7 +28,7 @@ class Constants:
 
 
 StageFunction = Callable[[Sequence[Array], Sequence[int], Tensors | None, Constants], tuple[list[Array], Tensors]]
-"""From a stage's inputs, each row's position and the state, which is None at first, to its outputs and the new state."""
+"""From a stage's inputs, each row's position and the state, which is None at first, to outputs and new state."""
 
 
 class _AtStage(NamedTuple):

@@ -14,7 +14,7 @@ from ..contract.names import MAIN
 from ..errors import InputError, describe
 from ..model.batch import further_rows
 from ..model.model import Model, device_of
-from ..runner.compiling import device_for
+from ..runner.target import device_for
 from .preparing import stepper_for
 from .stepper import Constants, Progress, Stepper, Tensors
 

@@ -27,7 +27,7 @@ _SPARE_ROOM = 11
 
 @attrs.frozen
 class _Frames:
-    """A tensor `(batch, time, features)`, with the number of frames that it had `before` this step and has `after` it."""
+    """A tensor `(batch, time, features)`, with its number of frames so far `before` this step and `after` it."""
 
     node: Node
     before: Count

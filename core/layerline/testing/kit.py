@@ -108,6 +108,10 @@ def _plugin_findings(plugin: Plugin, plugins: Plugins, backends: list[str]) -> I
             continue
         for check, failure in check_backend(entry):
             yield Finding(entry.name, check, "failed" if failure else "passed", failure or "")
+    for kind in plugins.kinds():
+        for entry in _entries(plugins, kind, plugin) if kind != "layers" else ():
+            for checks in plugins.call("conformance_checks", kind=kind, entry=entry):
+                yield from (_run_check(entry.name, name, check) for name, check in checks.items())
 
 
 def _layer_findings(entry: Entry, plugins: Plugins, backends: list[str]) -> Iterator[Finding]:
@@ -227,7 +231,7 @@ def _run_check(subject: str, check: str, run: Callable[[], None]) -> Finding:
         run()
     except Skipped as reason:
         return Finding(subject, check, "skipped", str(reason))
-    except (Failure, Error) as failure:
+    except (AssertionError, Failure, Error) as failure:
         return Finding(subject, check, "failed", str(failure))
     except Exception as error:
         return Finding(subject, check, "failed", f"the module raised {describe(error)}")

@@ -12,9 +12,9 @@ from .. import api
 from ..errors import describe
 from ..model.building.probe import values_of
 from ..runner.compiling import compile
-from ..streaming.stream import stream
 from ..text import listed
 from .reach import check_reach
+from .step_checks import check_callers, check_reordering, check_state, check_step_on_backend, check_streaming
 from .trial import Failure, Skipped, Trial, difference
 
 _MIXED_DEVICES = re.compile(r"expected device|same device|two devices|different devices", re.IGNORECASE)
@@ -145,19 +145,6 @@ def check_saving(trial: Trial) -> None:
         )
 
 
-def check_streaming(trial: Trial) -> None:
-    if not trial.report.streamable:
-        raise Skipped("by its reach, the layer does not stream")
-    for length, size in zip(trial.lengths(), (1, 7, 2), strict=False):
-        rows, running = trial.rows(length), stream(trial.model)
-        chunks = [running.push(chunk) for chunk in rows[0].split(size)] + [running.finish()]
-        if gap := difference(torch.cat(chunks), trial.output_rows(rows)[0]):
-            raise Failure(
-                f"chunks of {size} do not give what the whole gives: {gap}; if a frame's output depends on its "
-                "position or its past, return Reach.position() or Reach.past(reason), and keep that state in carry"
-            )
-
-
 def check_on_backend(trial: Trial, backend: str) -> None:
     run = compile(trial.model, backend=backend)
     for batch, length in zip((2, 1, 3), trial.lengths(), strict=False):
@@ -167,6 +154,7 @@ def check_on_backend(trial: Trial, backend: str) -> None:
                 f"{batch} rows of {length} frames do not give what the module gives: {gap}; "
                 "never branch on a length or turn one into an int, and floor-divide none that can be negative"
             )
+    check_step_on_backend(trial, backend)
 
 
 CHECKS: dict[str, Callable[[Trial], None]] = {
@@ -178,5 +166,8 @@ CHECKS: dict[str, Callable[[Trial], None]] = {
     "padded batch": check_padded_batch,
     "device": check_device,
     "save and load": check_saving,
+    "state": check_state,
     "streaming": check_streaming,
+    "many callers": check_callers,
+    "reordering": check_reordering,
 }

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from layerline import ArrayBackend, import_extra
+from layerline import ArrayBackend
+from layerline.extras import import_extra
 
 if TYPE_CHECKING:
     import jax

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from layerline import ArrayBackend, Error, Program, import_extra
+from layerline import ArrayBackend, Error, Program
+from layerline.extras import import_extra
 
 mindspore = import_extra("mindspore", "mindspore")
 ops = mindspore.ops

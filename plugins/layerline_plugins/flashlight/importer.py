@@ -13,7 +13,8 @@ from .archive import Archive
 from .arrays import tensor_of
 from .classes.containers import lines_in, weights_of
 from .cursor import Refusal
-from .flags.local_paths import as_model_settings
+from .flags.local_paths import as_model_settings, shareable
+from .flags.translating.speech_settings import translated
 from .lines import Line
 from .runs import Criterion, read_criterion, read_flags
 from .runtime import is_of_runtime
@@ -108,13 +109,16 @@ def _as_saved(
         text=text,
         dialect=dialect,
         weights={name: tensor_of(array, file) for name, array in arrays.items()},
-        settings={}
-        if contents.flags is None
-        else {**as_model_settings(contents.flags), "criterion": criterion.settings},
+        settings={} if contents.flags is None else _settings_of_run(contents.flags, criterion),
         extras={name: tensor_of(array, file) for name, array in criterion.extras.items()},
         decoder=criterion.decoder.as_saved(file, plugins) if criterion.decoder else None,
         notes=tuple(map(printable, archive._notes)),
     )
+
+
+def _settings_of_run(flags: dict[str, str], criterion: Criterion) -> dict[str, object]:
+    typed = translated(shareable(flags), criterion.settings["name"])
+    return {**as_model_settings(flags), "criterion": criterion.settings, **typed}
 
 
 def _error_with_position(refusal: Refusal, path: Path, archive: Archive, contents: _Contents) -> Error:

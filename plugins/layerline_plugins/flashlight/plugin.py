@@ -53,11 +53,6 @@ def layerline_hookspecs() -> list[type]:
 
 
 @hookimpl
-def layerline_commands() -> list[Entry]:
-    return [Entry("import", f"{__package__}.command:import_checkpoint", "Turn a checkpoint into a model folder.")]
-
-
-@hookimpl
 def layerline_importers() -> list[Entry]:
     return [
         Entry("flashlight", f"{__package__}.importer:FlashlightImporter", "Flashlight and wav2letter checkpoints"),

@@ -10,7 +10,7 @@ import attrs
 
 from layerline import Error, Importer, Plugins, Saved
 
-from ..speech import read_tokens
+from ..speech.spelling.tokens import read_tokens
 from .archive import MAX_NESTING, Archive, last_part
 from .arrays import Array, tensor_of
 from .classes.containers import weights_of

@@ -1,6 +1,7 @@
 """Finds a model's family, and lets that read it."""
 
 from pathlib import Path
+from typing import Any
 
 import attrs
 
@@ -59,8 +60,12 @@ def _read(repository: Repository, plugins: Plugins) -> Saved:
     repository.refuse_unused_language()
     config.refuse_unread()
     providers = _providers(family, plugins, saved.dialect)
-    decoder = saved.decoder and attrs.evolve(saved.decoder, providers={**providers, **saved.decoder.providers})
-    return attrs.evolve(saved, providers={**providers, **saved.providers}, decoder=decoder)
+
+    def with_providers(network: Saved) -> Saved:
+        parts: dict[str, Any] = {name: with_providers(part) for name, part in network.parts.items()}
+        return attrs.evolve(network, providers={**providers, **network.providers}, **parts)
+
+    return with_providers(saved)
 
 
 def _providers(family: Entry, plugins: Plugins, dialect: str) -> dict[tuple[str, str], str]:

@@ -1,5 +1,6 @@
 """The entry point of the plugin that opens models from the Hugging Face Hub, and lets others add families to it."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import attrs
@@ -73,3 +74,13 @@ def layerline_speech_settings(model: "Model") -> "SpeechSettings | None":
 @hookimpl(optionalhook=True)
 def layerline_decoders() -> list[Entry]:
     return [Entry("whisper", f"{__package__}.whisper.decoder:WhisperDecoder", "Whisper's own search.", gives_way=True)]
+
+
+@hookimpl
+def layerline_conformance_checks(kind: str, entry: Entry) -> dict[str, Callable[[], None]] | None:
+    if kind != "hub_families":
+        return None
+
+    from . import conformance
+
+    return {"refusal": lambda: conformance.check_refusal(entry)}

@@ -3,7 +3,8 @@
 import errno
 from pathlib import Path
 
-from layerline import Error, depend_on, describe, import_extra
+from layerline import Error, depend_on, describe
+from layerline.extras import import_extra
 from layerline.text import shortened
 
 from .repository import Repository

@@ -1,5 +1,6 @@
 """The loop over tokens."""
 
+import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Protocol
 
@@ -82,5 +83,6 @@ def _candidates(scores: Array, growing: Sequence[Sentence], count: int) -> list[
         (sentence.total + score, row, token)
         for row, (sentence, values, tokens) in enumerate(zip(growing, *largest(scores, count), strict=True))
         for score, token in zip(values, tokens, strict=True)
+        if score != -math.inf
     ]
     return sorted(candidates, key=lambda candidate: -candidate[0])[:count]

@@ -1,7 +1,6 @@
 from .decoding.beam_settings import Beam as Beam
 from .decoding.decoder import Decoder as Decoder, Search as Search, decoders as decoders
 from .decoding.forced_path import ForcedPath as ForcedPath, States as States
-from .decoding.stepping import DecoderSettings as DecoderSettings
 from .features.front_end import FrontEnd as FrontEnd, front_ends as front_ends
 from .features.spectral import Features as Features
 from .learning.task import SpeechTaskBuilder as SpeechTaskBuilder
@@ -17,14 +16,9 @@ from .settings import (
     SpecAugmentSettings as SpecAugmentSettings,
     SpeechSettings as SpeechSettings,
     TargetSettings as TargetSettings,
-    find_speech_settings as find_speech_settings,
     speech_settings as speech_settings,
 )
-from .spelling.tokens import (
-    Tokens as Tokens,
-    read_tokens as read_tokens,
-    without_bare_replabels as without_bare_replabels,
-)
+from .spelling.tokens import Tokens as Tokens
 from .spelling.words import Segment as Segment
 from .transcriber import Transcriber as Transcriber, decode as decode, transcribe as transcribe
 from .transcript import Transcript as Transcript, Word as Word

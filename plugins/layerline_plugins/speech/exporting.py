@@ -4,6 +4,7 @@ import attrs
 
 from layerline import Error, Model
 
+from ..training.tasks.saved import learned_from_columns
 from .settings import find_speech_settings
 from .spelling.targets import Targets
 from .spelling.tokens import read_tokens
@@ -18,7 +19,7 @@ def metadata_of(model: Model, tokens_file: str | None) -> dict[str, object]:
 
 def _decoding(model: Model, tokens_file: str | None) -> dict[str, object]:
     lines = read_tokens(tokens_file) if tokens_file else model.tokens
-    settings = None if "columns" in model.settings else find_speech_settings(model)
+    settings = None if learned_from_columns(model) else find_speech_settings(model)
     if settings is None or settings.features is None:
         return {"tokens": lines}
     facts: dict[str, object] = {

@@ -1,5 +1,7 @@
 """The entry point of the speech plugin, which opens the registries of segmenters, front ends and decoders."""
 
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from layerline import Entry, hookimpl, hookspec
@@ -57,7 +59,6 @@ def layerline_commands() -> list[Entry]:
         Entry("transcribe", f"{__package__}.commands.transcribe:transcribe", "Turn audio into text."),
         Entry("test", f"{__package__}.commands.transcribe:test", "Measure a model's error rates on a list."),
         Entry("align", f"{__package__}.commands.align:align", "Time each word of a known text.", gives_way=True),
-        Entry("predict", f"{__package__}.commands.predict:predict", "Predict each row of a table.", gives_way=True),
     ]
 
 
@@ -120,3 +121,29 @@ def layerline_export_front_end(model: "Model") -> "FrontEnd | None":
 
     settings = find_speech_settings(model)
     return audio_front_end(settings) if settings else None
+
+
+@hookimpl(optionalhook=True)
+def layerline_predictions(model: "Model", name: str, table: Path, target: Mapping[str, str]) -> object:
+    from .commands.tables import predictions
+    from .settings import find_speech_settings
+
+    settings = find_speech_settings(model)
+    return predictions(model, settings, name, table, target) if settings else None
+
+
+@hookimpl
+def layerline_importing(model: "Model", tokens: str | None) -> dict[str, Path]:
+    from .importing import completed
+
+    return completed(model, tokens)
+
+
+@hookimpl
+def layerline_conformance_checks(kind: str, entry: Entry) -> dict[str, Callable[[], None]] | None:
+    if kind not in ("front_ends", "segmenters"):
+        return None
+
+    from . import conformance
+
+    return conformance.checks_for(kind, entry)

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import attrs
 
 import layerline
-from layerline import Error, Range, from_json, to_json
+from layerline import Error, Range
+from layerline.typed_json import from_json, to_json
 
 from ..training import Column, Criterion, SettingNames
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from layerline import Error
 from layerline.files import StrPath
 
-from ..readers import Mixer
+from ..readers.sound.channels import Mixer
 from .alignment.aligning import aligned, check_aligns
 from .assembling import Options, check_streams, open_model, pipeline_for
 from .audio.recordings import Input, Recording, channels_of, recordings_in

@@ -16,7 +16,7 @@ from .settings import (
 )
 from .start.starting_point import FineTuning as FineTuning, FromScratch as FromScratch, Resuming as Resuming
 from .tasks.columns import Column as Column
-from .tasks.inputs import Inputs as Inputs, tokens_in as tokens_in
+from .tasks.inputs import Inputs as Inputs
 from .tasks.labels import Labels as Labels
 from .tasks.task import Task as Task, TaskBuilder as TaskBuilder
-from .tasks.tokenizer import tokenizer_from as tokenizer_from, tokenizer_of as tokenizer_of
+from .tasks.tokenizer import tokenizer_of as tokenizer_of

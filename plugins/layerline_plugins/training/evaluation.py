@@ -4,7 +4,7 @@ import math
 
 import torch
 
-from layerline import Error, Model
+from layerline import Error, Model, Runner, device_of
 from layerline.files import StrPath
 
 from ..readers import table_in
@@ -15,8 +15,7 @@ from .data.examples import ExampleReader
 from .data.selection import length_fault
 from .loop.processes import Processes
 from .loop.row_faults import RowFaults
-from .start.lookahead import refuse_lookahead
-from .tasks.labels import Labels, NextTokens
+from .tasks.labels import Labels
 from .tasks.task import TaskBuilder
 
 _BATCH_SIZE = 16
@@ -25,7 +24,13 @@ _CACHE_BYTES = 2**29
 
 @torch.no_grad()
 def evaluate(
-    model: Model, loss: Loss, labels: Labels, batches: Batches, processes: Processes, faults: RowFaults
+    model: Model,
+    loss: Loss,
+    labels: Labels,
+    batches: Batches,
+    processes: Processes,
+    faults: RowFaults,
+    runner: Runner | None = None,
 ) -> dict[str, float | None]:
     """The measures of the labels, and the mean of the losses that are finite. All are None if no row can be read."""
     model.eval()
@@ -35,7 +40,7 @@ def evaluate(
         if not batch.weight:
             continue
         with faults.within_memory(batch, training=False):
-            emissions, lengths = model.encode(batch.x.to(processes.device), batch.lengths)
+            emissions, lengths = (runner or model).encode(batch.x.to(processes.device), batch.lengths)
             losses = loss(emissions, lengths, batch.targets).tolist()
         for example, row, length, value in zip(batch.examples, emissions, lengths.tolist(), losses, strict=True):
             counts = labels.errors(example.row, example.target, row[:length], loss)
@@ -47,14 +52,18 @@ def evaluate(
     return {**labels.figures(counted), "loss": loss_sum / rows if rows else None}
 
 
-def evaluate_file(model: Model, tasks: TaskBuilder, path: StrPath) -> dict[str, float | None]:
-    """A trained model's errors (rates in percent) and mean loss, on a file with the columns it learned from."""
+def evaluate_file(
+    model: Model, tasks: TaskBuilder, path: StrPath, runner: Runner | None = None
+) -> dict[str, float | None]:
+    """A trained model's errors (rates in percent) and mean loss, on a file with the columns it learned from.
+
+    A `runner` of the model runs it in its place.
+    """
     if not model.tokens:
         raise Error("the model has no tokens")
     rows, errors = tasks.read_rows(table_in(path, "test")), DataErrors()
     task = tasks.build(rows, [], model.tokens, model)
-    if isinstance(task.labels, NextTokens):
-        refuse_lookahead(model)
+    task.labels.check_network(model)
     examples = ExampleReader(task.inputs, task.labels, errors, _CACHE_BYTES, 1).examples(rows)
     task.inputs.arrange_as_saved(model)
     for example in examples:
@@ -63,4 +72,5 @@ def evaluate_file(model: Model, tasks: TaskBuilder, path: StrPath) -> dict[str, 
     errors.report()
     batches = Batches(examples, task, _BATCH_SIZE, Processes(), ids=model.report.input.values == "integers")
     loss = tasks.criterion.learned_loss(model, len(task.labels.classes), task.labels.blank)
-    return evaluate(model, loss, task.labels, batches, Processes(), RowFaults(Processes()))
+    processes = Processes(torch.device(runner.device) if runner else device_of(model))
+    return evaluate(model, loss.to(processes.device), task.labels, batches, processes, RowFaults(processes), runner)

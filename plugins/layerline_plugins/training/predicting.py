@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import attrs
 import torch
 
-from layerline import Error, Model, device_of
+from layerline import Error, Model, Runner, device_of
 from layerline.files import StrPath
 
 from ..readers import Row, RowError, table_in
@@ -16,7 +16,8 @@ from .data.selection import length_fault
 from .tasks.inputs import UNKNOWN
 from .tasks.labels import Cell
 from .tasks.numbers import Numbers
-from .tasks.task import BY_FRAME, Task, TaskBuilder
+from .tasks.saved import SavedColumns
+from .tasks.task import Task, TaskBuilder
 
 _ROWS_AT_ONCE = 64
 _MOST_FRAMES = 2**16
@@ -24,13 +25,15 @@ _MOST_FRAMES = 2**16
 Prediction = dict[str, Cell] | Error
 
 
-def predictions(model: Model, tasks: TaskBuilder, path: StrPath) -> Iterator[tuple[Row, Prediction]]:
+def predictions(
+    model: Model, tasks: TaskBuilder, path: StrPath, runner: Runner | None = None
+) -> Iterator[tuple[Row, Prediction]]:
     """Each row with its new cells, or with the error that it has. The table needs no column of targets."""
     if not model.tokens:
         raise Error("the model has no tokens")
     rows = attrs.evolve(tasks, columns=tasks.columns[:-1] or tasks.columns).read_rows(table_in(path, "test"))
     task = tasks.build(rows, [], model.tokens, model)
-    task.labels.by_frame |= bool(model.settings.get("columns", {}).get(BY_FRAME))
+    task.labels.by_frame |= SavedColumns.of(model).by_frame
     loss = tasks.criterion.learned_loss(model, len(task.labels.classes), task.labels.blank)
     notes, vocabulary = DataErrors(), task.inputs.vocabulary or []
     unknown = vocabulary.index(UNKNOWN) if UNKNOWN in vocabulary else None
@@ -38,7 +41,7 @@ def predictions(model: Model, tasks: TaskBuilder, path: StrPath) -> Iterator[tup
         some = rows[start : start + _ROWS_AT_ONCE]
         inputs = [_input(model, task, row) for row in some]
         task.inputs.arrange_as_saved(model)
-        outputs = _outputs(model, [_laid_out(model, task, x) for x in inputs if not isinstance(x, Error)])
+        outputs = _outputs(runner or model, [_laid_out(model, task, x) for x in inputs if not isinstance(x, Error)])
         for row, x in zip(some, inputs, strict=True):
             yield row, x if isinstance(x, Error) else _prediction(task, row, next(outputs), loss)
             if unknown is not None and not isinstance(x, Error) and (x == unknown).all():
@@ -70,7 +73,7 @@ def _laid_out(model: Model, task: Task, x: torch.Tensor) -> torch.Tensor:
     return x.to(device_of(model), torch.int64 if model.report.input.values == "integers" else torch.float32)
 
 
-def _outputs(model: Model, inputs: Sequence[torch.Tensor]) -> Iterator[torch.Tensor]:
+def _outputs(model: Model | Runner, inputs: Sequence[torch.Tensor]) -> Iterator[torch.Tensor]:
     size = max(1, _MOST_FRAMES // max(map(len, inputs), default=1))
     for start in range(0, len(inputs), size):
         batch = list(inputs[start : start + size])

@@ -27,10 +27,8 @@ from .loop.trainer import Trainer
 from .loop.validation import Validation
 from .settings import Settings
 from .start.freezing import freeze
-from .start.lookahead import refuse_lookahead
 from .start.network import auxiliary_outputs
 from .start.starting_point import FromScratch, Resuming
-from .tasks.labels import NextTokens
 from .tasks.task import Task, TaskBuilder
 
 
@@ -119,8 +117,7 @@ def _checked_data(job: Job, processes: Processes, display: Display) -> _Data:
         paths = [*settings.network.frozen_paths, *filter(model.__contains__, settings.network.frozen_if_present)]
         freeze(model, settings.network.frozen_lines, paths, names)
         auxiliary_outputs(model, settings)
-        if isinstance(task.labels, NextTokens):
-            refuse_lookahead(model)
+        task.labels.check_network(model)
         return model, loss
 
     # Where NFEAT is known already, a fault in the network need not wait for hours of data to be read.

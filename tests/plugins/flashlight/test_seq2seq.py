@@ -9,8 +9,9 @@ import torch
 
 import layerline
 from layerline_plugins import speech
+from layerline_plugins.search import PrefixScores
 from layerline_plugins.speech.decoding.conv_lm import ConvLM
-from support import DATA, SHARED, assert_matches, core_here, index, needs_shared
+from support import DATA, SHARED, STEPPING_BACKENDS, assert_matches, core_here, index, needs_shared
 
 FOLDER = DATA / "seq2seq"
 CASES = index(FOLDER)
@@ -54,12 +55,31 @@ def test_greedy_paths(name):
         assert frames < len(h) or speech.decode(model, x[0].T) == path[path >= 0].tolist()
 
 
+@pytest.mark.parametrize("name", DECODERS)
+def test_greedy_paths_on_onnx_runtime(name):
+    pytest.importorskip("onnxruntime")
+    model, _, expected = case(name)
+    decoder = speech.Transcriber(model, tokens=FOLDER / "tokens.txt", backend="onnxruntime")._pipeline.decoder
+    padding, ran = range(CASES[name]["eos"], CASES[name]["nlabel"]), set()
+    assert decoder._setup.runner.decoder
+    for module in model.decoder.modules():
+        module.register_forward_hook(lambda module, *_: ran.add(type(module).__name__))
+    for h, frames, path in zip(*(expected[key] for key in ("h", "frames", "greedy")), strict=True):
+        steps = decoder._setup.steps(h[:frames].numpy())
+        assert steps.greedy(model.decoder.settings["longest"], padding)[0] == path[path >= 0].tolist()
+        # Only the check of the ids runs in PyTorch.
+        assert ran == {"Embedding"}
+
+
+@pytest.mark.parametrize("backend", STEPPING_BACKENDS)
 @pytest.mark.parametrize("name", [name for name in DECODERS if "beam" in CASES[name]])
-def test_beams(name):
+def test_beams(name, backend):
     pytest.importorskip("flashlight.lib.text", reason="needs the extra beam")
     model, _, expected = case(name)
     beam = speech.Beam(**CASES[name]["beam"], uselexicon=False, decodertype="tkn")
-    search = speech.Transcriber(model, tokens=FOLDER / "tokens.txt", beam=beam)._pipeline.decoder.sentences
+    search = speech.Transcriber(
+        model, tokens=FOLDER / "tokens.txt", beam=beam, backend=backend
+    )._pipeline.decoder.sentences
     for h, frames, paths, scores in zip(*(expected[k] for k in ("h", "frames", "beam", "beam_scores")), strict=True):
         found, end = search.hypotheses(h[:frames])[0][:3], CASES[name]["eos"]
         assert_matches([own.score for own in found], scores)
@@ -146,8 +166,8 @@ def test_convlm_helps_a_ctc_model_and_its_calls_are_batched(options, tmp_path, m
     pytest.importorskip("flashlight.lib.text", reason="needs the extra beam")
     monkeypatch.chdir(shutil.copytree(FOLDER, tmp_path / "lm"))
     shutil.copy(DIGITS / "lexicon.txt", ".")
-    sizes, compute = [], ConvLM._compute
-    monkeypatch.setattr(ConvLM, "_compute", lambda self, own: (sizes.append(len(own)), compute(self, own)))
+    sizes, compute = [], PrefixScores._compute
+    monkeypatch.setattr(PrefixScores, "_compute", lambda self, own: (sizes.append(len(own)), compute(self, own)))
     call = [
         "test",
         SHARED / "trained/tds_ctc/001_model_last.bin",
@@ -159,3 +179,16 @@ def test_convlm_helps_a_ctc_model_and_its_calls_are_batched(options, tmp_path, m
     lm = [f"{options[0]}.bin", f"--lm_vocab={options[0][5:]}.vocab", *options[1:], "--lmtype=convlm", "--lmweight=1"]
     greedy, searched = (json.loads(core_here(*call, *own).stdout) for own in ([], [*lm, "--beamsize=20"]))
     assert searched["wer"] < greedy["wer"] and searched["decoder"] == "beam" and max(sizes) > 1
+
+
+def test_flags_are_translated_on_import_and_again_only_if_they_are_edited(tmp_path):
+    core_here("import", FOLDER / "w2l_tr.bin", "--tokens", FOLDER / "tokens.txt", "-o", tmp_path / "model")
+    model = layerline.load(tmp_path / "model")
+    settings = speech.speech_settings(model)
+    assert speech.SpeechSettings.stored_in(model) == settings and settings.criterion.name == "transformer"
+    model.settings["speech_settings"]["features"]["floor"] = 7
+    assert speech.speech_settings(model).features.floor == 7
+    model.settings["flags"]["samplerate"] = "22050"
+    assert (
+        features := speech.speech_settings(model).features
+    ).rate == 22050 and features.floor == settings.features.floor

@@ -5,7 +5,8 @@ import re
 import numpy as np
 import pytest
 
-from layerline_plugins.readers import Stretch, audio_blocks, audio_seconds
+from layerline_plugins.readers import Stretch, audio_blocks
+from layerline_plugins.readers.sound.audio import audio_seconds
 from sounds import film
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*it is damaged at")

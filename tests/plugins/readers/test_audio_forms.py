@@ -12,7 +12,8 @@ import numpy as np
 import pytest
 import soundfile
 
-from layerline_plugins.readers import AudioError, AudioReader, RowError, Stretch, audio_blocks, audio_seconds
+from layerline_plugins.readers import AudioError, AudioReader, RowError, Stretch, audio_blocks
+from layerline_plugins.readers.sound.audio import audio_seconds
 from sounds import encoded, noise
 from support import SHARED, needs_shared
 

@@ -8,11 +8,14 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
+import soundfile
 from safetensors.torch import save_file
 
+import hub_models
 import layerline
-from support import SHARED, core, core_here, needs_shared, write_distribution
+from support import SHARED, core, core_here, needs_shared, run_and_imports, write_distribution
 
 pytest.importorskip("onnxruntime")
 pytestmark = pytest.mark.slow
@@ -35,13 +38,6 @@ def model(cache, tones, tmp_path):
 
 def entries():
     return json.loads(core_here("cache", "--json").stdout)["entries"]
-
-
-def run_and_imports(*arguments):
-    """What a command prints, and whether it imported torch."""
-    command = [sys.executable, "-X", "importtime", "-m", "layerline", *map(str, arguments)]
-    result = subprocess.run(command, capture_output=True, encoding="utf-8", check=True)
-    return result.stdout, any(line.endswith(" torch") for line in result.stderr.splitlines())
 
 
 def test_later_commands_need_no_torch_and_give_the_same(model):
@@ -68,13 +64,13 @@ def test_a_changed_model_or_precision_has_an_entry_of_its_own(model, tones):
 @pytest.mark.parametrize("damage", ["flipped", "cut", "gone"])
 def test_a_damaged_entry_is_made_again(name, damage, model, cache):
     expected = core_here("transcribe", model, "one.wav", "--json").stdout
-    [path] = cache.glob(f"*/{name}")
+    [path] = cache.glob(f"*/**/{name}")
     data = bytearray(path.read_bytes())
     data[len(data) // 2] ^= 1
     path.unlink() if damage == "gone" else path.write_bytes(data if damage == "flipped" else data[:100])
     result = core_here("transcribe", model, "one.wav", "--json")
     assert (result.stdout, result.stderr) == (expected, "")
-    [again] = cache.glob(f"*/{name}")
+    [again] = cache.glob(f"*/**/{name}")
     assert again.read_bytes() not in (data, data[:100])
 
 
@@ -252,3 +248,48 @@ def test_onnx_runtime_keeps_no_record_of_a_run(tones, tone_folder, tmp_path, mon
     assert not list(home.iterdir())
     script = "import os, layerline_plugins.backends; assert os.environ['ORT_DISABLE_TELEMETRY'] == 'mine'"
     subprocess.run([sys.executable, "-c", script], env=os.environ | {"ORT_DISABLE_TELEMETRY": "mine"}, check=True)
+
+
+def test_a_later_run_of_whisper_needs_no_torch_and_gives_the_same(cache, tmp_path):
+    hub_models.whisper(tmp_path / "whisper")
+    soundfile.write("a.wav", np.random.default_rng(0).normal(0, np.linspace(0, 0.1, 20000)), 16000)
+    for options in ["--timestamps"], ["--beamsize=3"]:
+        arguments = "transcribe", "whisper", "a.wav", "--segmenter=none", *options
+        expected = core_here(*arguments, "--backend=torch").stdout
+        assert len(expected.split()) > 1
+        assert run_and_imports(*arguments) == (expected, options == ["--timestamps"])
+    assert run_and_imports(*arguments[:-1], "--timestamps")[1] is False
+
+
+@needs_shared
+@pytest.mark.parametrize("name", ["tds_s2s", "transformer_s2s"])
+def test_a_later_run_of_flashlights_decoders_needs_no_torch_and_gives_the_same(name, cache):
+    checkpoint, digits = next((SHARED / "seq2seq" / name).glob("*.bin")), SHARED / "digits"
+    sounds = [digits / line.split()[1] for line in (digits / "test.lst").read_text().splitlines()[::30]]
+    arguments = "transcribe", checkpoint, *sounds, "--tokens", digits / "tokens.txt", "--timestamps"
+    expected = core_here(*arguments, "--backend=torch").stdout
+    assert [run_and_imports(*arguments) for _ in range(2)] == [(expected, True), (expected, False)]
+
+
+COMPILE = """
+import sys, torch, layerline
+torch.manual_seed(0)
+model = layerline.build(layerline.parse("RO 1 0 3 2\\nL 8 1024\\nLN 0\\nL 1024 1024", nfeat=8)).eval()
+x = torch.randn(9, 8)
+{change}
+y = torch.from_numpy(layerline.compile(model, "onnxruntime").rows(x))
+assert torch.allclose(y, model.encode(x[None])[0][0], atol=1e-4)
+print("torch._dynamo" in sys.modules)
+"""
+
+
+def test_compile_captures_a_model_once_and_again_after_any_change(cache):
+    def captures(change=""):
+        command = [sys.executable, "-c", COMPILE.format(change=change)]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip() == "True"
+
+    assert [captures(), captures()] == [True, False]
+    assert captures("model.layers.l_3.bias.data[7] += 1")
+    assert captures("model.layers.ln_2.eps = 1.0")
+    assert captures("model.layers.l_1.register_forward_hook(lambda _, x, y: y.abs())")
+    assert len(entries()) == 3

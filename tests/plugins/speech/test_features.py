@@ -7,7 +7,8 @@ import torch
 
 import layerline
 from layerline_plugins.readers.sound.audio import read_audio
-from layerline_plugins.speech import Features, FeatureSettings, Transcriber, speech_settings
+from layerline_plugins.speech import Features, FeatureSettings, Transcriber
+from layerline_plugins.speech.settings import speech_settings
 from support import DATA, assert_matches
 
 FLAGS = {

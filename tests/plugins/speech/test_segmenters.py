@@ -13,8 +13,9 @@ from hypothesis import given, settings, strategies as st
 
 import layerline
 import published
-from layerline_plugins.speech import Segmenter, SegmenterSettings, segmenters, speech_settings, transcribe
+from layerline_plugins.speech import Segmenter, SegmenterSettings, segmenters, transcribe
 from layerline_plugins.speech.segmenting.detector import Detector
+from layerline_plugins.speech.settings import speech_settings
 from support import core_here, needs_shared
 
 RATE = 16000

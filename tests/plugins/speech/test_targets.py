@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 import layerline
-from layerline_plugins.speech import speech_settings
+from layerline_plugins.speech.settings import speech_settings
 from layerline_plugins.speech.spelling.scoring import ErrorRates
 from layerline_plugins.speech.spelling.targets import SpellingError, Targets
 from layerline_plugins.speech.spelling.tokens import read_tokens

@@ -12,7 +12,8 @@ from rapidfuzz.distance import Levenshtein
 import layerline
 from layerline_plugins.readers import read_rows
 from layerline_plugins.readers.sound.audio import read_audio
-from layerline_plugins.speech import Features, speech_settings, transcribe
+from layerline_plugins.speech import Features, transcribe
+from layerline_plugins.speech.settings import speech_settings
 from support import SHARED, assert_matches, core_here, needs_shared
 
 pytestmark = [pytest.mark.slow, needs_shared, pytest.mark.filterwarnings("ignore::layerline.ImportNote")]

@@ -129,10 +129,10 @@ def test_tokens_of_another_model_are_refused(tone_folder, listed, tmp_path):
     ("settings", "message"),
     [
         ({}, "no feature settings"),
-        ({"flags": []}, '"flags" must map'),
+        ({"flags": []}, "flags must be an object"),
         ({"flags": {"filterbanks": "x"}}, "--filterbanks=x must be a number"),
         ({"flags": {"filterbanks": "40"}, "criterion": {"name": "ctc"}}, "40 features"),
-        ({"flags": {}, "criterion": 3}, '"criterion" must have'),
+        ({"flags": {}, "criterion": 3}, "criterion must be an object"),
         ({"flags": {}, "criterion": {"name": "seq2seq"}}, "its encoder alone"),
         ({"flags": {"filterbanks": "24", "replabel": "1"}, "criterion": {"name": "asg"}}, 'lacks the "transitions"'),
         ({"flags": {"surround": "@"}, "criterion": {"name": "ctc"}}, "--surround=@ names a token"),

@@ -6,7 +6,7 @@ import pytest
 
 import checkpoint_writer as writer
 import layerline
-from layerline_plugins.speech import speech_settings
+from layerline_plugins.speech.settings import speech_settings
 from support import core_here
 
 

@@ -8,7 +8,7 @@ import torch
 
 import hub_models
 import layerline
-from layerline_plugins.speech import speech_settings
+from layerline_plugins.speech.settings import speech_settings
 from support import core_here
 
 RUN = ["train", "--init=source", "--rundir=run", "--noplot"]

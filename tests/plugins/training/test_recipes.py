@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import layerline
-from layerline_plugins.speech import speech_settings
+from layerline_plugins.speech.settings import speech_settings
 from support import core_here
 
 

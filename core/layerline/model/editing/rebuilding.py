@@ -24,7 +24,7 @@ def rebuilt(model: Model, architecture: Architecture) -> Model:
     new = assemble(architecture).to(device_of(model), dtype).train(model.training)
     new.changes = carry_weights(model, new)
     new.settings, new.tokens, new.extras = copy.deepcopy((model.settings, model.tokens, model.extras))
-    new.decoder = model.decoder and rebuilt(model.decoder, model.decoder.architecture)
+    new.parts.update({name: rebuilt(part, part.architecture) for name, part in model.parts.items()})
     new.scaling = model.scaling.for_network(new.report) if model.scaling else None
     return new
 

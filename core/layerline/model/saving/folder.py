@@ -1,9 +1,9 @@
-"""The model folder: `network.arch`, `weights.safetensors`, `model.json`, `tokens.txt` and `decoder.arch`."""
+"""The model folder: `network.arch`, `weights.safetensors`, `model.json`, `tokens.txt` and a file for each part."""
 
 import json
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
-from types import NoneType
 from typing import Any
 
 import attrs
@@ -11,25 +11,62 @@ import safetensors
 import safetensors.torch
 import torch
 
-from ...diagnostics import Place
 from ...errors import Error, describe
-from ...files import StrPath, read_text, writing_folder
+from ...files import StrPath, read_json, read_text, writing_folder
 from ...language.architecture import Architecture
 from ...language.expansion.usage import variables_after_edit, written_defaults
 from ...limits import MAX_TEXT_BYTES
 from ...registry.plugins import Plugins
 from ...staging import read_one_save
-from ...text import shortened
+from ...text import listed, shortened
+from ...typed_json import from_json, to_json
 from .saved import Saved
-from .sources import DECODER, MANIFEST, MODEL_FILES, NETWORK, TOKENS, WEIGHTS
+from .sources import MANIFEST, MODEL_FILES, NETWORK, PART_FILES, TOKENS, WEIGHTS
 from .weights_file import WeightsFile
 
-FORMAT = 2
-# A model without a decoder is written in the first format, which every release reads.
-_FORMAT_WITHOUT_DECODER = 1
-_EXTRA, _OF_DECODER = "extras.", "decoder."
-# The names that a plugin provides only where the text says so, since the plain name is another's.
-_QUALIFIED = "only_qualified"
+FORMAT = 3
+# A model is written in the first format that can hold its parts, so that as many releases read it as can.
+_FORMAT_FOR_PART = {"decoder": 2, "predictor": 3, "joiner": 3}
+_EXTRA = "extras."
+
+
+@attrs.frozen(kw_only=True)
+class _NeededPlugin:
+    """`provides` has the names of each kind that it gave.
+
+    Those that are `only_qualified` came from it only where the text says so, since the plain name was another's.
+    """
+
+    name: str
+    distribution: str | None = None
+    version: str | None = None
+    provides: dict[str, list[str]]
+    only_qualified: list[str] = attrs.Factory(list)
+
+
+@attrs.frozen(kw_only=True)
+class _Described:
+    """What `model.json` says of one network. `defaults` are those of its `.let` lines when it was saved."""
+
+    variables: Mapping[str, Any]
+    defaults: Mapping[str, Any] | None = None
+    dialect: str
+    input: Sequence[Any] | None = None
+    plugins: Sequence[_NeededPlugin]
+    settings: dict[str, Any]
+
+
+@attrs.frozen
+class _Version:
+    format: int
+
+
+@attrs.frozen(kw_only=True)
+class _Manifest(_Described):
+    tokens: bool
+    decoder: _Described | None = None
+    predictor: _Described | None = None
+    joiner: _Described | None = None
 
 
 @attrs.frozen
@@ -44,7 +81,7 @@ class SavedNetwork:
             "defaults": written_defaults(self.architecture.text),
             "dialect": self.architecture.dialect,
             "input": self.architecture.given_input,
-            "plugins": _plugins_needed(self.architecture),
+            "plugins": list(map(to_json, _plugins_needed(self.architecture))),
             "settings": {key: value for key, value in self.settings.items() if key != "local_paths"},
         }
 
@@ -52,20 +89,23 @@ class SavedNetwork:
 def write_folder(
     folder: StrPath,
     network: SavedNetwork,
-    decoder: SavedNetwork | None,
+    parts: Mapping[str, SavedNetwork],
     tokens: list[str] | None,
     extras: dict[str, torch.Tensor],
     overwrite: bool,
 ) -> None:
-    manifest = {"format": _FORMAT_WITHOUT_DECODER, "tokens": tokens is not None, **network.described()}
+    if unknown := parts.keys() - PART_FILES.keys():
+        raise Error(f"a model has no part {min(unknown)!r}; it may have {listed(PART_FILES)}", place=folder)
+    version = max((_FORMAT_FOR_PART[name] for name in parts), default=1)
+    manifest = {"format": version, "tokens": tokens is not None, **network.described()}
     tensors = network.weights | {_EXTRA + name: tensor for name, tensor in extras.items()}
-    if decoder:
-        manifest |= {"format": FORMAT, "decoder": decoder.described()}
-        tensors |= {_OF_DECODER + name: tensor for name, tensor in decoder.weights.items()}
+    for name, part in parts.items():
+        manifest[name] = part.described()
+        tensors |= {f"{name}.{key}": tensor for key, tensor in part.weights.items()}
     with writing_folder(folder, overwrite=overwrite) as staging:
         (staging / NETWORK).write_text(network.architecture.text, encoding="utf-8", newline="")
-        if decoder:
-            (staging / DECODER).write_text(decoder.architecture.text, encoding="utf-8", newline="")
+        for name, part in parts.items():
+            (staging / PART_FILES[name]).write_text(part.architecture.text, encoding="utf-8", newline="")
         try:
             (staging / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
             safetensors.torch.save_file(_without_shared_memory(tensors), staging / WEIGHTS)
@@ -92,108 +132,77 @@ def read_folder(folder: Path, plugins: Plugins) -> Saved:
     def taken(prefix: str) -> dict[str, torch.Tensor]:
         return {name.removeprefix(prefix): tensors.pop(name) for name in list(tensors) if name.startswith(prefix)}
 
-    return attrs.evolve(
-        saved,
-        extras=taken(_EXTRA),
-        decoder=saved.decoder and attrs.evolve(saved.decoder, weights=taken(_OF_DECODER)),
-        weights=tensors,
-    )
+    parts: dict[str, Any] = {name: attrs.evolve(part, weights=taken(f"{name}.")) for name, part in saved.parts.items()}
+    return attrs.evolve(saved, extras=taken(_EXTRA), weights=tensors, **parts)
 
 
 def _read_texts(files: dict[str, Path], plugins: Plugins) -> Saved:
     """All of a model but its tensors."""
-    manifest = _Manifest(files[MANIFEST])
-    of_decoder = manifest.get("decoder", dict, NoneType)
-    return attrs.evolve(
-        _read_network(files[NETWORK], manifest, None, plugins),
-        decoder=None if of_decoder is None else _read_network(files[DECODER], manifest, of_decoder, plugins),
-        tokens=read_text(files[TOKENS]).removesuffix("\n").split("\n") if manifest.get("tokens", bool) else None,
-    )
+    manifest = _read_manifest(files[MANIFEST])
+
+    def network(file: str, described: _Described) -> Saved:
+        text, variables = read_text(files[file], max_bytes=MAX_TEXT_BYTES), described.variables
+        return Saved(
+            text=text,
+            dialect=described.dialect,
+            weights={},
+            variables=variables
+            if described.defaults is None
+            else variables_after_edit(variables, described.defaults, text),
+            input=None if described.input is None else tuple(described.input),
+            settings=described.settings,
+            providers=_providers(files[MANIFEST].parent, described, plugins),
+        )
+
+    parts: dict[str, Any] = {n: network(file, part) for n, file in PART_FILES.items() if (part := getattr(manifest, n))}
+    tokens = read_text(files[TOKENS]).removesuffix("\n").split("\n") if manifest.tokens else None
+    return attrs.evolve(network(NETWORK, manifest), tokens=tokens, **parts)
 
 
-def _read_network(path: Path, manifest: "_Manifest", within: object, plugins: Plugins) -> Saved:
-    """A network without its weights. `within` is the part of the manifest that describes it."""
-    providers, declared = _providers(manifest, within, plugins), manifest.get("input", list, NoneType, within=within)
-    text, variables = read_text(path, max_bytes=MAX_TEXT_BYTES), manifest.get("variables", dict, within=within)
-    if (defaults := manifest.get("defaults", dict, NoneType, within=within)) is not None:
-        variables = variables_after_edit(variables, defaults, text)
-    return Saved(
-        text=text,
-        dialect=manifest.get("dialect", str, within=within),
-        weights={},
-        variables=variables,
-        input=None if declared is None else tuple(declared),
-        settings=manifest.get("settings", dict, within=within),
-        providers=providers,
-    )
+def _read_manifest(path: Path) -> _Manifest:
+    data = read_json(path, max_bytes=MAX_TEXT_BYTES)
+    if (version := from_json(_Version, data, "it", path).format) > FORMAT:
+        raise Error(
+            f"the folder has format version {version}, which is newer than this Layerline reads (up to {FORMAT}); "
+            "upgrade Layerline",
+            place=path,
+        )
+    if version < 1:
+        raise Error(f"there is no format version {version}", place=path)
+    return from_json(_Manifest, data, "it", path)
 
 
-class _Manifest:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        try:
-            self._fields = json.loads(read_text(path, max_bytes=MAX_TEXT_BYTES))
-        except (ValueError, RecursionError) as error:
-            raise Error(f"this is not JSON: {error}", place=Place(path, getattr(error, "lineno", 1))) from None
-        version = self.get("format", int)
-        if version > FORMAT:
-            raise Error(
-                f"the folder has format version {version}, which is newer than this Layerline reads (up to {FORMAT}); "
-                "upgrade Layerline",
-                place=path,
-            )
-        if version < 1:
-            raise Error(f"there is no format version {version}", place=path)
-
-    def get(self, key: str, *kinds: type, within: object = None) -> Any:
-        fields = self._fields if within is None else within
-        if not isinstance(fields, dict) or type(fields.get(key)) not in kinds:
-            raise Error(f'"{key}" is missing, or is not of the type {kinds[0].__name__}', place=self.path)
-        return fields.get(key)
-
-
-def _plugins_needed(architecture: Architecture) -> list[dict[str, Any]]:
-    needed: dict[str, dict[str, Any]] = {}
+def _plugins_needed(architecture: Architecture) -> list[_NeededPlugin]:
+    needed: dict[str, _NeededPlugin] = {}
     # A name written without its plugin comes first, and so does the plugin that it meant.
     for (kind, word), entry in sorted(architecture.providers.items(), key=lambda item: (":" in item[0][1], item[0])):
         plugin = entry.plugin
-        record: dict[str, Any] = {
-            "name": plugin.name,
-            "distribution": plugin.distribution,
-            "version": plugin.version,
-            "provides": {},
-        }
+        record = _NeededPlugin(name=plugin.name, distribution=plugin.distribution, version=plugin.version, provides={})
         record = needed.setdefault(str(plugin), record)
-        names = record["provides"].setdefault(kind, [])
-        if entry.name not in names:
+        if entry.name not in (names := record.provides.setdefault(kind, [])):
             names.append(entry.name)
             if ":" in word and (kind, entry.name.casefold()) in architecture.providers:
-                record.setdefault(_QUALIFIED, []).append(f"{kind}:{entry.name}")
+                record.only_qualified.append(f"{kind}:{entry.name}")
     return list(needed.values())
 
 
-def _providers(manifest: _Manifest, within: object, plugins: Plugins) -> dict[tuple[str, str], str]:
+def _providers(folder: Path, described: _Described, plugins: Plugins) -> dict[tuple[str, str], str]:
     """The plugin that each name came from. Another plugin's layer of the same name must never stand in for it."""
     providers: dict[tuple[str, str], str] = {}
-    for needed in manifest.get("plugins", list, within=within):
-        name = manifest.get("name", str, within=needed or {})
-        distribution = manifest.get("distribution", str, NoneType, within=needed)
-        provides = manifest.get("provides", dict, within=needed)
-        for kind in provides:
-            for word in map(str, manifest.get(kind, list, within=provides)):
-                if f"{kind}:{word}" not in (manifest.get(_QUALIFIED, list, NoneType, within=needed) or ()):
-                    providers.setdefault((kind, word.casefold()), distribution or name)
-                entries = plugins.table(kind, manifest.get("dialect", str, within=within)).get(word.casefold(), [])
-                if not any(distribution is None or entry.plugin.is_named(distribution) for entry in entries):
-                    raise _missing_plugin(manifest.path.parent, needed, kind, word, plugins)
+    for needed in described.plugins:
+        for kind, word in ((kind, word) for kind, words in needed.provides.items() for word in words):
+            if f"{kind}:{word}" not in needed.only_qualified:
+                providers.setdefault((kind, word.casefold()), needed.distribution or needed.name)
+            entries = plugins.table(kind, described.dialect).get(word.casefold(), [])
+            if not any(needed.distribution is None or entry.plugin.is_named(needed.distribution) for entry in entries):
+                raise _missing_plugin(folder, needed, kind, word, plugins)
     return providers
 
 
-def _missing_plugin(folder: Path, needed: dict[str, Any], kind: str, word: str, plugins: Plugins) -> Error:
-    package = f" (the package {needed['distribution']} {needed.get('version')})" if needed.get("distribution") else ""
+def _missing_plugin(folder: Path, needed: _NeededPlugin, kind: str, word: str, plugins: Plugins) -> Error:
+    package = f" (the package {needed.distribution} {needed.version})" if needed.distribution else ""
     hints = plugins.ask("install_hint", registry=kind, name=word) or ["install it" if package else "register it first"]
-    provider = f"the plugin {needed['name']}{package}"
-    message = f"the model needs {shortened(word)} from {provider}, which is not available"
+    message = f"the model needs {shortened(word)} from the plugin {needed.name}{package}, which is not available"
     return Error(message, place=folder, notes=plugins.problems(), help=hints[0])
 
 

@@ -15,7 +15,7 @@ from ..building.builder import WeightsError
 from ..model import Model
 from .folder import read_folder
 from .saved import Importer, Saved
-from .sources import DECODER, MANIFEST, NETWORK, head_of, importers, is_model_folder
+from .sources import MANIFEST, NETWORK, PART_FILES, head_of, importers, is_model_folder
 
 _SIGNATURES = {
     b"PK\x03\x04": "a zip archive, such as a PyTorch checkpoint or a .npz file",
@@ -72,7 +72,9 @@ def restore(
 ) -> Model:
     model = _network(saved, path, NETWORK, dialect, input, plugins)
     model.tokens, model.extras = saved.tokens, saved.extras
-    model.decoder = _network(saved.decoder, path, DECODER, None, None, plugins) if saved.decoder else None
+    model.parts.update(
+        {name: _network(part, path, PART_FILES[name], None, None, plugins) for name, part in saved.parts.items()}
+    )
     return model.eval()
 
 

@@ -13,6 +13,10 @@ if TYPE_CHECKING:
     import torch
 
 
+PARTS = ("decoder", "predictor", "joiner")
+"""The networks that a model may have beside its main one, which is then an encoder."""
+
+
 @attrs.frozen(kw_only=True)
 class Saved:
     """A model as data. `weights` has the names of `Model.state_dict`. `notes` say what was assumed or left out."""
@@ -28,7 +32,13 @@ class Saved:
     notes: tuple[str, ...] = ()
     providers: Mapping[tuple[str, str], str] = attrs.field(factory=dict)
     decoder: "Saved | None" = None
-    """A second network, which reads the first one's output. Its tokens, extras and decoder are not used."""
+    predictor: "Saved | None" = None
+    joiner: "Saved | None" = None
+
+    @property
+    def parts(self) -> "dict[str, Saved]":
+        """The further networks by name. Their own tokens, extras and parts are not used."""
+        return {name: part for name in PARTS if (part := getattr(self, name))}
 
 
 class Importer(ABC):

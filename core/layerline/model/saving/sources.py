@@ -6,11 +6,11 @@ from pathlib import Path
 from ...files import is_model_name
 from ...registry.plugins import Plugins
 from ...staging import current_files
-from .saved import Importer
+from .saved import PARTS, Importer
 
 NETWORK, WEIGHTS, MANIFEST, TOKENS = "network.arch", "weights.safetensors", "model.json", "tokens.txt"
-DECODER = "decoder.arch"
-MODEL_FILES = (NETWORK, WEIGHTS, MANIFEST, TOKENS, DECODER)
+PART_FILES = {name: f"{name}.arch" for name in PARTS}
+MODEL_FILES = (NETWORK, WEIGHTS, MANIFEST, TOKENS, *PART_FILES.values())
 
 _HEAD_BYTES = 4096
 

@@ -1,6 +1,6 @@
 """ONNX: a captured program becomes a `Graph`, which ONNX Runtime runs or `core export` writes."""
 
-import layerline
+from layerline.extras import import_extra
 
-layerline.import_extra("onnx", "onnx")
-layerline.import_extra("onnxruntime", "onnx")
+import_extra("onnx", "onnx")
+import_extra("onnxruntime", "onnx")

@@ -1,5 +1,6 @@
 """`core export`."""
 
+import glob
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -62,11 +63,10 @@ def export(
     """
     if of_encoder and of_decoder:
         raise click.UsageError("give --encoder or --decoder, or neither for both")
-    decoder_output = f"{output[:-5] if output.lower().endswith('.onnx') else output}.decoder.onnx"
+    stem = output[:-5] if output.lower().endswith(".onnx") else output
     # An earlier export may lie in the model's folder.
     inside = [path for path in Path(model).glob("*") if not path.name.lower().endswith((".onnx", ".onnx.data"))]
-    stem = decoder_output.removesuffix(".decoder.onnx")
-    for target in output, decoder_output, f"{stem}.start.onnx", f"{stem}.decoder.start.onnx":
+    for target in output, *map(str, Path(stem).parent.glob(f"{glob.escape(Path(stem).name)}.*.onnx")):
         for path in target, f"{Path(target).resolve()}.data":
             refuse_input_as_output(path, [model, tokens, *inside])
 
@@ -85,11 +85,12 @@ def export(
         message = f"the model has its encoder alone, since {cause}"
         raise layerline.Error(message, place=model, help="--encoder exports that half")
     parts = [(network, output, metadata, features)]
-    if loaded.decoder and not (of_encoder or of_decoder):
-        metadata["decoder_file"] = Path(decoder_output).name
-        parts.append((loaded.decoder, decoder_output, metadata_of(loaded.decoder, None, precision), False))
-    # Of a model with a decoder, that takes the steps.
-    stepped = parts[-1][0] if step else None
+    for name, part in () if of_encoder or of_decoder else loaded.parts.items():
+        metadata[f"{name}_file"] = Path(f"{stem}.{name}.onnx").name
+        parts.append((part, f"{stem}.{name}.onnx", metadata_of(part, None, precision), False))
+    # Of a model with parts, the one that reads tokens takes the steps.
+    steps_in = loaded.decoder or loaded.parts.get("predictor") if len(parts) > 1 else network
+    stepped = steps_in if step else None
     if stepped is network and features:
         raise click.UsageError("--step takes frames, so it does not go with --features")
     options: dict[str, Any] = {

@@ -27,7 +27,7 @@ _CHUNKS = (1, 7, 2, 16)
 def exported_step(
     model: Model, path: str, metadata: dict[str, str], *, precision: str, most_error: float | None, overwrite: bool
 ) -> Iterator[ExportResult]:
-    """Write and check the step and, if it has constant inputs, its start. They get their names if the block ends well."""
+    """Write and check the step and any start of it. They get their names only if the block ends well."""
     try:
         chunk, graphs = None, _checked_graphs(model, precision, None)
     except Error as error:

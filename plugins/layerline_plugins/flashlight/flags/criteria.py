@@ -32,7 +32,7 @@ class _FromFlags(DecoderLoss):
         if earlier and earlier.decoder:
             super().start_on(model, earlier, shared)
         else:
-            model.decoder = self._new_decoder(model)
+            model.parts["decoder"] = self._new_decoder(model)
             self.adapt_to(model)
 
     def _new_decoder(self, model: Model) -> Model:

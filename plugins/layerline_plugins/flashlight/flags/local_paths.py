@@ -1,12 +1,11 @@
 """Absolute paths tell of a machine and its user, so they stay out of model folders, which people share."""
 
-import json
 import re
 from collections.abc import Mapping
 from pathlib import Path, PureWindowsPath
 
-from layerline import Error
-from layerline.files import read_text
+from layerline.files import read_json
+from layerline.typed_json import from_json
 
 RUN_PATHS = "paths.json"
 """The file beside `last` and `best` that keeps a run's absolute paths, for resuming."""
@@ -44,9 +43,5 @@ def local_lexicon(settings: Mapping[str, object]) -> str | None:
 
 def run_paths(folder: Path) -> dict[str, str]:
     """The flags with absolute paths of the run in this folder."""
-    if not (path := folder / RUN_PATHS).exists():
-        return {}
-    try:
-        return {name: str(value) for name, value in json.loads(read_text(path)).items()}
-    except (ValueError, AttributeError, RecursionError):
-        raise Error("it must be a JSON object of flags; delete it, and give the paths again", place=path) from None
+    path = folder / RUN_PATHS
+    return from_json(dict[str, str], read_json(path), "this list of flags", path) if path.exists() else {}

@@ -1,8 +1,10 @@
-"""The entry point of the plugin `flags`: `core train`, and the settings of every model that keeps Flashlight's flags.
+"""The entry point of the plugin `flags`: Flashlight's flags, as the arguments of `core train` and in models.
 
 It is apart from the plugin `flashlight`, so that switching the importer off leaves trained models working.
 """
 
+from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from layerline import Entry, hookimpl
@@ -20,9 +22,18 @@ _CRITERIA = {
 }
 
 
-@hookimpl
-def layerline_commands() -> list[Entry]:
-    return [Entry("train", f"{__package__}.command:train", "Train or fine-tune a model from Flashlight's flags.")]
+@hookimpl(optionalhook=True, trylast=True)
+def layerline_training_run(arguments: Sequence[str]) -> object:
+    from .command import run_from
+
+    return partial(run_from, arguments)
+
+
+@hookimpl(optionalhook=True)
+def layerline_command_help(command: str) -> str | None:
+    from .command import HELP
+
+    return HELP if command == "train" else None
 
 
 @hookimpl(optionalhook=True)

@@ -95,7 +95,7 @@ class WhisperDecoder(Decoder):
         if self.beam is None:
             if (beams := self._settings.beams) != 1:
                 raise Error(
-                    f"the model was saved with num_beams={beams}, and the beam search of transformers is not reproduced",
+                    f"the model was saved with num_beams={beams}, and transformers' beam search is not reproduced",
                     help=f"give --beamsize {beams} for Layerline's beam search, or --beamsize 1 for none",
                 )
             return 1

@@ -11,7 +11,7 @@ from layerline import Error, Hypotheses
 from layerline.text import closest, listed, shortened
 
 from ...search import BadWords, Filter, Suppressed, log_softmax, on_host
-from ...speech import DecoderSettings
+from ...speech.decoding.stepping import DecoderSettings
 from .languages import language_code
 
 _LANGUAGE = re.compile(r"<\|([a-z]{2,3})\|>")
@@ -23,7 +23,7 @@ _USUAL_LANGUAGE_WEIGHT = 5
 
 @attrs.frozen(kw_only=True)
 class WhisperSettings(DecoderSettings):
-    """The settings of Whisper's decoder. In `forced`, the tokens of the prompt after its start, None is the language."""
+    """Those of Whisper's decoder. `forced` has the prompt's tokens after its start, with None for the language."""
 
     further_ends: Sequence[int] = ()
     suppressed: Sequence[int] = ()

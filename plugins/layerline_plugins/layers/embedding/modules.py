@@ -13,7 +13,7 @@ from ..weighted.modules import Linear, like
 
 def _checked_ids(x: torch.Tensor, tokens: int) -> torch.Tensor:
     checks.assert_same_dtype_in([(x, "ids")], checks.integer_dtypes)
-    if not torch.compiler.is_compiling() and not x.is_meta:
+    if not torch.compiler.is_compiling() and checks.can_read(x):
         for extreme in map(int, x.aminmax()):
             if not 0 <= extreme < tokens:
                 raise LayerError(f"the ids must be from 0 to {tokens - 1}, and the input holds {extreme}")

@@ -29,8 +29,10 @@ class Recurrent(torch.nn.Module):
         return y[None]
 
     def _run_both_ways(self, x: torch.Tensor, frames: Frames) -> torch.Tensor:
-        packed = rnn.pack_padded_sequence(x[0], frames.lengths, enforce_sorted=False)
-        return rnn.pad_packed_sequence(self._run(x, packed)[0])[0]
+        # PyTorch would sort the rows on the CPU, and copy their order to the device.
+        order = frames.real.sum(dim=1).argsort(descending=True)
+        packed = rnn.pack_padded_sequence(x[0].index_select(1, order), frames.lengths.sort(descending=True).values)
+        return rnn.pad_packed_sequence(self._run(x, packed)[0])[0].index_select(1, order.argsort())
 
     def _step(self, x: torch.Tensor, state: State) -> torch.Tensor:
         is_lstm = isinstance(self.rnn, torch.nn.LSTM)

@@ -16,21 +16,13 @@ from layerline import Error, Place
 from layerline.files import StrPath
 from layerline.text import listed, shortened
 
-from ...readers import (
-    SOUND_SUFFIXES,
-    AudioError,
-    Mixer,
-    Row,
-    Stretch,
-    audio_seconds,
-    channel_blocks,
-    file_named_in,
-    is_list,
-    quoted_names,
-    read_rows,
-    stretch_of,
-    table_in,
-)
+from ...readers import AudioError, Row, Stretch, read_rows, table_in
+from ...readers.sound.audio import audio_seconds, channel_blocks
+from ...readers.sound.channels import Mixer
+from ...readers.stretches import stretch_of
+from ...readers.tables.lists import SOUND_SUFFIXES, file_named_in
+from ...readers.tables.reading import is_list
+from ...readers.tables.rows import quoted_names
 from ..arrays import Samples
 
 Input = StrPath | tuple[ArrayLike, int]

@@ -10,7 +10,7 @@ import numpy as np
 import layerline
 from layerline import Diagnostic, Place
 
-from ...readers import Mixer
+from ...readers.sound.channels import Mixer
 from ..arrays import Samples
 from .recordings import Recording
 from .voices import ChannelComparison

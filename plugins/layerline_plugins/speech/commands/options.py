@@ -8,7 +8,8 @@ import attrs
 import click
 
 import layerline
-from layerline import Error, target_options
+from layerline import Error
+from layerline.cli.options import target_options
 from layerline.files import StrPath
 
 from ..decoding.beam_settings import Beam

@@ -184,15 +184,14 @@ def _references(pipeline: "Pipeline", recordings: "list[Recording]") -> list[str
 
 
 def _test_on_columns(model: "layerline.Model", path: str, as_json: bool) -> None:
-    from ...training import evaluate_file
-    from ..learning.task import SpeechTaskBuilder
-    from ..settings import speech_settings
+    from .tables import figures_on_columns
 
     context = click.get_current_context()
-    for name in context.params.keys() - {"model", "path", "as_json", "dialect"}:
+    target = {name: context.params[name] for name in ("backend", "device", "precision")}
+    for name in context.params.keys() - {"model", "path", "as_json", "dialect", *target}:
         if context.get_parameter_source(name) is not click.core.ParameterSource.DEFAULT:
             raise click.UsageError(f"--{name} is for speech models, and this one was trained on columns of a table")
-    figures = evaluate_file(model, SpeechTaskBuilder.of(speech_settings(model)), path)
+    figures = figures_on_columns(model, path, target)
     lines = (
         f"{name} {value:.4g}" if isinstance(value, float) else f"{name} {value}" for name, value in figures.items()
     )

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 from functools import cache, cached_property
 from typing import Any, Protocol
 
-from layerline import Error, import_extra
+from layerline import Error
+from layerline.extras import import_extra
 from layerline.text import shortened
 
 from .beam_settings import Beam

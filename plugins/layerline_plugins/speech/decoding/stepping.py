@@ -8,7 +8,8 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from layerline import Error, Hypotheses, NonNegative, Range, from_json
+from layerline import Error, Hypotheses, NonNegative, Range
+from layerline.typed_json import from_json
 
 from ...search import best_sentence
 
@@ -117,7 +118,7 @@ class AttentionSteps:
         self._fed = None if self._fed is None else self._fed[list(rows)]
 
     def greedy(self, most_tokens: int, padding: range) -> tuple[list[int], list[int]]:
-        """The tokens without any of `padding` at their end, and the frame that each attends to most, if that is known."""
+        """The tokens without any `padding` at their end, and the frame that each attends to most, if known."""
         outputs = self.push([[self._settings.start]])
         sentence = best_sentence(self, outputs, ends=[self._settings.end], most_tokens=most_tokens, observe=peaks_in)
         tokens = list(itertools.dropwhile(padding.__contains__, sentence.tokens[::-1]))[::-1]

@@ -8,6 +8,7 @@ import torch
 from layerline import Error, Evaluation, Model, device_of
 
 from ...search import on_host
+from ...training.tasks.saved import learned_from_columns
 from ..features.front_end import FrontEnd
 from ..losses.asg import ASG
 from ..losses.ctc import CTC
@@ -45,7 +46,7 @@ def info_of(model: Model, settings: SpeechSettings, front_end: FrontEnd) -> Mode
         language=model.settings.get("language"),
         has_head=model.architecture.nlabel != 0,
         decoder=DecoderInfo(decoder.settings, _is_recurrent(decoder)) if decoder else None,
-        has_columns="columns" in model.settings,
+        has_columns=learned_from_columns(model),
         is_pretrained="pretrained" in model.settings or bool(front_end.padded_to),
     )
 

@@ -9,10 +9,13 @@ from typing import TYPE_CHECKING
 import attrs
 
 import layerline
-from layerline import Error, ModelCache, from_json, to_json
+from layerline import Error, ModelCache
 from layerline.files import StrPath
+from layerline.runner.target import device_for
+from layerline.typed_json import from_json, to_json
 
 from ...training import SettingNames
+from ...training.tasks.saved import learned_from_columns
 from ..settings import SpeechSettings, speech_settings
 from .model_info import ModelInfo
 
@@ -44,7 +47,7 @@ class SpeechModel:
             self.device = self.cache.device
         else:
             self.module = source
-            self.device = layerline.device_for(source, backend, device, precision)
+            self.device = device_for(source, backend, device, precision)
         if not self._stored_info:
             self.module  # noqa: B018
 
@@ -73,7 +76,7 @@ class SpeechModel:
     @property
     def has_columns(self) -> bool:
         """Whether it was trained on the columns of a table."""
-        return self.info.has_columns if self._stored_info else "columns" in self.module.settings
+        return self.info.has_columns if self._stored_info else learned_from_columns(self.module)
 
     @property
     def taps(self) -> list[str]:

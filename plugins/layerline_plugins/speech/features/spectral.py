@@ -25,13 +25,14 @@ class Features(FrontEnd):
     def __init__(self, settings: FeatureSettings) -> None:
         super().__init__(settings)
         self.nfeat = self.nfeat_for(settings)
-        if not self.nfeat or (settings.filters and settings.high <= settings.low):
+        self._has_filters = settings.kind in ("mfsc", "mfcc") and settings.filters > 0
+        if not self.nfeat or (self._has_filters and settings.high <= settings.low):
             raise Error(f"the front end {settings.kind} needs its sizes, and the range of its filters: {settings}")
         if settings.kind != "raw":
             self.register_buffer("basis", _fourier_basis(settings).float(), persistent=False)
-        if settings.filters:
+        if self._has_filters:
             self.register_buffer("filters", _mel_filters(settings).float(), persistent=False)
-        if settings.coefficients:
+        if settings.kind == "mfcc":
             self.register_buffer("cepstra", _liftered_cosines(settings).float(), persistent=False)
 
     @staticmethod
@@ -58,9 +59,9 @@ class Features(FrontEnd):
         parts = F.conv1d(samples[:, None], self.basis, stride=self.settings.hop).transpose(1, 2)
         real, imaginary = (parts * parts).chunk(2, dim=2)
         x = (real + imaginary).sqrt()
-        if self.settings.filters:
+        if self._has_filters:
             x = F.linear(x, self.filters).clamp(min=self.settings.floor).log()
-        return F.linear(x, self.cepstra) if self.settings.coefficients else x
+        return F.linear(x, self.cepstra) if self.settings.kind == "mfcc" else x
 
     def with_deltas(self, x: torch.Tensor) -> torch.Tensor:
         if not self.settings.delta_window:

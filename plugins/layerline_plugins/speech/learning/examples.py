@@ -9,7 +9,8 @@ import torch
 
 from layerline import ReaderSpec
 
-from ...readers import AudioReader, Row, RowError, cell, cell_error, quoted_names
+from ...readers import AudioReader, Row, RowError, cell
+from ...readers.tables.rows import cell_error, quoted_names
 from ...training import Column, Inputs, Labels, Loss, SettingNames
 from ..features.front_end import FrontEnd
 from ..spelling.scoring import ErrorRates

@@ -11,8 +11,11 @@ import layerline
 from layerline import Error, Model
 from layerline.text import counted
 
-from ...readers import Row, is_list, quoted_names
-from ...training import Column, DataErrors, Example, Inputs, Labels, Task, TaskBuilder, tokens_in
+from ...readers import Row
+from ...readers.tables.reading import is_list
+from ...readers.tables.rows import quoted_names
+from ...training import Column, DataErrors, Example, Inputs, Labels, Task, TaskBuilder
+from ...training.tasks.inputs import tokens_in
 from ..audio.recordings import ADD_AN_OFFSET, AUDIO_COLUMNS, TEXT_COLUMNS, WHOLE_FILE_IS_USED, is_much_longer
 from ..features.front_end import front_end_for
 from ..settings import SpecAugmentSettings, SpeechSettings
@@ -157,3 +160,11 @@ class SpeechTaskBuilder(TaskBuilder):
         own, letters = self.speech.targets, tokens_in(attrs.evolve(column, options={"separator": ""}), rows, "letters")
         warnings.warn(f"the tokens are the {counted(len(letters), 'character')} of the data, {why}", stacklevel=1)
         return list(filter(None, dict.fromkeys([own.blank, own.separator, own.surround, *letters])))
+
+
+def task_builder_for(speech: SpeechSettings, **fields: Any) -> TaskBuilder:
+    """Speech adds nothing to a task from text to labels or numbers. `fields` are those of `SpeechTaskBuilder`."""
+    loss, inputs = speech.criterion.loss_class, speech.columns[:-1] or speech.columns
+    if (loss.classifies or loss.regresses) and [column.reader for column in inputs] == ["text"]:
+        return TaskBuilder(columns=speech.columns, criterion=speech.criterion, names=speech.names)
+    return SpeechTaskBuilder.of(speech, **fields)

@@ -41,9 +41,9 @@ class DecoderLoss(Loss):
             raise Error(message, help="fine-tune wav2vec2 or Parakeet instead")
         if not self.end_tokens and dict(shared) != {index: index for index in range(self.classes)}:
             raise Error("this criterion keeps the model's tokens, and these are others")
-        model.decoder = _for_classes(earlier.decoder, self.classes, shared)
+        decoder = model.parts["decoder"] = _for_classes(earlier.decoder, self.classes, shared)
         if self.end_tokens:
-            model.decoder.settings |= {"start": self.classes, "end": self.classes - len(self.end_tokens)}
+            decoder.settings |= {"start": self.classes, "end": self.classes - len(self.end_tokens)}
         self.adapt_to(model)
 
     def adapt_to(self, model: Model) -> None:

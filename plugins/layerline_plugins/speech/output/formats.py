@@ -7,9 +7,9 @@ import attrs
 
 from layerline.text import printable
 
+from ...readers.tables.csv_lines import csv_line
 from ..transcript import Transcript, Word, text_of
 from .subtitles import channel_label, srt, vtt
-from .tables import csv_line
 
 if TYPE_CHECKING:
     from ..audio.recordings import Recording

@@ -13,7 +13,7 @@ from layerline import Error
 from layerline.files import StrPath
 from layerline.text import listed, shortened
 
-from ...training import tokenizer_from
+from ...training.tasks.tokenizer import tokenizer_from
 from ..emissions.model_info import LossTraits
 from ..settings import SpeechSettings, TargetSettings
 from .lexicon import Lexicon, read_lexicon

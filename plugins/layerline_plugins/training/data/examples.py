@@ -8,7 +8,8 @@ import torch
 
 from layerline.text import counted, shortened
 
-from ...readers import MissingFileError, Row, RowError
+from ...readers import Row, RowError
+from ...readers.tables.rows import MissingFileError
 from ..tasks.inputs import Inputs
 from ..tasks.labels import Labels
 from .data_errors import DataErrors

@@ -4,7 +4,7 @@ import importlib.util
 from collections.abc import Sequence
 from pathlib import Path
 
-import layerline
+from layerline.extras import import_extra
 from layerline.files import writing_file
 
 from ..tasks.numbers import ERRORS
@@ -15,7 +15,7 @@ def can_draw(wanted: bool | None) -> bool:
     """Whether to draw. If that is insisted on, a missing extra is an error."""
     if wanted is None:
         return importlib.util.find_spec("matplotlib") is not None
-    return wanted and bool(layerline.import_extra("matplotlib", "plot"))
+    return wanted and bool(import_extra("matplotlib", "plot"))
 
 
 def draw_curves(history: Sequence[Record], path: Path) -> None:
@@ -27,7 +27,7 @@ def draw_curves(history: Sequence[Record], path: Path) -> None:
                 key = (False, name) if measure == "loss" else (True, f"{name} {measure}")
                 series.setdefault(key, []).append((record["update"], value))
     error_label = "error" if any(name.endswith(ERRORS) for is_rate, name in series if is_rate) else "error, %"
-    figure = layerline.import_extra("matplotlib.figure", "plot").Figure(figsize=(10, 4), layout="constrained")
+    figure = import_extra("matplotlib.figure", "plot").Figure(figsize=(10, 4), layout="constrained")
     panels = figure.subplots(1, len({is_rate for is_rate, _ in series}), squeeze=False)[0]
     for (is_rate, name), points in series.items():
         panel = panels[int(is_rate)]

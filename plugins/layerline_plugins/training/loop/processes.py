@@ -12,6 +12,7 @@ import torch
 import torch.distributed as dist
 
 from layerline import Error
+from layerline.runner.target import choose_device
 
 from ..settings import SettingNames
 
@@ -53,9 +54,14 @@ class Processes:
 
 
 @contextmanager
-def process_group(device_type: str, names: SettingNames) -> Iterator[Processes]:
-    """Join the other processes, if `torchrun` started this one. `device_type` is auto, cpu or cuda."""
-    device = _device(device_type, names)
+def process_group(wanted_device: str, names: SettingNames) -> Iterator[Processes]:
+    """Join the other processes, if `torchrun` started this one."""
+    try:
+        device = torch.device(choose_device(wanted_device))
+    except Error as error:
+        raise names.error(
+            "device", f"is wrong: {error.diagnostic.message}; {names['device']}=cpu needs no GPU"
+        ) from None
     if device.type == "cuda":
         torch.cuda.set_device(device)
     if int(os.environ.get("WORLD_SIZE", "1")) == 1 or "RANK" not in os.environ:
@@ -71,13 +77,3 @@ def process_group(device_type: str, names: SettingNames) -> Iterator[Processes]:
     finally:
         gc.collect()  # DistributedDataParallel holds the group, and is part of a reference cycle.
         dist.destroy_process_group()
-
-
-def _device(wanted: str, names: SettingNames) -> torch.device:
-    if wanted == "cpu" or (wanted == "auto" and not torch.cuda.is_available()):
-        return torch.device("cpu")
-    index, count = int(os.environ.get("LOCAL_RANK", "0")), torch.cuda.device_count()
-    if index >= count:
-        reason = f"needs a GPU for each process, and PyTorch sees {count}; {names['device']}=cpu needs none"
-        raise names.error("device", reason)
-    return torch.device("cuda", index)

@@ -13,10 +13,10 @@ import filelock
 import safetensors
 import safetensors.torch
 import torch
-from attrs.validators import deep_iterable, ge, instance_of
 
-from layerline import Error, Model
-from layerline.files import read_text, recover_folder, writing_file, writing_folder
+from layerline import Error, Model, NonNegative, Positive
+from layerline.files import read_json, recover_folder, writing_file, writing_folder
+from layerline.typed_json import from_json
 
 from ..settings import SettingNames
 
@@ -27,33 +27,25 @@ _LOCK = ".lock"
 Record = dict[str, Any]
 
 
-def _count_field(default: int = 0) -> Any:
-    return attrs.field(default=default, validator=[instance_of(int), ge(default)])
-
-
-def _number_field() -> Any:
-    return attrs.field(default=0.0, validator=instance_of((int, float)))
-
-
 @attrs.define(kw_only=True)
 class Progress:
     """How far a run has come. `position` counts the batches done in this epoch; the sums run since the last report."""
 
-    update: int = _count_field()
-    epoch: int = _count_field(1)
-    position: int = _count_field()
+    update: NonNegative = 0
+    epoch: Positive = 1
+    position: NonNegative = 0
     batches: str = ""
     """Changes whenever an epoch's batches would."""
-    seconds: float = _number_field()
-    loss_sum: float = _number_field()
-    loss_count: float = _number_field()
-    skipped: int = _count_field()
-    best: list[float] = attrs.field(factory=list, validator=deep_iterable(instance_of((int, float)), instance_of(list)))
-    best_update: int = _count_field()
-    best_basis: str = attrs.field(default="", validator=instance_of(str))
+    seconds: float = 0.0
+    loss_sum: float = 0.0
+    loss_count: float = 0.0
+    skipped: NonNegative = 0
+    best: list[float] = attrs.Factory(list)
+    best_update: NonNegative = 0
+    best_basis: str = ""
     """Changes whenever the rows on which `best` is scored do."""
-    report_due: bool = attrs.field(default=False, validator=instance_of(bool))
-    history: list[Record] = attrs.field(factory=list, validator=deep_iterable(instance_of(dict), instance_of(list)))
+    report_due: bool = False
+    history: list[Record] = attrs.Factory(list)
 
 
 @attrs.frozen
@@ -164,8 +156,8 @@ class RunFolder:
         if not (folder / _PROGRESS).exists():
             advice = f"{self.names['earlier_model']} starts a run from it"
             raise Error(f"it has no {_PROGRESS}, so it cannot be resumed; {advice}", place=folder)
+        progress = from_json(Progress, read_json(folder / _PROGRESS), "the state of the run", folder)
         try:
-            progress = Progress(**json.loads(read_text(folder / _PROGRESS)))
             return progress, safetensors.torch.load_file(folder / _OPTIMISER)
-        except (TypeError, ValueError, RecursionError, OSError, safetensors.SafetensorError) as error:
+        except (OSError, safetensors.SafetensorError) as error:
             raise Error(f"the state of the run is damaged: {error.args[0]}", place=folder) from None

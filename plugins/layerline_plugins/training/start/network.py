@@ -9,9 +9,11 @@ import torch
 import layerline
 from layerline import Architecture, Changes, Diagnostic, Error, Model, Place
 from layerline.files import read_text
+from layerline.model.editing.rebuilding import carry_weights
 from layerline.text import closest, counted, listed
 
 from ..settings import SettingNames, Settings
+from ..tasks.saved import SavedColumns
 
 Sizes = Mapping[str, int]
 """NFEAT, NLABEL and, for a network that starts from ids, NTOKEN."""
@@ -70,7 +72,7 @@ def copy_weights(model: Model, earlier: Model, shared: Mapping[int, int], names:
         tensor = fresh.clone()
         return tensor if copy_shared(tensor, old, larger.get(name, fresh).shape, shared) else None
 
-    changes = layerline.carry_weights(earlier, model, converted)
+    changes = carry_weights(earlier, model, converted)
     if changes.fresh and (values := _paired_in_order(model, earlier, changes, converted)):
         model.load_state_dict(values, strict=False)
     elif not changes.kept:
@@ -94,7 +96,7 @@ def _paired_in_order(
 
 def _class_variables(model: Model) -> list[str]:
     """The variables that count the classes. A language model reads the same classes that it predicts."""
-    reads_its_own_classes = model.tokens == (model.settings.get("columns") or {}).get("input_tokens")
+    reads_its_own_classes = model.tokens == SavedColumns.of(model).input_tokens
     return ["NLABEL", "NTOKEN"] if reads_its_own_classes else ["NLABEL"]
 
 

@@ -11,7 +11,8 @@ import layerline
 from layerline import Error
 from layerline.text import shortened
 
-from ...readers import Row, cell, cell_error
+from ...readers import Row, cell
+from ...readers.tables.rows import cell_error
 from .columns import Column
 
 _MOST_CATEGORIES = 10_000

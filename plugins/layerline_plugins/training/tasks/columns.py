@@ -7,7 +7,8 @@ import attrs
 
 import layerline
 
-from ...readers import Row, apply_reader, cell_error
+from ...readers import Row
+from ...readers.tables.rows import apply_reader, cell_error
 
 
 @attrs.frozen

@@ -6,8 +6,7 @@ from layerline import Model
 
 from ...readers import Header, Row
 from .columns import Column
-
-DECIMAL_MARKS = "decimal_marks"
+from .saved import SavedColumns
 
 DecimalMarks = dict[str, dict[str, str]]
 """By a table's separator, and then by the column's name."""
@@ -17,7 +16,7 @@ def share_decimal_marks(columns: Sequence[Column], rows: Sequence[Row], earlier:
     """Give each table the marks of the `earlier` model and of the other tables that have the same separator."""
     names = [column.name for column in columns if column.reader == "scalar"]
     headers = [header for header in dict.fromkeys(row.header for row in rows) if header.separator]
-    marks = _saved_in(earlier)
+    marks = {separator: dict(by_column) for separator, by_column in SavedColumns.of(earlier).decimal_marks.items()}
     for header in headers:
         for name in names:
             if mark := _shown_by(header, name):
@@ -26,7 +25,7 @@ def share_decimal_marks(columns: Sequence[Column], rows: Sequence[Row], earlier:
         # A table of one column shows no separator, so it may be of any kind.
         for separator in marks if len(header.names) == 1 else [str(header.separator)]:
             for name, mark in marks.get(separator, {}).items():
-                if (position := header.position(name)) is not None:
+                if (position := header.position(name)) is not None and mark in (".", ","):
                     header.assumed_marks[position] = mark
     return marks
 
@@ -38,13 +37,3 @@ def _shown_by(header: Header, name: str) -> str | None:
         return header.decimal_mark(position, ".")
     has_comma = any("," in cells[position] for cells in header.records if position < len(cells))
     return header.decimal_mark(position, ",") if has_comma else None
-
-
-def _saved_in(model: Model | None) -> DecimalMarks:
-    columns = model.settings.get("columns") if model else None
-    saved = columns.get(DECIMAL_MARKS) if isinstance(columns, dict) else None
-    return {
-        separator: {name: mark for name, mark in marks.items() if mark in (".", ",")}
-        for separator, marks in (saved.items() if isinstance(saved, dict) else ())
-        if isinstance(marks, dict)
-    }

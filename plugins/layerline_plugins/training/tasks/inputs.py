@@ -1,24 +1,23 @@
 """From a row to what the network takes: frames of features, or token ids."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
 import numpy as np
-import regex
 import torch
 
 from layerline import Diagnostic, Error, Model, ReaderSpec
 
-from ...readers import Row, cell, cell_error, split_text
+from ...readers import Row, cell
+from ...readers.tables.rows import cell_error
+from ...readers.text import split_text
 from .categories import Categories
 from .columns import Column
+from .saved import SavedColumns
 
-UNKNOWN, END = "<unk>", "</s>"
-TRANSPOSED = "transposed_frame"
-_AROUND_A_WORD = regex.compile(r"^[\p{P}\ufffd]++|(?<![\p{P}\ufffd])[\p{P}\ufffd]++$")
+UNKNOWN = "<unk>"
 
 
 class Inputs:
@@ -105,8 +104,7 @@ class Inputs:
 
     def arrange_as_saved(self, model: Model) -> None:
         """Fill the input as the run that made `model` did."""
-        saved = model.settings.get("columns")
-        if (frame := saved.get(TRANSPOSED) if isinstance(saved, dict) else None) is None:
+        if (frame := SavedColumns.of(model).transposed_frame) is None:
             return
         found = [list(_beyond_one(shape[1:])) for shape in self._shapes.values()]
         if found and found != [frame]:
@@ -158,42 +156,6 @@ def _beyond_one(sizes: Sequence[int]) -> tuple[int, ...]:
     return tuple(size for size in sizes if size != 1)
 
 
-class TextInputs(Inputs):
-    """A column of text as ids. With `shifted`, each frame holds the token before the one that it is to predict.
-
-    A token that the vocabulary lacks counts as one that differs only in letter case or in the punctuation around it.
-    """
-
-    def __init__(self, column: Column, vocabulary: list[str], *, shifted: bool) -> None:
-        if UNKNOWN not in vocabulary or (shifted and END not in vocabulary):
-            raise Error(
-                f"the tokens of a model that reads text must include {UNKNOWN}" + (f" and {END}" if shifted else "")
-            )
-        self.columns, self.vocabulary = [column], vocabulary
-        self._ids = {token: index for index, token in enumerate(vocabulary)}
-        # Where the vocabulary has several spellings of a word, the plainest stands in for any other.
-        by_plainness = sorted(vocabulary, key=lambda token: token == _plain(token))
-        self._plain_ids = {_plain(token): self._ids[token] for token in by_plainness if token not in (UNKNOWN, END)}
-        self._start, self.end = [END] if shifted else [], self._ids.get(END, 0)
-
-    def load(self, row: Row) -> torch.Tensor:
-        tokens = self._start + _cell_tokens(self.columns[0], row, "letters")
-        return torch.tensor(list(map(self._id_of, tokens)), dtype=torch.int64)
-
-    def _id_of(self, token: str) -> int:
-        if token in self._ids:
-            return self._ids[token]
-        if token.lower() in self._ids:
-            return self._ids[token.lower()]
-        return self._plain_ids.get(_plain(token), self._ids[UNKNOWN])
-
-
-def _plain(token: str) -> str:
-    """A token without letter case, and without the punctuation around it if it is a word."""
-    folded = unicodedata.normalize("NFKC", token).casefold().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
-    return _AROUND_A_WORD.sub("", folded) or folded
-
-
 def text_in(column: Column, row: Row) -> str:
     written = cell(row, column.name)
     if not isinstance(written, str | int):
@@ -201,7 +163,7 @@ def text_in(column: Column, row: Row) -> str:
     return str(written)
 
 
-def _cell_tokens(column: Column, row: Row, usual_unit: str) -> list[str]:
+def cell_tokens(column: Column, row: Row, usual_unit: str) -> list[str]:
     """The tokens in a cell of text, as the reader `text` cuts it."""
     return split_text(
         text_in(column, row), column.options.get("unit", usual_unit), column.options.get("separator", "|")
@@ -220,4 +182,4 @@ def token_counts(column: Column, rows: Iterable[Row], usual_unit: str) -> Counte
 
 def tokens_if_text(column: Column, row: Row, usual_unit: str) -> list[str]:
     """A cell that is no text has no tokens, and is left for the check of the data to report."""
-    return _cell_tokens(column, row, usual_unit) if isinstance(row.get(column.name), str | int) else []
+    return cell_tokens(column, row, usual_unit) if isinstance(row.get(column.name), str | int) else []

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import torch
 
+from layerline import Model
 from layerline.text import counted
 
-from ...readers import Row, cell_error
+from ...readers import Row
+from ...readers.tables.rows import cell_error
 from ..criteria.loss import Loss
 from .class_names import Spellings
 from .columns import Column
-from .inputs import TextInputs
 
 PREDICTION, CONFIDENCE = "prediction", "confidence"
 
@@ -48,6 +49,9 @@ class Labels(ABC):
     def prediction(self, emissions: torch.Tensor, loss: Loss) -> dict[str, Cell]:
         """The cells that `core predict` writes for one row's output, by their columns."""
         return {PREDICTION: " ".join(self.classes[index] for index in loss.best_path(emissions))}
+
+    def check_network(self, model: Model) -> None:  # noqa: B027
+        """Raise an `Error` if the network could not learn these labels honestly."""
 
     def prepare(self, row: Row) -> None:  # noqa: B027
         """Get ready for `padded`. Raises `RowError` if the row's target can no longer be read."""
@@ -102,22 +106,6 @@ class Classes(Labels):
         return (
             f"the target has {counted(len(target), 'label')}, and each of {counted(frames, 'output frame')} needs one"
         )
-
-
-class NextTokens(Classes):
-    """A text's own tokens, each to be predicted from those before it."""
-
-    def __init__(self, inputs: TextInputs, lines: list[str]) -> None:
-        self.lines = self.classes = lines
-        self._inputs, self._each_frame, self._end = inputs, True, inputs.end
-
-    def encode(self, row: Row, rng: random.Random | None = None) -> list[int]:
-        return [*self._inputs.load(row)[1:].tolist(), self._end]
-
-    def prediction(self, emissions: torch.Tensor, loss: Loss) -> dict[str, Cell]:
-        """The token that is most likely to follow the text."""
-        confidence, index = emissions[-1].float().softmax(dim=0).max(dim=0)
-        return {PREDICTION: self.classes[index], CONFIDENCE: round(float(confidence), 4)}
 
 
 def whole_numbers(column: Column, value: object) -> list[int]:

@@ -8,7 +8,8 @@ import torch
 
 from layerline.text import counted
 
-from ...readers import Row, cell_error
+from ...readers import Row
+from ...readers.tables.rows import cell_error
 from ..criteria.loss import Loss
 from .inputs import Inputs
 from .labels import PREDICTION, Cell, Labels

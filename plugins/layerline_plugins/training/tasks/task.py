@@ -7,11 +7,14 @@ from typing import Any
 
 import attrs
 
-from layerline import Error, Model
+from layerline import Error, Model, default_plugins
 from layerline.files import read_text
 from layerline.text import shortened
 
-from ...readers import Row, RowError, is_list, quoted_names, read_rows, split_text
+from ...readers import Row, RowError, read_rows
+from ...readers.tables.reading import is_list
+from ...readers.tables.rows import quoted_names
+from ...readers.text import split_text
 from ..criteria.criterion import Criterion
 from ..data.data_errors import DataErrors
 from ..data.examples import Example
@@ -19,14 +22,13 @@ from ..settings import SettingNames
 from .categories import Categories
 from .class_names import class_names_in
 from .columns import Column
-from .decimal_marks import DECIMAL_MARKS, share_decimal_marks
-from .inputs import END, TRANSPOSED, UNKNOWN, Inputs, TextInputs, tokens_in
-from .labels import Classes, Labels, NextTokens, whole_numbers
+from .decimal_marks import share_decimal_marks
+from .inputs import UNKNOWN, Inputs
+from .labels import Classes, Labels, whole_numbers
 from .numbers import Numbers, frames_of
-from .tokenized_inputs import TokenizedInputs
+from .saved import SavedColumns
 
 _MOST_NUMBERED_CLASSES = 100_000
-CATEGORIES, BY_FRAME = "categories", "by_frame"
 
 
 @attrs.frozen
@@ -40,7 +42,7 @@ class Task:
 
 @attrs.frozen(kw_only=True)
 class TaskBuilder:
-    """Makes the task of a classifier, a regression or a language model from the rows. A subclass adds others."""
+    """Makes the task of a classifier or a regression from the rows. A subclass or an entry of `tasks` adds others."""
 
     columns: Sequence[Column]
     criterion: Criterion
@@ -59,24 +61,23 @@ class TaskBuilder:
     ) -> Task:
         """`lines` name the classes, which otherwise come from the rows. `earlier` gives the vocabulary of the input."""
         columns = self.columns or self.default_columns([*rows, *held_out])
-        *sources, target = columns
-        if sources:
-            inputs = self._text_inputs(sources, rows, earlier) or self.inputs(sources)
-            inputs.decimal_marks = share_decimal_marks(columns, [*rows, *held_out], earlier)
-            if len(sources) > 1:
-                inputs.categories = {
-                    own.name: self._categories(own, rows, earlier) for own in sources if own.reader == "text"
-                }
-            return Task(columns, inputs, self.labels(target, [*rows, *held_out], lines))
-        if target.reader != "text" or not self.classifies:
-            reason = f"needs an input and a target; a lone column must be text, with {self.names['criterion']}=ce"
-            raise self.names.error("columns", reason)
-        if earlier and "tokenizer" in earlier.settings and earlier.tokens and lines in (None, earlier.tokens):
-            tokenized = TokenizedInputs(target, earlier)
-            return Task(columns, tokenized, NextTokens(tokenized, earlier.tokens))
-        lines = list(dict.fromkeys([*(lines or tokens_in(target, rows, "letters")), UNKNOWN, END]))
-        shifted = TextInputs(target, lines, shifted=True)
-        return Task(columns, shifted, NextTokens(shifted, lines))
+        (*sources, target), all_rows, tasks = columns, [*rows, *held_out], default_plugins().registry("tasks")
+        marks = share_decimal_marks(columns, all_rows, earlier)
+        is_claimed = len(sources) <= 1 and columns[0].reader in tasks
+        task: Task | None = (
+            tasks[columns[0].reader](self, columns, rows, held_out, lines, earlier) if is_claimed else None
+        )
+        if task is None:
+            if not sources:
+                reason = f"needs an input and a target; a lone column must be text, with {self.names['criterion']}=ce"
+                raise self.names.error("columns", reason)
+            inputs = self.inputs(sources)
+            inputs.categories = {
+                column.name: self._categories(column, rows, earlier) for column in sources if column.reader == "text"
+            }
+            task = Task(columns, inputs, self.labels(target, all_rows, lines))
+        task.inputs.decimal_marks = marks
+        return task
 
     def read_rows(self, path: Path) -> list[Row]:
         rows = read_rows(path, self.header_names())
@@ -133,38 +134,21 @@ class TaskBuilder:
 
     def model_settings(self, task: Task) -> dict[str, Any]:
         """What `model.settings` keeps of the task."""
-        columns: dict[str, Any] = {"input_tokens": task.inputs.vocabulary}
-        if task.inputs.transposed_frame:
-            columns[TRANSPOSED] = list(task.inputs.transposed_frame)
-        if task.inputs.categories:
-            columns[CATEGORIES] = {name: own.names for name, own in task.inputs.categories.items()}
-        if task.inputs.decimal_marks:
-            columns[DECIMAL_MARKS] = task.inputs.decimal_marks
-        if task.labels.by_frame:
-            columns[BY_FRAME] = True
-        return {"criterion": {"name": self.criterion.name}, "columns": columns}
+        saved = SavedColumns(
+            input_tokens=task.inputs.vocabulary,
+            transposed_frame=task.inputs.transposed_frame,
+            categories={name: categories.names for name, categories in task.inputs.categories.items()},
+            decimal_marks=task.inputs.decimal_marks,
+            by_frame=task.labels.by_frame,
+        )
+        return {"criterion": {"name": self.criterion.name}, **saved.as_model_settings()}
 
     def _categories(self, column: Column, rows: Sequence[Row], earlier: Model | None) -> Categories:
         if column.options.get("unit", "label") != "label":
             reason = "has running text among several inputs; a network that reads text reads nothing else"
             raise self.names.error("columns", reason)
-        saved: Any = earlier.settings if earlier else None
-        for key in ("columns", CATEGORIES, column.name):
-            saved = saved.get(key) if isinstance(saved, dict) else None
-        is_saved = isinstance(saved, list) and all(isinstance(name, str) for name in saved)
-        return Categories(column, saved) if is_saved else Categories.found_in(column, rows)
-
-    def _text_inputs(self, sources: Sequence[Column], rows: Sequence[Row], earlier: Model | None) -> Inputs | None:
-        if len(sources) > 1 or sources[0].reader != "text":
-            return None
-        if earlier is None:
-            found = list(dict.fromkeys([UNKNOWN, *tokens_in(sources[0], rows, "letters")]))
-            return TextInputs(sources[0], found, shifted=False)
-        saved = earlier.settings.get("columns")
-        vocabulary = saved.get("input_tokens") if isinstance(saved, dict) else None
-        if not isinstance(vocabulary, list) or not all(isinstance(token, str) for token in vocabulary):
-            raise self.names.error("columns", "has text as the input, and the model has no tokens for its input")
-        return TextInputs(sources[0], vocabulary, shifted=False)
+        saved = SavedColumns.of(earlier).categories.get(column.name)
+        return Categories.found_in(column, rows) if saved is None else Categories(column, saved)
 
 
 def _value_names(source: Inputs, rows: Sequence[Row]) -> list[str]:

@@ -2,10 +2,32 @@
 
 from typing import TYPE_CHECKING, Any
 
-from layerline import Error, describe, import_extra
+import attrs
+
+from layerline import Error, describe
+from layerline.extras import import_extra
+from layerline.typed_json import from_json
 
 if TYPE_CHECKING:
     from layerline import Model
+
+
+@attrs.frozen
+class SavedTokenizer:
+    """The `text` of a `tokenizer.json`, and the id of the token that ends a text."""
+
+    text: str
+    end: int | None = None
+
+    @classmethod
+    def of(cls, model: "Model") -> "SavedTokenizer":
+        if not has_tokenizer(model):
+            raise Error("the model has no tokenizer of its own")
+        return from_json(cls, model.settings["tokenizer"], 'the setting "tokenizer"')
+
+
+def has_tokenizer(model: "Model") -> bool:
+    return "tokenizer" in model.settings
 
 
 def tokenizer_from(text: str) -> Any:
@@ -26,7 +48,4 @@ def tokenizer_from(text: str) -> Any:
 
 def tokenizer_of(model: "Model") -> Any:
     """The `tokenizers.Tokenizer` of a published language model, which turns text into its ids and back."""
-    saved = model.settings.get("tokenizer")
-    if not (isinstance(saved, dict) and isinstance(saved.get("text"), str)):
-        raise Error("the model has no tokenizer of its own")
-    return tokenizer_from(saved["text"])
+    return tokenizer_from(SavedTokenizer.of(model).text)

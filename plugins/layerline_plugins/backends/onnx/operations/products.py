@@ -40,10 +40,18 @@ def matmul(g: Builder, a: Operand, b: Operand) -> Value:
         # ONNX Runtime miscomputes a product with a vector once it has fused a transposition into it.
         a = a if a.rank > 1 else g.reshaped(a, (1, *a.shape))
         return g.reshaped(matmul(g, a, b if b.rank > 1 else g.reshaped(b, (*b.shape, 1))), g.shape)
-    name = g.add("MatMul", g.tensor(a), g.tensor(b))
+    name = g.add("MatMul", g.tensor(a), _right_factor(g, b))
     rank = max(a.rank, b.rank)
     stacks = zip(*((1,) * (rank - x.rank) + x.shape[:-2] for x in (a, b)), strict=True)
     return g.wrap(name, (*(m if n == 1 else n for m, n in stacks), a.shape[-2], b.shape[-1]), a.dtype)
+
+
+def _right_factor(g: Builder, x: Value) -> str:
+    """ONNX Runtime fuses a plain swap of the last two dimensions into the product, so keys are not copied."""
+    swapped = [*range(x.rank - 2), x.rank - 1, x.rank - 2]
+    if x.nesting == x.nested(swapped) != x.nested(range(x.rank)) and x.name not in g.graph.constants:
+        return g.add("Transpose", g.arranged(x, swapped), perm=swapped)
+    return g.tensor(x)
 
 
 @operation("addmm", "baddbmm")

@@ -5,7 +5,9 @@ from contextlib import suppress
 
 import numpy as np
 
-from ....readers import Row, RowError, is_list, read_rows, split_text
+from ....readers import Row, RowError, read_rows
+from ....readers.tables.reading import is_list
+from ....readers.text import split_text
 from ....training import Column, TaskBuilder
 from ..parsing.reading import DEFAULTS, Flags
 from ..translating.columns import columns_of, expanded_columns

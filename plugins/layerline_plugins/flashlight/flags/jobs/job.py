@@ -13,12 +13,12 @@ from layerline.files import is_model_name, read_text
 from layerline.text import listed
 
 from ....speech import SpeechSettings, SpeechTaskBuilder
-from ....training import FineTuning, FromScratch, Job, Resuming, Settings
+from ....training import FineTuning, FromScratch, Job, Resuming, Settings, TaskBuilder
 from ..local_paths import RUN_PATHS, absolute_paths, run_paths, shareable
 from ..parsing.known_flags import INHERITED, OLD_STYLE, OLD_SWITCHES
 from ..parsing.reading import DEFAULTS, Flags
 from ..translating.paths import file_of, run_folder
-from ..translating.speech_settings import saved_flags, speech_settings
+from ..translating.speech_settings import brought_speech_settings, saved_flags, speech_settings, translated
 from ..translating.training_settings import task_builder, training_settings, with_old_units
 from .defaults import Defaults
 from .from_data import with_columns_expanded, with_criterion
@@ -36,9 +36,7 @@ class _FlagsJob(Job):
     parameters: int = 0
 
     def for_network(self, model: Model) -> Job:
-        return attrs.evolve(
-            self, parameters=model.report.params + (model.decoder.report.params if model.decoder else 0)
-        )
+        return attrs.evolve(self, parameters=sum(part.report.params for part in (model, *model.parts.values())))
 
     def final_settings(self, per_epoch: int) -> Settings:
         flags, criterion = self.flags, self.tasks.criterion
@@ -48,10 +46,10 @@ class _FlagsJob(Job):
             flags = flags.over(chosen, DEFAULTS)
         settings = training_settings(flags, criterion.name, self.settings.network.architecture)
         settings = attrs.evolve(with_old_units(settings, flags, per_epoch), saved_files=self.settings.saved_files)
-        paths = absolute_paths(settings.saved["flags"])
+        paths, kept = absolute_paths(settings.saved["flags"]), shareable(settings.saved["flags"])
         settings = attrs.evolve(
             settings,
-            saved={"flags": shareable(settings.saved["flags"])},
+            saved={"flags": kept, **({} if self.brought else translated(kept, criterion.name))},
             run_files={RUN_PATHS: json.dumps(paths, indent=2).encode() if paths else None},
         )
         return with_brought(settings, flags, self.start.model, self.brought) if self.start.model else settings
@@ -80,7 +78,7 @@ def _resumed_job(given: Flags, last_save: Path) -> Job:
     saved = {**saved_flags(model), **run_paths(last_save.parent)}
     given = with_columns_expanded(_as_flashlight_reads(given, saved), given.over(saved, last_save))
     compare_with_saved(given, saved, model)
-    job = _job(given.over(saved, last_save), Resuming(model=model), None, SpeechSettings.stored_in(model))
+    job = _job(given.over(saved, last_save), Resuming(model=model), None, brought_speech_settings(model))
     compare_tokens(given, job.tasks, model)
     return job
 
@@ -122,13 +120,13 @@ def _job(
         advice = "; torchrun starts several processes" if "enable_distributed" in flags.ignored else ""
         warnings.warn(f"these flags have no effect here: {shown}{advice}", stacklevel=1)
     settings = training_settings(flags, tasks.criterion.name, architecture)
-    if tasks.lexicon:
+    if isinstance(tasks, SpeechTaskBuilder) and tasks.lexicon:
         settings = attrs.evolve(settings, saved_files={"lexicon.txt": read_text(tasks.lexicon).encode()})
     settings = with_brought(settings, flags, start.model, brought) if start.model else settings
     return _FlagsJob(settings=settings, tasks=tasks, start=start, flags=flags, defaults=defaults, brought=brought)
 
 
-def _check_flags_of_criterion(flags: Flags, tasks: SpeechTaskBuilder) -> None:
+def _check_flags_of_criterion(flags: Flags, tasks: TaskBuilder) -> None:
     if flags.boolean("eostoken") and not tasks.criterion.loss_class.has_decoder:
         raise flags.error("eostoken", "would change the result, and is supported only for criteria with a decoder")
     if tasks.classifies and (smoothing := flags.given.get("labelsmooth")) and smoothing.value.strip("0."):

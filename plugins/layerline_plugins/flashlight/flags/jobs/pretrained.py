@@ -8,11 +8,14 @@ import attrs
 from layerline import Model
 from layerline.text import listed
 
-from ....speech import SpeechSettings, TargetSettings, find_speech_settings, read_tokens
+from ....speech import SpeechSettings, TargetSettings
+from ....speech.settings import find_speech_settings
+from ....speech.spelling.tokens import read_tokens
 from ....training import Settings
 from ..parsing.known_flags import FEATURES
 from ..parsing.reading import Flags
 from ..translating.paths import file_of
+from ..translating.speech_settings import brought_speech_settings
 
 PRETRAINED = "pretrained"
 _OF_A_RUN = ("flags", "criterion", "columns")
@@ -21,7 +24,7 @@ _OF_A_RUN = ("flags", "criterion", "columns")
 def brought_settings(model: Model, given: Flags) -> SpeechSettings | None:
     """The speech settings that the model keeps apart from flags, if it does."""
     features = [f"--{name}" for name in given.values if name in FEATURES]
-    if base := SpeechSettings.stored_in(model):
+    if base := brought_speech_settings(model):
         if features:
             warnings.warn(f"the model brings its own features, so no use is made of {listed(features)}", stacklevel=1)
         return base

@@ -13,7 +13,8 @@ import attrs
 import layerline
 from layerline.text import shortened
 
-from ....readers import Row, quoted_names
+from ....readers import Row
+from ....readers.tables.rows import quoted_names
 from ....training import Column
 from ..parsing.values import FlagValues
 

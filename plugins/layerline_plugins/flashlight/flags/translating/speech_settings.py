@@ -1,11 +1,14 @@
 """Flags to the settings of speech: features, targets, criterion and columns."""
 
+import json
+import zlib
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import attrs
 
 from layerline import Error
+from layerline.typed_json import from_json
 
 from ....speech import FeatureSettings, SpeechSettings, TargetSettings
 from ....training import Column, Criterion
@@ -22,19 +25,52 @@ if TYPE_CHECKING:
 _OLD_SWITCHES = ("pow", "mfsc", "mfcc")
 _LONGEST_FRAME = 4096
 _WIDEST_CONTEXT = 1_000_000
+_TRANSLATED_FROM = "translated_from"
+
+
+@attrs.frozen
+class _SavedCriterion:
+    name: str
+
+
+@attrs.frozen
+class _SavedRun:
+    """`translated_from` is the checksum of the flags and criterion that the typed settings beside them come from."""
+
+    flags: Mapping[str, object]
+    criterion: _SavedCriterion | None = None
+    translated_from: int | None = None
+
+
+def translated(flags: Mapping[str, object], criterion: str) -> dict[str, object]:
+    """Typed settings for a model to keep beside its flags, so that they mean the same in every later release.
+
+    Flags that cannot be translated give none, and their fault is reported when the model is to take audio.
+    """
+    try:
+        settings = speech_settings(FlagValues(flags_in_force(flags)), criterion)
+    except Error:
+        return {}
+    return {**settings.as_model_settings(), _TRANSLATED_FROM: _checksum(flags, criterion)}
 
 
 def model_speech_settings(model: "Model") -> SpeechSettings:
-    """The settings of a model that keeps flags. A folder is data, so all of it is checked."""
-    flags, criterion = model.settings["flags"], model.settings.get("criterion")
-    if not isinstance(flags, Mapping):
-        raise Error('the setting "flags" must map the names of flags to their values')
-    if criterion and not (isinstance(criterion, Mapping) and isinstance(criterion.get("name"), str)):
-        raise Error('the setting "criterion" must have a "name"')
-    settings = speech_settings(
-        FlagValues(flags_in_force(flags)), criterion["name"] if criterion else None, SpeechSettings.stored_in(model)
-    )
-    return attrs.evolve(settings, lexicon_file=local_lexicon(model.settings) or settings.lexicon_file)
+    """The settings of a model that keeps flags. Those of an earlier release, or edited ones, are translated now."""
+    run = from_json(_SavedRun, model.settings, "a setting of the model")
+    flags, criterion = FlagValues(flags_in_force(run.flags)), run.criterion.name if run.criterion else None
+    stored = SpeechSettings.stored_in(model) if run.translated_from == _checksum(run.flags, criterion) else None
+    settings = stored or speech_settings(flags, criterion, brought_speech_settings(model))
+    lexicon = local_lexicon(model.settings) or settings.lexicon_file
+    return attrs.evolve(settings, lexicon_file=lexicon, names=FlagNames(flags))
+
+
+def brought_speech_settings(model: "Model") -> SpeechSettings | None:
+    """The typed settings that a model has from elsewhere than its flags."""
+    return None if _TRANSLATED_FROM in model.settings else SpeechSettings.stored_in(model)
+
+
+def _checksum(flags: Mapping[str, object], criterion: str | None) -> int:
+    return zlib.crc32(json.dumps([flags, criterion], sort_keys=True, default=str).encode())
 
 
 def saved_flags(model: "Model") -> dict[str, object]:

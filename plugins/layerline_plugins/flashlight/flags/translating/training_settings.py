@@ -8,8 +8,9 @@ import attrs
 
 from layerline.text import counted, listed
 
-from ....speech import SpecAugmentSettings, SpeechSettings, SpeechTaskBuilder
-from ....training import NetworkSettings, OptimiserSettings, RowLimits, Schedule, Settings, losses
+from ....speech import SpecAugmentSettings, SpeechSettings
+from ....speech.learning.task import task_builder_for
+from ....training import NetworkSettings, OptimiserSettings, RowLimits, Schedule, Settings, TaskBuilder, losses
 from ..parsing.names import FlagNames, flag_of
 from ..parsing.reading import Flag, Flags
 from .paths import file_of, training_files, validation_files
@@ -22,7 +23,7 @@ _COUNTED_EPOCHS = ("iter", "stepsize", "pretrainwindow", "linseg")
 _BELOW_ONE = 1 - 1e-12
 
 
-def task_builder(flags: Flags, base: SpeechSettings | None = None) -> SpeechTaskBuilder:
+def task_builder(flags: Flags, base: SpeechSettings | None = None) -> TaskBuilder:
     speech, masks = speech_settings(flags, base=base), SpecAugmentSettings()
     if speech.criterion.name.rpartition(":")[2] not in losses:
         raise flags.error("criterion", f"is not supported; the installed criteria are {', '.join(losses)}")
@@ -40,9 +41,7 @@ def task_builder(flags: Flags, base: SpeechSettings | None = None) -> SpeechTask
     has_default_tokens = flags.has_flashlight_file or flags.text("tokensdir")
     default_tokens = Path(flags.text("tokensdir"), "tokens.txt") if has_default_tokens else None
     most_words = max(0, flags.integer("maxword", -1, -1, _NEVER)) or None
-    return SpeechTaskBuilder.of(
-        speech, lexicon=lexicon, most_words=most_words, default_tokens=default_tokens, masks=masks
-    )
+    return task_builder_for(speech, lexicon=lexicon, most_words=most_words, default_tokens=default_tokens, masks=masks)
 
 
 def training_settings(flags: Flags, criterion: str, architecture: Path | None) -> Settings:

@@ -11,7 +11,7 @@ import attrs
 from layerline import Error
 from layerline.text import json_text, printable
 
-from .tables import csv_line
+from ...readers.tables.csv_lines import csv_line
 
 if TYPE_CHECKING:
     from ...readers import Header, Row

@@ -1,7 +1,6 @@
 """`core predict`."""
 
 import sys
-from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TextIO
@@ -9,12 +8,12 @@ from typing import TextIO
 import click
 
 import layerline
-from layerline import Error, Model
+from layerline import Error
+from layerline.cli.options import target_options
 from layerline.files import refuse_input_as_output, writing_file
-from layerline.text import counted, listed
+from layerline.text import counted, listed, printable
 
-from ..output.predicted_table import WRITERS, Predicted, PredictedTable
-from ..output.writing import print_error
+from .predicted_table import WRITERS, PredictedTable
 
 # A user who names one of these expects a format that is not written.
 _OTHER_FORMATS = ("xlsx", "xls", "ods", "numbers", "parquet", "feather", "npy", "pkl", "xml", "html", "gz", "zip")
@@ -31,7 +30,8 @@ _OTHER_FORMATS = ("xlsx", "xls", "ods", "numbers", "parquet", "feather", "npy", 
 )
 @click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")
 @click.option("--json", "as_json", is_flag=True, help="Write JSON.")
-def predict(model: str, table: str, output: str | None, overwrite: bool, as_json: bool) -> None:
+@target_options
+def predict(model: str, table: str, output: str | None, overwrite: bool, as_json: bool, **target: str) -> None:
     """Write TABLE again, with the prediction of MODEL for each row.
 
     TABLE has the columns that the model learned from, and needs no targets.
@@ -45,10 +45,13 @@ def predict(model: str, table: str, output: str | None, overwrite: bool, as_json
             refuse_input_as_output(output, [path, model, *Path(model).glob("*")])
             staged = stack.enter_context(writing_file(output, overwrite=overwrite))
             file = stack.enter_context(staged.open("w", encoding="utf-8", newline=""))
-        predicted = list(_predictions(layerline.load(model), model, path))
+        asked = {"model": layerline.load(model), "name": model, "table": path, "target": target}
+        if not (answers := layerline.default_plugins().call("predictions", **asked)):
+            raise Error("the model does not say how to read a table; those of core train do", place=model)
+        predicted = list(answers[0])
         errors = [cells for _, cells in predicted if isinstance(cells, Error)]
         for error in errors:
-            print_error(error)
+            click.echo(printable(str(error)), err=True)
         write(PredictedTable.of(predicted), file)
     if errors:
         raise Error(f"{counted(len(errors), 'row')} of {len(predicted):,} could not be predicted")
@@ -61,22 +64,3 @@ def _format_of(output: str | None, as_json: bool) -> str:
     if as_json and suffix in ("csv", "tsv"):
         raise click.UsageError(f"--json does not go with a .{suffix} file")
     return suffix if suffix in WRITERS else "json" if as_json else "csv"
-
-
-def _predictions(model: Model, name: str, table: Path) -> Iterator[Predicted]:
-    from ...training import predictions
-    from ..assembling import open_model, pipeline_for
-    from ..audio.recordings import listed_rows, recordings_of
-    from ..learning.task import SpeechTaskBuilder
-    from ..settings import find_speech_settings
-
-    if (settings := find_speech_settings(model)) is None:
-        raise Error("the model does not say how to read a table; those of core train do", place=name)
-    if "columns" in model.settings:
-        return predictions(model, SpeechTaskBuilder.of(settings), table)
-    opened = open_model(model, {})
-    opened.name = name
-    pipeline = pipeline_for(opened, {})
-    rows = listed_rows(table, pipeline.column_names)
-    transcripts = pipeline.transcripts(recordings_of(rows, pipeline.column_names))
-    return ((row, t.error or {"prediction": t.text}) for row, t in zip(rows, transcripts, strict=True))

@@ -1,0 +1,35 @@
+"""`core predict` and `core test` on a table, for a model whose settings speech can read."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import layerline
+from layerline import Model
+from layerline.runner.target import device_for
+
+from ... import training
+from ...training.commands.predicted_table import Predicted
+from ...training.tasks.saved import learned_from_columns
+from ..assembling import open_model, pipeline_for
+from ..audio.recordings import listed_rows, recordings_of
+from ..learning.task import task_builder_for
+from ..settings import SpeechSettings, speech_settings
+
+
+def predictions(model: Model, settings: SpeechSettings, name: str, table: Path, target: Any) -> Iterator[Predicted]:
+    if learned_from_columns(model):
+        return training.predictions(
+            model, task_builder_for(settings), table, layerline.compile(model, **target, lazy=True)
+        )
+    opened = open_model(model.to(device_for(model, **target)), target)
+    opened.name = name
+    pipeline = pipeline_for(opened, target)
+    rows = listed_rows(table, pipeline.column_names)
+    transcripts = pipeline.transcripts(recordings_of(rows, pipeline.column_names))
+    return ((row, t.error or {"prediction": t.text}) for row, t in zip(rows, transcripts, strict=True))
+
+
+def figures_on_columns(model: Model, path: str, target: Mapping[str, Any]) -> dict[str, float | None]:
+    runner = layerline.compile(model, **target, lazy=True)
+    return training.evaluate_file(model, task_builder_for(speech_settings(model)), path, runner)
