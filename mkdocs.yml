@@ -85,8 +85,6 @@ nav:
       - API:
           - api/layerline.md
           - api/layerline.checks.md
-          - api/layerline.files.md
-          - api/layerline.text.md
           - api/layerline.testing.md
           - api/layerline_plugins.blocks.md
           - api/layerline_plugins.readers.md

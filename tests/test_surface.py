@@ -21,7 +21,7 @@ from support import ROOT, core_here
 PINNED = Path(__file__).with_name("surface.txt")
 MODULES = [
     "layerline",
-    *(f"layerline.{name}" for name in ("checks", "files", "testing", "text")),
+    *(f"layerline.{name}" for name in ("checks", "testing")),
     *(f"layerline_plugins.{name}" for name in ("blocks", "flashlight", "hub", "readers", "speech", "training")),
 ]
 # Each row of the manual's page names a class, and then its public members.
@@ -59,7 +59,8 @@ def members(name, kind):
     yield f"{name} is a class"
     if "__init__" in DECLARED[kind]:
         yield from parameters(name, kind.__init__)
-    for member in {member for base in kind.__mro__ for member in DECLARED.get(base, ())} - {"__init__"}:
+    yield from (f"{name} is a {base.__name__}" for base in kind.__mro__[1:] if base in DECLARED)
+    for member in set(DECLARED[kind]) - {"__init__"}:
         assert has_member(kind, member), f"{name}.{member} is declared public, and does not exist"
         value = getattr(kind, member, None)
         is_method = inspect.isroutine(value) and callable(value)
@@ -82,7 +83,7 @@ def surface():
         yield f"core {name}"
         yield from (f"core {name} {word}" for own in core.get_command(context, name).params for word in own.opts)
     yield from (f"core train --{flag}" for flag in SUPPORTED)
-    for kind in ("activations", "readers", "backends", "losses", "segmenters", "front_ends", "decoders"):
+    for kind in ("activations", "readers", "backends", "losses", "segmenters", "front_ends", "decoders", "tasks"):
         yield from (f"{kind} {name}" for name in layerline.default_plugins().registry(kind))
     for keyword in layerline.layers:
         arguments = json.loads(core_here("explain", keyword, "--json").stdout)["arguments"]

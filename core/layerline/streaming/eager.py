@@ -17,8 +17,10 @@ Kernels = Callable[[torch.nn.Module], AbstractContextManager[object]]
 
 
 class EagerStage:
+    """It must be called inside `Layers.running`."""
+
     def __init__(self, stage: Stage, calls: Sequence[Call], layers: Layers, kernels: Kernels = nullcontext) -> None:
-        self._stage, self._shapes, self._evaluation = stage, layers.shapes, layers.evaluation
+        self._stage, self._shapes = stage, layers.shapes
         last_reader = {source: call for call in calls for source in call.sources if source not in stage.outputs}
         self._layers = [
             (call, layers.stepped(call), kernels(call.module), {s for s in call.sources if last_reader.get(s) is call})
@@ -38,24 +40,23 @@ class EagerStage:
         # A layer gets only the part of a growing tensor that is in use, as a view.
         used = {name: x[..., :end, :] if name in stage.growing else x for name, x in before.items()}
         after = dict(before)
-        with self._evaluation, torch.no_grad():
-            for call, layer, kernels, freed in self._layers:
-                if call.name not in derived:
-                    stored = {key: used[name] for key in layer.kept if (name := f"{call.name}:{key}") in used}
-                    shared = derived.setdefault((call.name, "shared"), {}) if layer.has_state else {}
-                    try:
-                        with kernels:
-                            sources = [values[source] for source in call.sources]
-                            values[call.name], written = layer.step(sources, position, stored, shared, in_place=True)
-                    except LayerError as fault:
-                        raise InputError(fault.message, place=call.owner.place) from None
-                    for key, tensor in written.items():
-                        if tensor is not stored.get(key):
-                            (after if key in layer.kept else values)[f"{call.name}:{key}"] = tensor
-                if call.is_constant:
-                    values[call.name] = derived.setdefault(call.name, values.get(call.name))
-                for name in freed:
-                    del values[name]
+        for call, layer, kernels, freed in self._layers:
+            if call.name not in derived:
+                stored = {key: used[name] for key in layer.kept if (name := f"{call.name}:{key}") in used}
+                shared = derived.setdefault((call.name, "shared"), {}) if layer.has_state else {}
+                try:
+                    with kernels:
+                        sources = [values[source] for source in call.sources]
+                        values[call.name], written = layer.step(sources, position, stored, shared, in_place=True)
+                except LayerError as fault:
+                    raise InputError(fault.message, place=call.owner.place) from None
+                for key, tensor in written.items():
+                    if tensor is not stored.get(key):
+                        (after if key in layer.kept else values)[f"{call.name}:{key}"] = tensor
+            if call.is_constant:
+                values[call.name] = derived.setdefault(call.name, values.get(call.name))
+            for name in freed:
+                del values[name]
         return [
             to_rows(values[name], shapes[name]) if name in shapes else values[name] for name in stage.outputs
         ], after

@@ -1,7 +1,9 @@
 """Cuts a network into stages, and makes each layer a function of its inputs and its state."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
 
 import attrs
 import torch
@@ -47,6 +49,13 @@ class Call:
     @property
     def has_state(self) -> bool:
         return self.reads_past and accepts(self.module, "state")
+
+
+class _StageKey(NamedTuple):
+    """`windows` are the places of layers that change when frames come, or -1 for the input. Each is a stage alone."""
+
+    windows: frozenset[int]
+    is_shared: bool
 
 
 class SteppedLayer(torch.nn.Module):
@@ -112,6 +121,11 @@ class Layers:
     shapes: Mapping[str, Shape]
     evaluation: Evaluation[Model]
 
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        with self.evaluation, torch.no_grad():
+            yield
+
     def stepped(self, call: Call) -> SteppedLayer:
         return SteppedLayer(call, self.shapes, self.plan.outputs.values())
 
@@ -135,7 +149,7 @@ def cut_into_stages(model: Model, report: Report, taps: Sequence[str] = ()) -> L
     needed = needed_for(wanted, list(calls.values()))
     for call in needed:
         _check_steps(call)
-    groups = _grouped(needed)
+    groups = _grouped([call for call in needed if not call.is_constant], wanted)
     read = [{name for call in group for name in call.sources} - {call.name for call in group} for group in groups]
     passed = set(outputs.values()).union(*read)
     ports = {MAIN: _port(walk.input)} | {name: _port(shape) for name, shape in walk.inputs.items()}
@@ -224,21 +238,33 @@ def _check_steps(call: Call) -> None:
         )
 
 
-def _grouped(calls: Sequence[Call]) -> list[list[Call]]:
-    """The layers of each stage, without the constant ones, in an order in which the stages can run.
+def _grouped(calls: Sequence[Call], wanted: Collection[str]) -> list[list[Call]]:
+    """The layers of each stage, in an order in which the stages can run.
 
-    A tensor gets its frames when all the windows before it that no other hides have given theirs. Tensors with the
-    same set of such windows keep in step, so their layers make a stage.
+    A tensor gets its frames when the nearest window before it on each branch has given its own. Tensors with the same
+    set of such windows keep in step, so their layers make a stage.
     """
-    windows: defaultdict[str, frozenset[int]] = defaultdict(lambda: frozenset({-1}))
-    stages: defaultdict[tuple[frozenset[int], bool], list[Call]] = defaultdict(list)
-    for index, call in enumerate(call for call in calls if not call.is_constant):
-        reach = call.reach
-        is_alone = not reach.window.is_identity or reach.repeats > 1 or (call.reads_past and not call.has_state)
-        moving = (windows[name] for name, constant in zip(call.sources, call.constant, strict=True) if not constant)
-        windows[call.name] = frozenset({index}) if is_alone else frozenset[int]().union(*moving)
-        stages[windows[call.name], not is_alone].append(call)
-    return [stages[key] for key in sorted(stages, key=lambda key: (max(key[0]), key[1], len(key[0])))]
+    stage_of: dict[str, _StageKey] = {}
+    for index, call in enumerate(calls):
+        if not call.reach.window.is_identity or call.reach.repeats > 1 or (call.reads_past and not call.has_state):
+            stage_of[call.name] = _StageKey(frozenset({index}), is_shared=False)
+        else:
+            moving = (name for name, is_constant in zip(call.sources, call.constant, strict=True) if not is_constant)
+            windows = (stage_of[name].windows if name in stage_of else frozenset({-1}) for name in moving)
+            stage_of[call.name] = _StageKey(frozenset[int]().union(*windows), is_shared=True)
+    # A layer that only one later stage reads may as well wait for that, which spares a stage after most windows.
+    readers: defaultdict[str, set[_StageKey]] = defaultdict(set)
+    for call in reversed(calls):
+        keys = {stage_of[call.name], *readers[call.name]}
+        if len(readers[call.name]) == 1 and call.name not in wanted and all(key.is_shared for key in keys):
+            (stage_of[call.name],) = readers[call.name]
+        for name in call.sources:
+            readers[name].add(stage_of[call.name])
+    order = sorted(set(stage_of.values()), key=lambda key: (max(key.windows), key.is_shared, sorted(key.windows)[::-1]))
+    stages: dict[_StageKey, list[Call]] = {key: [] for key in order}
+    for call in calls:
+        stages[stage_of[call.name]].append(call)
+    return list(stages.values())
 
 
 def _stage(calls: Sequence[Call], constants: Collection[str], passed: Collection[str]) -> Stage:

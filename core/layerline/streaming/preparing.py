@@ -37,7 +37,9 @@ def stepper_for(
             layers = cut_into_stages(target.placed(model), report, taps)
             kernels = partial(chosen.stream_kernels, precision=precision)
             stages = zip(layers.plan.stages, layers.calls, strict=True)
-            return Stepper(layers.plan, [EagerStage(*pair, layers, kernels) for pair in stages], target.device)
+            return Stepper(
+                layers.plan, [EagerStage(*pair, layers, kernels) for pair in stages], target.device, layers.running
+            )
         if type(chosen).prepare is Backend.prepare:
             raise Error(f"the backend {chosen.name} cannot run steps, since it has neither prepare nor stream_kernels")
         layers = cut_into_stages(model, report, taps)
@@ -85,7 +87,8 @@ def _checking_ids(function: StageFunction, layers: Layers, index: int) -> StageF
         inputs: Sequence[NDArray[Any]], positions: Sequence[int], state: Tensors | None, constants: Constants
     ) -> Any:
         whole = dict(zip(constants.values, tensors(list(constants.values.values())), strict=True))
-        checked(tensors(inputs), [0] * len(positions), None, Constants(whole))
+        with layers.running():
+            checked(tensors(inputs), [0] * len(positions), None, Constants(whole))
         return function(inputs, positions, state, constants)
 
     return run

@@ -5,6 +5,7 @@ It works on tensors and on NumPy arrays alike, and imports no torch.
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
@@ -57,10 +58,19 @@ class _Job(NamedTuple):
 
 
 class Stepper:
-    """`device` is that of the tensors that the `functions` take, or None if they take NumPy arrays."""
+    """`device` is that of the tensors that the `functions` take, or None if they take NumPy arrays.
 
-    def __init__(self, plan: Plan, functions: Sequence[StageFunction], device: str | None) -> None:
-        self.plan, self.functions, self.device = plan, functions, device
+    They are called inside the context that `running` makes.
+    """
+
+    def __init__(
+        self,
+        plan: Plan,
+        functions: Sequence[StageFunction],
+        device: str | None,
+        running: Callable[[], AbstractContextManager[object]] = nullcontext,
+    ) -> None:
+        self.plan, self.functions, self.device, self._running = plan, functions, device, running
         self._last_reader = {name: index for index, stage in enumerate(plan.stages) for name in stage.inputs}
         self._last_reader |= dict.fromkeys(plan.outputs.values(), -1)
 
@@ -78,8 +88,9 @@ class Stepper:
         values = [{input_name(name): self._taken(x) for name, x in chunk.items()} for chunk in chunks]
         stages = [list(caller.stages) for caller in callers]
         try:
-            for index in range(len(self.plan.stages)):
-                self._advance(index, callers, stages, values, last)
+            with self._running():
+                for index in range(len(self.plan.stages)):
+                    self._advance(index, callers, stages, values, last)
         except BaseException:
             for caller in callers:
                 self.rewind(caller)
