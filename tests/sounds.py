@@ -23,6 +23,9 @@ def noise(seconds, rate, channels=1, seed=0):
 def encoded(samples, rate, container, codec, *, piped=False, options=None, tracks=1):
     """The bytes of a file that holds 16-bit `samples`, `(N,)` or `(N, channels)`."""
     samples, buffer = samples.reshape(len(samples), -1), io.BytesIO()
+    if codec == "libmp3lame" and samples.shape[1] == 2 and 0 < len(samples) % 1152 < 256:
+        # PyAV 19.2 cannot encode a last stereo frame that is this short.
+        samples = np.pad(samples, ((0, 256), (0, 0)))
     layout = {1: "mono", 2: "stereo", 6: "5.1", 8: "7.1"}[samples.shape[1]]
     with av.open(Pipe(buffer) if piped else buffer, "w", format=container, options=options) as file:
         streams = [file.add_stream(codec, rate=rate, layout=layout) for _ in range(tracks)]

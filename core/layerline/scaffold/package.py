@@ -28,7 +28,7 @@ def write_package(folder: Path, parts: Sequence[str], *, block: bool = False, st
         raise Error("it already exists; name a new or empty folder", place=folder)
     names = _template_values(folder, parts)
     package = names["package"]
-    names["usage"] = ("RO 1 0 3 2\n{} NFEAT" if stateful else "V -1 1 NFEAT 0\n{} NFEAT 5").format(names["token"])
+    names["usage"] = _fill_template("stateful_usage.arch" if stateful else "usage.arch", names).strip()
     hooks = [
         _fill_template(
             "hook.py",

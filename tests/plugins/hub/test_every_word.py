@@ -77,10 +77,12 @@ def test_each_sentence_is_in_its_own_language():
     assert text.endswith("expulsado por el sistema de esta conferencia")
 
 
-def test_speech_that_whisper_skips_is_heard_again():
+@pytest.mark.parametrize("precision", ["fp32", "int8"])
+def test_speech_that_whisper_skips_is_heard_again(precision):
     # No pause parts the two, so they share a piece.
     spanish = read(SHARED / "sentences/audio/es-conf-muted.flac")
-    text = plain(heard(WHISPER, (np.concatenate([sentences()[12][1], spanish, sentences()[13][1]]), RATE)))
+    audio = np.concatenate([sentences()[12][1], spanish, sentences()[13][1]]), RATE
+    text = plain(*Transcriber(published(WHISPER), precision=precision).transcribe(audio))
     assert text.startswith(RECORDED) and "usted ahora" in text and text.endswith("placed into the conference")
 
 

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
+from itertools import pairwise
 
 from ..transcript import Word
 
@@ -26,8 +27,12 @@ def is_repetitive(text: str) -> bool:
 
 def edge_of_skipped_speech(words: Sequence[Word], start: float, end: float) -> float | None:
     """Where the words border on the longest stretch that has none, if that is long, in speech from `start` to `end`."""
-    gaps = zip([start, *(word.end for word in words)], [*(word.start for word in words), end], strict=True)
-    first, last = max(gaps, key=lambda gap: gap[1] - gap[0])
-    if last - first <= _LONGEST_GAP_SECONDS:
+    gaps = list(zip([start, *(word.end for word in words)], [*(word.start for word in words), end], strict=True))
+    stretches = [(last - first, first, last) for first, last in gaps]
+    if max(stretches)[0] <= _LONGEST_GAP_SECONDS:
+        # The word after skipped speech is often timed within it, and so parts the stretch in two.
+        stretches = [(a[0] + b[0], a[1], b[2]) for a, b in pairwise(stretches)] or stretches
+    seconds, first, last = max(stretches)
+    if seconds <= _LONGEST_GAP_SECONDS:
         return None
     return (start + end) / 2 if not words else last if first == start else first
