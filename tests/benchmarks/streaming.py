@@ -11,20 +11,20 @@ from measuring import Worker, heading, networks, print_table, use_threads
 FRAMES_A_SECOND, CHUNK, CHUNKS, CALLERS = 100, 50, 10, 16
 
 
-def pushing(precision, callers, together):
+def pushing(backend, precision, callers, together):
     import torch
 
     import layerline
 
     entry = networks()["streaming_tds"]
     model = layerline.build(entry["arch"], nfeat=entry["nfeat"], nlabel=entry["nlabel"]).eval()
-    streams, rounds = layerline.streams(model, precision=precision), torch.randn(CHUNKS, callers, CHUNK, entry["nfeat"])
-    single = layerline.stream(model, precision=precision)
+    rounds, target = torch.randn(CHUNKS, callers, CHUNK, entry["nfeat"]), {"backend": backend, "precision": precision}
+    streams = (layerline.stream if callers == 1 else layerline.streams)(model, **target)
 
     def push():
         for chunks in rounds:
             if callers == 1:
-                single.push(chunks[0])
+                streams.push(chunks[0])
             elif together:
                 streams.push(dict(enumerate(chunks)))
             else:
@@ -41,18 +41,19 @@ def main():
     options = parser.parse_args()
     use_threads(options.threads)
     ways = {"one stream": (1, False), f"{CALLERS} in turn": (CALLERS, False), f"{CALLERS} together": (CALLERS, True)}
-    precisions = "fp32", "int8"
-    workers = {(name, own): Worker(pushing, own, *way) for name, way in ways.items() for own in precisions}
+    targets = [(backend, precision) for backend in ("torch", "onnxruntime") for precision in ("fp32", "int8")]
+    workers = {(name, target): Worker(pushing, *target, *way) for name, way in ways.items() for target in targets}
     for _ in range(options.rounds):
         for worker in workers.values():
             worker.run()
 
-    def speed(name, precision):
-        return ways[name][0] * CHUNKS * CHUNK / FRAMES_A_SECOND / statistics.median(workers[name, precision].seconds)
+    def speed(name, target):
+        audio = ways[name][0] * CHUNKS * CHUNK / FRAMES_A_SECOND
+        return f"{audio / statistics.median(workers[name, target].seconds):.1f}"
 
     print(f"{heading(options.threads)}\n")
-    rows = [(name, *(f"{speed(name, own):.1f}" for own in precisions)) for name in ways]
-    print_table(("seconds of audio a second", *precisions), rows)
+    table = [(name, *(speed(name, target) for target in targets)) for name in ways]
+    print_table(("seconds of audio a second", *map(", ".join, targets)), table)
 
 
 if __name__ == "__main__":

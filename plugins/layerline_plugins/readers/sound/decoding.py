@@ -153,7 +153,7 @@ class Decoding:
             self.losses.append(f"it has {count} sound tracks, and only {which} is read")
 
 
-def _opened(file: object, format: str | None, options: dict[str, str]) -> av.container.InputContainer:
+def _opened(file: Any, format: str | None, options: dict[str, str]) -> av.container.InputContainer:
     try:
         return cast(
             "av.container.InputContainer", av.open(file, "r", container_options=_NOTHING_ELSE | options, **_ANY_TAGS)
