@@ -38,7 +38,7 @@ test-backends: .venv/.extras test-mindspore
 # The published models of every family, of which `make test` takes the smallest. They are several GB.
 test-published: export LAYERLINE_EXHAUSTIVE := 1
 test-published: .venv/.extras
-	$(BIN)/pytest tests/plugins/hub/test_real_models.py tests/plugins/hub/test_every_word.py
+	$(BIN)/pytest tests/plugins/hub/test_real_models.py tests/plugins/hub/test_real_text_models.py tests/plugins/hub/test_every_word.py
 
 # The README's install line, with the newest release of each dependency. Give the newest Python as PYTHON.
 test-newest: | .venv-newest/bin/python

@@ -114,3 +114,61 @@ def whisper(folder, tied=False):
     pieces.save(str(folder / "tokenizer.json"))
     (extractor := transformers.WhisperFeatureExtractor(feature_size=8, chunk_length=2)).save_pretrained(folder)
     return model, extractor, pieces
+
+
+CHAT_TEMPLATE = (
+    "{% for message in messages %}{{ message.role + ': ' + message.content | trim + eos_token + '\\n' }}{% endfor %}"
+    "{% if add_generation_prompt %}assistant: {% endif %}"
+)
+_DECODER = {"hidden_size": 16, "num_hidden_layers": 2, "vocab_size": 280, "bos_token_id": 0, "eos_token_id": 0}
+_ATTENTION = {"num_attention_heads": 4, "num_key_value_heads": 2, "intermediate_size": 24}
+_FAMILY_SIZES = {
+    "Mamba2": {"num_heads": 4, "head_dim": 8, "state_size": 3, "n_groups": 2, "chunk_size": 8},
+    "Qwen3": _ATTENTION | {"head_dim": 6},
+    "Qwen3Moe": _ATTENTION | {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 8},
+}
+_ENCODER = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
+
+
+def language_model(folder, stem="Llama", head="ForCausalLM", **settings):
+    """With a byte-level tokenizer and a chat template."""
+    sizes = _DECODER | _FAMILY_SIZES.get(stem, _ATTENTION) | settings
+    model = randomised(getattr(transformers, stem + head)(getattr(transformers, f"{stem}Config")(**sizes)))
+    model.save_pretrained(folder)
+    pieces = tokenizers.ByteLevelBPETokenizer()
+    pieces.train_from_iterator(TEXT, vocab_size=280, min_frequency=1, special_tokens=["<end>"], show_progress=False)
+    transformers.PreTrainedTokenizerFast(
+        tokenizer_object=pieces._tokenizer, eos_token="<end>", chat_template=CHAT_TEMPLATE
+    ).save_pretrained(folder)
+    return model
+
+
+def encoder(folder, stem="Bert", head="Model", **settings):
+    """With word pieces that spell any word of small letters."""
+    pieces = ["[CLS]", "[PAD]", "[SEP]", "[UNK]", "[MASK]", *sorted(set(" ".join(TEXT).split()))]
+    pieces += [*string.ascii_lowercase, *(f"##{letter}" for letter in string.ascii_lowercase)]
+    inner = {"hidden_dim" if stem == "DistilBert" else "intermediate_size": 24}
+    sizes = _ENCODER | inner | {"vocab_size": len(pieces), "max_position_embeddings": 40, "pad_token_id": 1}
+    model = randomised(getattr(transformers, stem + head)(getattr(transformers, f"{stem}Config")(**sizes | settings)))
+    model.save_pretrained(folder)
+    transformers.BertTokenizer({piece: index for index, piece in enumerate(pieces)}).save_pretrained(folder)
+    return model
+
+
+def with_pooling(folder, mode="mean_tokens", normalised=True, longest=12):
+    """Add the files of sentence-transformers."""
+    parts = [("", "Transformer"), ("1_Pooling", "Pooling"), ("2_Normalize", "Normalize")][: 2 + normalised]
+    modules = [{"path": path, "type": f"sentence_transformers.models.{kind}"} for path, kind in parts]
+    (folder / "modules.json").write_text(json.dumps(modules))
+    (folder / "sentence_bert_config.json").write_text(json.dumps({"max_seq_length": longest}))
+    (folder / "1_Pooling").mkdir()
+    (folder / "1_Pooling" / "config.json").write_text(json.dumps({f"pooling_mode_{mode}": True}))
+
+
+def vit(folder, head="ForImageClassification", **settings):
+    sizes = _ENCODER | {"intermediate_size": 24, "image_size": 16, "patch_size": 4, "num_labels": 3} | settings
+    model = randomised(getattr(transformers, f"ViT{head}")(transformers.ViTConfig(**sizes)))
+    model.save_pretrained(folder)
+    height, width = sizes["image_size"] if isinstance(sizes["image_size"], list) else [sizes["image_size"]] * 2
+    transformers.ViTImageProcessorPil(size={"height": height, "width": width}).save_pretrained(folder)
+    return model

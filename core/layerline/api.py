@@ -107,16 +107,18 @@ def load(
     input: Input | None = None,
     plugins: Plugins | None = None,
     language: str | None = None,
+    before_edits: bool = False,
 ) -> "Model":
     """The model in a model folder or a checkpoint, or with a name such as "hf:OWNER/NAME", in evaluation mode.
 
-    `language` picks one of a checkpoint that holds several.
+    `language` picks one of a checkpoint that holds several. With `before_edits`, a folder has the architecture that it
+    was saved with, whatever its `network.arch` says now.
     """
     from .model.saving.loading import read_saved, restore
 
     plugins = plugins or default_plugins()
     dialect = dialect and plugins.dialect(dialect)
-    saved = read_saved(Path(path), dialect, language, plugins)
+    saved = read_saved(Path(path), dialect, language, plugins, before_edits)
     model = restore(saved, Path(path), dialect, input, plugins)
     for note in saved.notes:
         warnings.warn(f"{path}: {note}", ImportNote, stacklevel=2)

@@ -67,6 +67,8 @@ def check_broadcast(a: torch.Tensor, b: torch.Tensor) -> None:
 
 
 def can_read(x: torch.Tensor) -> bool:
-    """Whether a tensor's values can be looked at: not if it has none, or while a CUDA graph is being recorded."""
+    """Whether a tensor's values can be looked at: not if it has none, or while a graph is traced or recorded."""
+    if torch.compiler.is_compiling():
+        return False
     has_values = not (x.is_meta or x.untyped_storage().device.type == "meta")
     return has_values and not (x.is_cuda and torch.cuda.is_current_stream_capturing())

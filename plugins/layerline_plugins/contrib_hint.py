@@ -7,7 +7,8 @@ from urllib.parse import urlsplit
 import importlib_metadata
 
 _IN_CONTRIB = {
-    "layers": {"cfr", "saug", "rms", "se", "rope"},
+    "layers": {"cfr", "saug", "se", "rope", "moe", "mamba2"},
+    "hub_families": {"qwen3_moe", "mamba2"},
     "dialects": {"rasr"},
     "flashlight_classes": {"conformer", "specaugment"},
 }

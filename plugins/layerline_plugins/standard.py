@@ -6,7 +6,7 @@ from layerline import Entry, Layer, Shape, hookimpl
 
 from .contrib_hint import contrib_hint
 from .layers import branching, residual
-from .layers.attention import keywords as attention
+from .layers.attention import keywords as attention, multi_head
 from .layers.embedding import keywords as embedding
 from .layers.nonlinear import activations, keywords as nonlinear
 from .layers.normalisation import keywords as normalisation
@@ -16,7 +16,7 @@ from .layers.reshaping import keywords as reshaping
 from .layers.resizing import keywords as resizing
 from .layers.tds import keywords as tds
 from .layers.transformer import keywords as transformer
-from .layers.weighted import convolution, linear
+from .layers.weighted import convolution, linear, parameter
 
 
 @hookimpl
@@ -24,7 +24,6 @@ def layerline_layers() -> list[type[Layer]]:
     return [
         activations.Activation,
         attention.Attention,
-        attention.MultiHeadAttention,
         attention.RelativeAttention,
         branching.Add,
         branching.Concatenate,
@@ -43,6 +42,7 @@ def layerline_layers() -> list[type[Layer]]:
         embedding.SinusoidalPositions,
         linear.Linear,
         linear.WeightNorm,
+        multi_head.MultiHeadAttention,
         nonlinear.Dropout,
         nonlinear.ELU,
         nonlinear.GatedLinearUnit,
@@ -56,7 +56,10 @@ def layerline_layers() -> list[type[Layer]]:
         nonlinear.Tanh,
         normalisation.BatchNorm,
         normalisation.GroupNorm,
+        normalisation.L2Norm,
         normalisation.LayerNorm,
+        normalisation.RMSNorm,
+        parameter.FreeParameter,
         pooling.AveragePool,
         pooling.MaxPool,
         recurrent.GRU,
@@ -69,6 +72,8 @@ def layerline_layers() -> list[type[Layer]]:
         residual.ProjectedSkip,
         residual.Residual,
         residual.Skip,
+        resizing.FirstFrame,
+        resizing.LastFrame,
         resizing.Mean,
         resizing.Scale,
         resizing.Slice,

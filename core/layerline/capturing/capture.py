@@ -15,6 +15,7 @@ from ..errors import InputError
 from ..model.evaluation import Evaluation
 from ..model.graph import Graph
 from ..model.model import Model
+from ..model.widening import widened
 from .exporting import Exporter
 from .formulas import Formula
 from .program import Node, Owner, Program
@@ -113,7 +114,7 @@ def _capture_network(
     kept = Kept[Node]()
     for name, node in _further_inputs(model, builder, x, further):
         kept.put(name, node)
-    with Evaluation(model.layers) as layers:
+    with Evaluation(widened(model.layers)) as layers:
         scaling, owner = model.scaling, Owner("the model's scaling")
         x = builder.apply(scaling.input, [x], owner) if scaling else x
         y = _capture_block(layers, model.report.walk.steps, x, builder, kept)

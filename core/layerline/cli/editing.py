@@ -1,6 +1,7 @@
 """`core edit`."""
 
 import warnings
+from pathlib import Path
 from typing import Any
 
 import click
@@ -10,6 +11,7 @@ from ..analysis.steps import Step
 from ..errors import Error
 from ..files import refuse_input_as_output
 from ..model.editing.changes import Changes, RebuildNote
+from ..model.saving.sources import NETWORK
 from ..text import printable
 from .options import architecture_options, json_option, overwrite_option
 from .output import print_json
@@ -35,7 +37,7 @@ def edit(
 
     import torch
 
-    whole = api.load(model)
+    whole = api.load(model, before_edits=Path(arch).resolve() == Path(model, NETWORK).resolve())
     if (earlier := whole.decoder if of_decoder else whole) is None:
         raise Error("the model has no decoder", place=model)
     torch.manual_seed(seed)

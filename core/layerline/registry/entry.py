@@ -53,6 +53,10 @@ class Entry:
     gives_way: bool = attrs.field(default=False, kw_only=True)
     plugin: Plugin = attrs.field(factory=lambda: Plugin("unregistered"), kw_only=True, eq=False, repr=False)
 
+    def is_from(self, plugin: str) -> bool:
+        """Whether its plugin has this name, or its target names that one in `formerly_in`, as a moved layer does."""
+        return self.plugin.is_named(plugin) or normalised(plugin) in getattr(self.target, "formerly_in", ())
+
     def load(self) -> Any:
         if not isinstance(self.target, str):
             return self.target

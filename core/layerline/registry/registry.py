@@ -47,9 +47,9 @@ class Registry(Mapping[str, V]):
         """The entry for `name`, without importing it. Among several providers, the plugin `prefer` wins."""
         qualifier, _, bare = name.rpartition(":")
         providers = [entry for entry in self._table().get(bare.casefold(), []) if any_case or entry.name == bare]
-        chosen = [entry for entry in providers if not qualifier or entry.plugin.is_named(qualifier)]
+        chosen = [entry for entry in providers if not qualifier or entry.is_from(qualifier)]
         if prefer:
-            chosen = [entry for entry in chosen if entry.plugin.is_named(prefer)] or chosen
+            chosen = [entry for entry in chosen if entry.is_from(prefer)] or chosen
         chosen = [entry for entry in chosen if not entry.gives_way] or chosen
         if len(chosen) > 1:
             raise self._conflict_error(chosen)

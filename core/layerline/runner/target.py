@@ -32,10 +32,12 @@ class Target:
     precision: str
 
     def placed(self, model: "Model") -> "Model":
-        """The model if it is on the device, and otherwise a copy of it there."""
+        """The model as it is to run, which is a copy if it is on another device or its weights must be widened."""
         from ..model.model import device_of
+        from ..model.widening import widened
 
-        return model if str(device_of(model)) == self.device else copy.deepcopy(model).to(self.device)
+        model = model if str(device_of(model)) == self.device else copy.deepcopy(model).to(self.device)
+        return widened(model) if self.precision == "fp32" else model
 
 
 def targets_for(

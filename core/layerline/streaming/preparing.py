@@ -13,6 +13,7 @@ from ..backend import Backend, Function
 from ..capturing.program import Program
 from ..errors import Error
 from ..model.model import Model, device_of
+from ..model.widening import widened
 from ..runner.target import Target, on_first_that_can, targets_of
 from .captured import StageCapture
 from .compiled import CompiledStage, Variant
@@ -42,7 +43,7 @@ def stepper_for(
             )
         if type(chosen).prepare is Backend.prepare:
             raise Error(f"the backend {chosen.name} cannot run steps, since it has neither prepare nor stream_kernels")
-        layers = cut_into_stages(model, report, taps)
+        layers = cut_into_stages(widened(model), report, taps)
         make = partial(_variant_of, StageCapture(layers, chosen.operations), chosen, precision)
         functions = [
             _checking_ids(CompiledStage(stage, make(index), partial(make, index)), layers, index)
@@ -56,7 +57,7 @@ def stepper_for(
 def variants_of(model: Model, taps: Sequence[str], target: Target) -> Callable[..., Variant]:
     """A function from the number of a stage, and what `CompiledStage` gives `another`, to a variant that suits that."""
     backend = target.kind.with_plugins(model.architecture.plugins)
-    capture = StageCapture(cut_into_stages(model, model.report, taps), backend.operations)
+    capture = StageCapture(cut_into_stages(widened(model), model.report, taps), backend.operations)
     for index in range(len(capture.layers.plan.stages) - 1):
         capture.programs(index)
     return partial(_variant_of, capture, backend, target.precision)

@@ -17,6 +17,7 @@ from ..capturing.program_builder import BATCH, Free, ProgramBuilder
 from ..contract.names import MAIN
 from ..errors import InputError
 from ..model.model import Model
+from ..model.widening import widened
 from .captured import ROWS, StageCapture, StateNodes, finish_step, usual_frames
 from .layers import cut_into_stages
 from .plan import Count, Stage, input_name
@@ -43,7 +44,7 @@ def capture_step(
     """
     if not model.report.input.known:
         raise InputError("this model does not state its input; load it with input=..., such as ('T', 80, 1, 'B')")
-    capture = StageCapture(cut_into_stages(model, model.report, model.architecture.outputs), keep)
+    capture = StageCapture(cut_into_stages(widened(model), model.report, model.architecture.outputs), keep)
     plan, builder, timing = capture.layers.plan, capture.new_builder(), model.report.timing
     ports = {name: f"@{name}" if name in ("input", "position", "last") else name or "input" for name in plan.inputs}
     constants = {

@@ -12,6 +12,14 @@ _HERE = "layerline_plugins.backends"
 
 class Hooks:
     @hookspec
+    def layerline_export_formats(self) -> list[Entry]:
+        """Return entries for `core export --format`, whose targets take a model, a path and `overwrite`.
+
+        A target writes the model there, and gives a line that describes what it wrote.
+        """
+        raise NotImplementedError
+
+    @hookspec
     def layerline_export_metadata(self, model: "Model", tokens: str | None) -> dict[str, object] | None:
         """Return JSON data for the metadata of an exported file. `tokens` is the file that `--tokens` names."""
 
@@ -65,4 +73,4 @@ def layerline_stored_programs() -> list[Entry]:
 
 @hookimpl
 def layerline_commands() -> list[Entry]:
-    return [Entry("export", f"{_HERE}.onnx.command:export", "Write a model as an ONNX file.")]
+    return [Entry("export", f"{_HERE}.onnx.command:export", "Write a model for ONNX Runtime or transformers.")]

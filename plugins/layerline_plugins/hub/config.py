@@ -15,12 +15,13 @@ KNOWN_RELEASE = "5.27"
 
 V = TypeVar("V")
 
-_ACTIVATIONS = {
+ACTIVATIONS = {
     **{name: name for name in ("gelu", "relu", "silu", "mish", "tanh", "sigmoid", "leaky_relu")},
     **dict.fromkeys(("gelu_new", "gelu_pytorch_tanh", "gelu_fast"), "gelu_tanh"),
     "gelu_python": "gelu",
     "swish": "silu",
     "linear": "identity",
+    "relu2": "relu2",
 }
 # What any config may hold about its origin, its labels, and how transformers returns or generates results.
 _WITHOUT_EFFECT = """model_type architectures transformers_version dtype torch_dtype id2label label2id num_labels
@@ -80,7 +81,7 @@ class Config:
 
     def activation(self, key: str, default: str) -> str:
         """Layerline's name for the activation that a setting names."""
-        return _ACTIVATIONS[self.choice(key, default, _ACTIVATIONS)]
+        return ACTIVATIONS[self.choice(key, default, ACTIVATIONS)]
 
     def require(self, **supported: Any) -> None:
         """Refuse each of these settings that is given with another value."""
@@ -93,6 +94,11 @@ class Config:
         classes = self.raw("architectures") or []
         if not isinstance(classes, list) or not all(str(name).endswith(endings) for name in classes):
             raise self.error("architectures", f"is not supported, only classes that end in {listed(endings, 'or')}")
+
+    def is_class(self, *endings: str) -> bool:
+        """Whether the model was saved from a class whose name has one of these endings."""
+        classes = self.raw("architectures")
+        return isinstance(classes, list) and any(str(name).endswith(endings) for name in classes)
 
     def ignore(self, keys: str) -> None:
         """Take note of settings, with spaces between them, that cannot change the model's output."""

@@ -9,6 +9,7 @@ from layerline import Entry, Error, Importer, Plugins, Saved
 from layerline.text import listed, shortened
 
 from .config import CONFIG
+from .origin import origin_of
 from .remote import PREFIX, RemoteRepository
 from .repository import Repository, config_file
 
@@ -29,13 +30,15 @@ class HubImporter(Importer):
         return config_file(config.parent) if config else None
 
     def read(self, path: Path, dialect: str | None, plugins: Plugins) -> Saved:
-        return _read(Repository(path, self.language), plugins)
+        return read_repository(Repository(path, self.language), plugins)
 
     def fetch(self, name: str, plugins: Plugins) -> Saved | None:
-        return _read(RemoteRepository(name, self.language), plugins) if name.lower().startswith(PREFIX) else None
+        return (
+            read_repository(RemoteRepository(name, self.language), plugins) if name.lower().startswith(PREFIX) else None
+        )
 
 
-def _read(repository: Repository, plugins: Plugins) -> Saved:
+def read_repository(repository: Repository, plugins: Plugins) -> Saved:
     # The first file that is asked for tells whether the Hub has the model at all.
     repository.find(CONFIG)
     if repository.find(_ADAPTER, optional=True):
@@ -47,11 +50,12 @@ def _read(repository: Repository, plugins: Plugins) -> Saved:
     config, families = repository.config, plugins.registry("hub_families")
     kind = config.get("model_type", "")
     if kind not in families:
+        hints = plugins.ask("install_hint", registry="hub_families", name=kind)
         raise Error(
             f"the family {shortened(kind)!r} is not supported" if kind else f"{CONFIG} names no model_type",
             place=repository.name,
             notes=[f"the known families are {listed(families)}", *plugins.problems()],
-            help="a plugin can add one through the hook layerline_hub_families",
+            help=(hints or ["a plugin can add one through the hook layerline_hub_families"])[0],
         )
     config.require(auto_map=None, quantization_config=None, pruned_heads={})
     config.require(configuration_files=None, per_layer_config={}, fusion_config={})
@@ -65,7 +69,7 @@ def _read(repository: Repository, plugins: Plugins) -> Saved:
         parts: dict[str, Any] = {name: with_providers(part) for name, part in network.parts.items()}
         return attrs.evolve(network, providers={**providers, **network.providers}, **parts)
 
-    return with_providers(saved)
+    return with_providers(attrs.evolve(saved, settings=saved.settings | origin_of(repository, saved)))
 
 
 def _providers(family: Entry, plugins: Plugins, dialect: str) -> dict[tuple[str, str], str]:

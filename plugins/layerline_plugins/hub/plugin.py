@@ -13,12 +13,21 @@ if TYPE_CHECKING:
     from ..speech import SpeechSettings
 
 _FAMILIES = {
+    "bert": ("bert", "BERT, with a head for texts or for tokens, or with pooling"),
+    "distilbert": ("bert", "DistilBERT"),
     "gpt2": ("gpt2", "GPT-2"),
     "hubert": ("wav2vec2", "HuBERT, for CTC or with no head"),
+    "llama": ("llama", "Llama, SmolLM and their like"),
+    "mistral": ("llama", "Mistral"),
     "parakeet_ctc": ("parakeet", "Parakeet (FastConformer) for CTC"),
+    "qwen2": ("llama", "Qwen2 and Qwen2.5"),
+    "qwen3": ("llama", "Qwen3"),
     "resnet": ("resnet", "ResNet"),
+    "roberta": ("bert", "RoBERTa"),
+    "vit": ("vit", "Vision Transformer"),
     "wav2vec2": ("wav2vec2", "wav2vec 2.0, XLS-R and MMS, for CTC or with no head"),
     "whisper": ("whisper", "Whisper"),
+    "xlm-roberta": ("bert", "XLM-RoBERTa"),
 }
 _FRONT_ENDS = {
     "waveform": ("Waveform", "The samples, normalised as for wav2vec 2.0."),
@@ -30,7 +39,7 @@ _FRONT_ENDS = {
 class Hooks:
     @hookspec
     def layerline_hub_families(self) -> list[Entry]:
-        """Return entries named after a config's `model_type`. A target takes a `Repository` to a `Saved`."""
+        """Return entries named after a config's `model_type`. A target is a `Family`, or only its `read`."""
         raise NotImplementedError
 
 
@@ -47,9 +56,15 @@ def layerline_importers() -> list[Entry]:
 @hookimpl
 def layerline_hub_families() -> list[Entry]:
     return [
-        Entry(name, f"{__package__}.families.{module}:read", summary, gives_way=True)
+        Entry(name, f"{__package__}.families.{module}:FAMILY", summary, gives_way=True)
         for name, (module, summary) in _FAMILIES.items()
     ]
+
+
+@hookimpl(optionalhook=True)
+def layerline_export_formats() -> list[Entry]:
+    target = f"{__package__}.exporting.exporter:export_to_transformers"
+    return [Entry("transformers", target, "A folder that from_pretrained opens.", gives_way=True)]
 
 
 @hookimpl(optionalhook=True)

@@ -52,7 +52,9 @@ class RemoteRepository(Repository):
         only_cache = bool(self._unreachable)
         path = Path(self._hub.hf_hub_download(self._id, name, revision=self._revision, local_files_only=only_cache))
         # All further files come from the commit of the first, and those in the cache then need no request.
-        self._revision, self._is_pinned, self._snapshot = path.parent.name, True, path.parent
+        if not self._is_pinned:
+            self._snapshot = path.parents[name.count("/")]
+            self._revision, self._is_pinned = self._snapshot.name, True
         return path
 
     def _is_known_to_be_absent(self, name: str) -> bool:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import layerline
 from layerline import Error, Place
-from layerline.files import read_text
+from layerline.files import read_json
 from layerline.text import listed, shortened
 
 from .config import CONFIG, Config
@@ -17,8 +17,7 @@ if TYPE_CHECKING:
     import torch
 
 _WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json")
-_VOCABULARIES = ("tokenizer.json", "vocab.json")
-_TOKENIZER_FILES = ("merges.txt", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")
+_VOCABULARIES = ("tokenizer.json", "vocab.json", "vocab.txt")
 _PROCESSOR, _PREPROCESSOR = "processor_config.json", "preprocessor_config.json"
 _MOST_JSON_BYTES = 2**27
 
@@ -40,6 +39,8 @@ class Repository:
     def __init__(self, name: str | Path, language: str | None = None) -> None:
         self.name = str(name)
         self._language, self._is_language_used = language, False
+        self.texts: dict[str, str] = {}
+        """The JSON files that have been read, by name, for the way back."""
 
     def find(self, *names: str, optional: bool = False) -> Path | None:
         """The first of these files that there is. An `optional` one counts as absent if the Hub cannot be asked."""
@@ -68,17 +69,23 @@ class Repository:
 
     def json(self, name: str, *, optional: bool = False) -> dict[str, Any]:
         """The object in a JSON file, which is empty if there is no such file."""
+        values = self.json_value(name, optional=optional)
+        if not isinstance(values, dict | None):
+            raise Error("it must hold a JSON object", place=self.find(name))
+        return values or {}
+
+    def json_value(self, name: str, *, optional: bool = False) -> Any:
+        """Whatever a JSON file holds, or None if there is no such file."""
         if (path := self.find(name, optional=optional)) is None:
-            return {}
+            return None
+        values = read_json(path, max_bytes=_MOST_JSON_BYTES)
         try:
-            values = json.loads(read_text(path, max_bytes=_MOST_JSON_BYTES))
             # An escape can spell half a character, which no file could hold later.
-            json.dumps(values, ensure_ascii=False).encode()
+            (text := json.dumps(values, ensure_ascii=False, separators=(",", ":"))).encode()
         except (ValueError, RecursionError) as error:
-            raise Error(f"this is not JSON: {error}", place=Place(path, getattr(error, "lineno", 1))) from None
-        if not isinstance(values, dict):
-            raise Error("it must hold a JSON object", place=path)
-        return values
+            raise Error(f"this is not JSON: {error}", place=Place(path, 1)) from None
+        self.texts.setdefault(name, text)
+        return [] if values is None else values
 
     def settings(self, name: str, *, optional: bool = False) -> Config:
         return Config(self.json(name, optional=optional), self.name, name)
@@ -113,10 +120,14 @@ class Repository:
             if above.json(CONFIG).get(key) not in (None, self.config.raw(key)):
                 message = f"it has no {path.name}, and the one in the folder above is of a model with another {key}"
                 raise Error(message, place=self.name, help="save the checkpoint's own tokenizer or processor into it")
+        above.texts = self.texts
         return above
 
-    def weights(self, *names: str) -> "dict[str, torch.Tensor]":
-        """The tensors of the first of these files, by default the model's own, with floats as float32."""
+    def weights(self, *names: str, as_stored: bool = False) -> "dict[str, torch.Tensor]":
+        """The tensors of the first of these files, by default the model's own, with floats as float32.
+
+        With `as_stored`, floats of 16 bits stay so. The layers must then cast their weights to their input's type.
+        """
         from .weights import read_pickled
 
         names = names or self._weight_files()
@@ -127,7 +138,8 @@ class Repository:
             tensors = layerline.read_weights(shard) if shard.suffix == ".safetensors" else read_pickled(shard)
             for name in list(tensors):
                 tensor = tensors.pop(name)
-                weights[name] = tensor.float() if tensor.is_floating_point() else tensor
+                stays = not tensor.is_floating_point() or (as_stored and tensor.element_size() == 2)
+                weights[name] = tensor if stays else tensor.float()
         return weights
 
     def _weight_files(self) -> tuple[str, ...]:

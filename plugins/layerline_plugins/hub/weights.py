@@ -12,6 +12,10 @@ from layerline import Error, describe
 from layerline.text import shortened
 
 Convert = Callable[[torch.Tensor], torch.Tensor]
+Names = Mapping[str, str | tuple[str, Convert] | tuple[str, Convert, Convert] | None]
+"""A family's table of names. Beside a path may stand a conversion, and then its inverse."""
+
+SET_ASIDE = "transformers."
 
 
 def read_pickled(path: Path) -> dict[str, torch.Tensor]:
@@ -34,7 +38,7 @@ def read_pickled(path: Path) -> dict[str, torch.Tensor]:
 
 def renamed(
     weights: Mapping[str, torch.Tensor],
-    table: Mapping[str, str | tuple[str, Convert] | None],
+    table: Names,
     place: str,
     prefix: str = "",
 ) -> dict[str, torch.Tensor]:
@@ -43,16 +47,18 @@ def renamed(
     The table leads from a module or a weight, after any `prefix`, to the path of a line, or to None if it is not
     needed. Each `#` stands for a number. A function beside the path converts each tensor of several dimensions.
     """
-    patterns = [(re.compile(re.escape(key).replace(r"\#", r"(\d+)") + r"(\..+|)"), own) for key, own in table.items()]
+    patterns = [(_pattern(key), target) for key, target in table.items()]
     result = {}
     for name, tensor in weights.items():
-        found = ((match, own) for pattern, own in patterns if (match := pattern.fullmatch(name.removeprefix(prefix))))
+        found = (
+            (match, entry) for pattern, entry in patterns if (match := pattern.fullmatch(name.removeprefix(prefix)))
+        )
         match, target = next(found, (None, None))
         if match is None:
             raise Error(f"the weight {shortened(name, 100)} belongs to a part that is not supported", place=place)
         if target is None or name.endswith(".num_batches_tracked"):
             continue
-        path, convert = (target, None) if isinstance(target, str) else target
+        path, convert = (target, None) if isinstance(target, str) else target[:2]
         *numbers, rest = match.groups()
         module = path.replace("[#]", "_#").replace("#", "{}").format(*numbers)
         try:
@@ -60,6 +66,38 @@ def renamed(
         except (RuntimeError, IndexError):
             raise Error(f"the weight {shortened(name, 100)} cannot be {tuple(tensor.shape)}", place=place) from None
     return result
+
+
+def original_name(name: str, tensor: torch.Tensor, table: Names) -> tuple[str, torch.Tensor] | None:
+    """`renamed` in reverse for one weight, by the first entry that leads to it, or None if none does."""
+    for key, target in table.items():
+        path, *conversions = (target,) if target is None or isinstance(target, str) else target
+        if isinstance(path, str) and (match := _pattern(f"layers.{path.replace('[#]', '_#')}").fullmatch(name)):
+            *numbers, rest = match.groups()
+            if len(conversions) == 1:
+                raise Error(f"the family converts {key} on its way in, and its table has no conversion back")
+            back = conversions[-1] if conversions and (tensor.dim() > 1 or not rest) else None
+            return key.replace("#", "{}").format(*numbers) + rest, back(tensor) if callable(back) else tensor
+    return None
+
+
+def prefixed(prefix: str, table: Names) -> Names:
+    return {prefix + key: target for key, target in table.items()}
+
+
+def with_batch_counts(weights: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    """The weights with the count that PyTorch's batch norm keeps beside its statistics, and that ours does not."""
+    norms = [name.removesuffix("running_mean") for name in weights if name.endswith(".running_mean")]
+    return weights | {f"{norm}num_batches_tracked": torch.tensor(0) for norm in norms}
+
+
+def set_aside(weights: dict[str, torch.Tensor], *starts: str) -> dict[str, torch.Tensor]:
+    """Take out weights that the network does not use, as `extras` for the way back."""
+    return {SET_ASIDE + name: weights.pop(name) for name in list(weights) if name.startswith(starts)}
+
+
+def _pattern(name: str) -> re.Pattern[str]:
+    return re.compile(re.escape(name).replace(r"\#", r"(\d+)") + r"(\..+|)")
 
 
 def tie_head(weights: dict[str, torch.Tensor], embedding: str, head: str) -> bool:
@@ -74,6 +112,6 @@ def tie_head(weights: dict[str, torch.Tensor], embedding: str, head: str) -> boo
     return True
 
 
-def along_time(weight: torch.Tensor) -> torch.Tensor:
-    """The weight of a `Conv1d` as that of `C`."""
-    return weight.unsqueeze(2)
+def along_time(path: str) -> tuple[str, Convert, Convert]:
+    """The entry of a table for a `Conv1d` that becomes a `C`."""
+    return path, lambda weight: weight.unsqueeze(2), lambda weight: weight.squeeze(2)

@@ -1,6 +1,7 @@
 from .basic import LambdaReader as LambdaReader, ReaderCompose as ReaderCompose, ScalarReader as ScalarReader
 from .dataset import Dataset as Dataset, collate as collate
 from .paths import ArrayReader as ArrayReader, AudioReader as AudioReader
+from .pictures import ImageReader as ImageReader
 from .sound.audio import audio_blocks as audio_blocks
 from .sound.track import AudioError as AudioError
 from .stretches import Stretch as Stretch

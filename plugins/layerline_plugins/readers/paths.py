@@ -18,7 +18,7 @@ from .tables.lists import file_named_in, find_file
 from .tables.rows import Row, SettingError, cell, cell_error, file_error
 
 
-class _FileReader(ReaderSpec):
+class FileReader(ReaderSpec):
     def __init__(self, input_key: str, output_key: str | None = None, root: StrPath | None = None) -> None:
         super().__init__(input_key, input_key if output_key is None else output_key)
         self.root = root
@@ -35,7 +35,7 @@ class _FileReader(ReaderSpec):
         return file_named_in(row.file if isinstance(row, Row) else "", str(written))
 
 
-class AudioReader(_FileReader):
+class AudioReader(FileReader):
     """A sound file as mono float32 samples, at `sample_rate` or at its own rate.
 
     Channels are mixed, unless `channel` picks one, counting from 0. A row with an `offset` gives the stretch from
@@ -81,7 +81,7 @@ class AudioReader(_FileReader):
         return {self.output_key: samples}
 
 
-class ArrayReader(_FileReader):
+class ArrayReader(FileReader):
     """The array in a `.npy` file. One of Python objects is refused, since it would have to be unpickled.
 
     `layout` names the array's dimensions, such as "CHW", and the array is then given in the order H, W, C. T is H.

@@ -14,4 +14,7 @@ _READERS = (
 
 @hookimpl
 def layerline_readers() -> list[Entry]:
-    return [Entry(name, f"layerline_plugins.readers:{target}", summary) for name, target, summary in _READERS]
+    image = Entry(
+        "image", f"{__package__}:ImageReader", "A picture file.", requires=("PIL",), extra="hub", gives_way=True
+    )
+    return [*(Entry(name, f"{__package__}:{target}", summary) for name, target, summary in _READERS), image]

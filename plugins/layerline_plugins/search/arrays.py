@@ -27,10 +27,15 @@ def log_softmax(scores: Array) -> Array:
 
 def largest(scores: Array, count: int) -> tuple[list[list[float]], list[list[int]]]:
     """The `count` largest scores of each row, and their places. Only those leave the device."""
-    count = min(count, scores.shape[1])
+    values, places = largest_arrays(scores, count)
+    return values.tolist(), places.tolist()
+
+
+def largest_arrays(scores: Array, count: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    if count >= scores.shape[1]:
+        return on_host(scores).copy(), np.broadcast_to(np.arange(scores.shape[1]), scores.shape)
     if not isinstance(scores, np.ndarray):
         values, places = scores.max(dim=1, keepdim=True) if count == 1 else scores.topk(count)
-    else:
-        places = scores.argmax(axis=1)[:, None] if count == 1 else np.argpartition(scores, -count)[:, -count:]
-        values = np.take_along_axis(scores, places, axis=1)
-    return values.tolist(), places.tolist()
+        return on_host(values), on_host(places)
+    places = scores.argmax(axis=1)[:, None] if count == 1 else np.argpartition(scores, -count)[:, -count:]
+    return np.take_along_axis(scores, places, axis=1), places

@@ -1,8 +1,9 @@
 """The loop over tokens."""
 
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Protocol
+from collections import deque
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import Protocol, Required, TypedDict, Unpack
 
 import attrs
 
@@ -39,20 +40,25 @@ class Sentence:
         return self.total / max(1, len(self.tokens) + self.has_ended)
 
 
-def best_sentence(
-    steps: Steps,
-    outputs: Outputs,
-    *,
-    ends: Collection[int],
-    most_tokens: int,
-    width: int = 1,
-    filters: Sequence[Filter] = (),
-    observe: Callable[[Outputs], Array] | None = None,
-) -> Sentence:
-    """Go on from the `outputs` for a prompt, greedily or with a beam of some `width`.
+class SearchOptions(TypedDict, total=False):
+    """Once `width` sentences have ended, the best mean score wins. `observe` gives something to keep for each row."""
 
-    Once `width` sentences have ended, the best mean score wins. `observe` gives something to keep for each row.
-    """
+    ends: Required[Collection[int]]
+    most_tokens: Required[int]
+    width: int
+    filters: Sequence[Filter]
+    observe: Callable[[Outputs], Array] | None
+
+
+def best_sentence(steps: Steps, outputs: Outputs, **options: Unpack[SearchOptions]) -> Sentence:
+    """Go on from the `outputs` for a prompt: greedily, with a beam, or by the draws of a filter."""
+    return deque(leading_sentences(steps, outputs, **options), maxlen=1)[0]
+
+
+def leading_sentences(steps: Steps, outputs: Outputs, **options: Unpack[SearchOptions]) -> Iterator[Sentence]:
+    """The sentence that leads after each step, and at last the best one."""
+    ends, most_tokens, width = options["ends"], options["most_tokens"], options.get("width", 1)
+    filters, observe = options.get("filters", ()), options.get("observe")
     growing, ended = [Sentence()], list[Sentence]()
     for step in range(most_tokens):
         if step:
@@ -74,7 +80,8 @@ def best_sentence(
         if width > 1:
             steps.select([row for row, _ in kept])
         growing = [sentence for _, sentence in kept]
-    return max(ended or growing[:1], key=lambda sentence: sentence.mean_score)
+        yield growing[0]
+    yield max(ended or growing[:1], key=lambda sentence: sentence.mean_score)
 
 
 def _candidates(scores: Array, growing: Sequence[Sentence], count: int) -> list[tuple[float, int, int]]:

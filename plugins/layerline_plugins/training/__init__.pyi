@@ -3,7 +3,7 @@ from .criteria.loss import Loss as Loss, PathSearch as PathSearch
 from .data.data_errors import DataErrors as DataErrors
 from .data.examples import Example as Example
 from .evaluation import evaluate_file as evaluate_file
-from .predicting import predictions as predictions
+from .predicting import predict as predict, predictions as predictions
 from .preparation import Job as Job
 from .running import Outcome as Outcome, train as train
 from .settings import (

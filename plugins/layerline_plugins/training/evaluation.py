@@ -1,18 +1,19 @@
 """The loss and the error rates of a model on a set of examples."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 
 from layerline import Error, Model, Runner, device_of
 from layerline.files import StrPath
 
-from ..readers import table_in
+from ..readers import Row, table_in
 from .criteria.loss import Loss
 from .data.batches import Batches
 from .data.data_errors import DataErrors
-from .data.examples import ExampleReader
-from .data.selection import length_fault
+from .data.examples import Example, ExampleReader
+from .data.selection import length_fault, rows_at_once
 from .loop.processes import Processes
 from .loop.row_faults import RowFaults
 from .tasks.labels import Labels
@@ -44,12 +45,17 @@ def evaluate(
             losses = loss(emissions, lengths, batch.targets).tolist()
         for example, row, length, value in zip(batch.examples, emissions, lengths.tolist(), losses, strict=True):
             counts = labels.errors(example.row, example.target, row[:length], loss)
-            scored = [value, 1] if math.isfinite(value) else [0, 0]
+            scored = [value, loss_terms(labels, loss, example)] if math.isfinite(value) else [0, 0]
             totals = [total + count for total, count in zip(totals, [*counts, *scored], strict=True)]
     *counted, loss_sum, rows = processes.summed(totals)
     if processes.summed([len(batches.unreadable)])[0] >= len(batches.examples):
         return dict.fromkeys([*labels.measures, "loss"])
     return {**labels.figures(counted), "loss": loss_sum / rows if rows else None}
+
+
+def loss_terms(labels: Labels, loss: Loss, example: Example) -> int:
+    """What the example's loss counts for in a mean."""
+    return 1 if loss.is_scaled else labels.loss_terms(example.target)
 
 
 def evaluate_file(
@@ -59,10 +65,15 @@ def evaluate_file(
 
     A `runner` of the model runs it in its place.
     """
+    return evaluate_rows(model, tasks, tasks.read_rows(table_in(path, "test")), runner)
+
+
+def evaluate_rows(
+    model: Model, tasks: TaskBuilder, rows: Sequence[Row], runner: Runner | None = None
+) -> dict[str, float | None]:
     if not model.tokens:
         raise Error("the model has no tokens")
-    rows, errors = tasks.read_rows(table_in(path, "test")), DataErrors()
-    task = tasks.build(rows, [], model.tokens, model)
+    errors, task = DataErrors(), tasks.build(rows, [], model.tokens, model)
     task.labels.check_network(model)
     examples = ExampleReader(task.inputs, task.labels, errors, _CACHE_BYTES, 1).examples(rows)
     task.inputs.arrange_as_saved(model)
@@ -70,7 +81,8 @@ def evaluate_file(
         if reason := length_fault(example, model):
             errors.bad_row("length", example.row, reason)
     errors.report()
-    batches = Batches(examples, task, _BATCH_SIZE, Processes(), ids=model.report.input.values == "integers")
+    size = min(_BATCH_SIZE, rows_at_once(model, max(example.frames for example in examples)))
+    batches = Batches(examples, task, size, Processes(), ids=model.report.input.values == "integers")
     loss = tasks.criterion.learned_loss(model, len(task.labels.classes), task.labels.blank)
     processes = Processes(torch.device(runner.device) if runner else device_of(model))
     return evaluate(model, loss.to(processes.device), task.labels, batches, processes, RowFaults(processes), runner)

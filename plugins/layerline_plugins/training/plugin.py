@@ -46,6 +46,11 @@ def layerline_hookspecs() -> list[type]:
 
 
 @hookimpl
+def layerline_tasks() -> list[Entry]:
+    return [Entry("image", f"{__package__}.tasks.images:image_task", "Classify a picture.", gives_way=True)]
+
+
+@hookimpl
 def layerline_commands() -> list[Entry]:
     return [
         Entry("train", f"{__package__}.commands.train:train", "Train or fine-tune a model."),

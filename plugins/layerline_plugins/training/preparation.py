@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from layerline import Error, Model
+from layerline.extras import import_extra
 from layerline.text import counted
 
 from .criteria.loss import Loss
@@ -16,6 +17,7 @@ from .data.data_errors import DataErrors
 from .data.examples import Example, ExampleReader
 from .data.selection import learnable, runnable, warn_of_outlier, within_limits
 from .data.standardising import scaling_for
+from .loop.adapters import Adapters
 from .loop.curves import can_draw
 from .loop.display import Display
 from .loop.divergence import Divergence
@@ -61,6 +63,12 @@ class _Data:
 def prepare(job: Job, folder: RunFolder, processes: Processes) -> Trainer:
     settings, display = job.settings, Display(silent=not processes.is_main)
     curves = can_draw(settings.curves)
+    if settings.lora_rank:
+        import_extra("peft", "lora")
+        if job.start.model is None:
+            raise settings.names.error(
+                "lora_rank", f"needs a model to start from, as {settings.names['earlier_model']}"
+            )
     data = _checked_data(job, processes, display)
 
     def batches(examples: Sequence[Example], size: int, seconds: float | None) -> Batches:
@@ -74,9 +82,12 @@ def prepare(job: Job, folder: RunFolder, processes: Processes) -> Trainer:
     _refuse_frozen_new_decoder(job, data, settings)
     data.model.settings = {**settings.saved, **job.tasks.model_settings(data.task)}
     augmentation = None if settings.augment_from is None else job.tasks.augmentation(data.model)
-    learner, progress = Learner(data.model, data.loss, settings, processes, augmentation), Progress()
-    if isinstance(job.start, Resuming):
-        progress, state = folder.saved_state()
+    progress, state = folder.saved_state() if isinstance(job.start, Resuming) else (Progress(), None)
+    adapters = None
+    if settings.lora_rank and job.start.model:
+        adapters = Adapters(data.model, job.start.model, settings.lora_rank, state, settings.names)
+    learner = Learner(data.model, data.loss, settings, processes, augmentation, adapters)
+    if state is not None:
         learner.restore(state)
     _end_epoch_if_batches_changed(progress, training, settings.seed)
     validation_size = settings.validation_batch_size or settings.batch_size

@@ -111,6 +111,8 @@ class Settings:
     schedule: Schedule = Schedule()
     max_gradient_norm: float | None = None
     mixed_precision: bool = False
+    lora_rank: int = 0
+    """Above 0, adapters of this rank learn in the place of the linear maps, and are merged into each saved model."""
     auxiliary_losses: Mapping[str, float] = attrs.field(factory=dict)
     """The weight with which the loss of each further output, by its path, is added to that of the main one."""
     seed: int = 0

@@ -2,6 +2,8 @@
 
 import copy
 from collections.abc import Callable
+from functools import reduce
+from itertools import chain
 
 import attrs
 import torch
@@ -20,9 +22,14 @@ Convert = Callable[[str, torch.Tensor, torch.Tensor], torch.Tensor | None]
 
 def rebuilt(model: Model, architecture: Architecture) -> Model:
     refuse_changes(model, model.report.walk, None)
-    dtype = next((own.dtype for own in model.parameters() if own.is_floating_point()), torch.float32)
+    # New weights are as wide as the model computes, and those that it keeps stay as they were stored.
+    floats = (x.dtype for x in chain(model.parameters(), model.buffers()) if x.is_floating_point())
+    dtype = reduce(torch.promote_types, floats, torch.float32)
     new = assemble(architecture).to(device_of(model), dtype).train(model.training)
     new.changes = carry_weights(model, new)
+    before, after = model.state_dict(keep_vars=True), new.state_dict(keep_vars=True)
+    for name, source in new.changes.sources.items():
+        after[name].data = after[name].data.to(before[source].dtype)
     new.settings, new.tokens, new.extras = copy.deepcopy((model.settings, model.tokens, model.extras))
     new.parts.update({name: rebuilt(part, part.architecture) for name, part in model.parts.items()})
     new.scaling = model.scaling.for_network(new.report) if model.scaling else None

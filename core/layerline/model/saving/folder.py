@@ -15,7 +15,7 @@ from ...errors import Error, describe
 from ...files import StrPath, read_json, read_text, writing_folder
 from ...language.architecture import Architecture
 from ...language.expansion.usage import variables_after_edit, written_defaults
-from ...limits import MAX_TEXT_BYTES
+from ...limits import MAX_SETTINGS_BYTES, MAX_TEXT_BYTES
 from ...registry.plugins import Plugins
 from ...staging import read_one_save
 from ...text import listed, shortened
@@ -108,7 +108,8 @@ def write_folder(
             (staging / PART_FILES[name]).write_text(part.architecture.text, encoding="utf-8", newline="")
         try:
             (staging / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
-            safetensors.torch.save_file(_without_shared_memory(tensors), staging / WEIGHTS)
+            texts = {NETWORK: network.architecture.text}
+            safetensors.torch.save_file(_without_shared_memory(tensors), staging / WEIGHTS, texts)
         except (TypeError, ValueError, safetensors.SafetensorError) as error:
             raise Error(f"cannot write it: {describe(error)}", place=folder) from error
         # safetensors makes its file private, whatever the umask.
@@ -117,13 +118,18 @@ def write_folder(
             (staging / TOKENS).write_text("".join(f"{token}\n" for token in tokens), encoding="utf-8")
 
 
-def read_folder(folder: Path, plugins: Plugins) -> Saved:
-    """The model of one save, also while another is being written."""
+def read_folder(folder: Path, plugins: Plugins, *, before_edits: bool = False) -> Saved:
+    """The model of one save, also while another is being written.
+
+    The file of the weights keeps the architecture that they were saved for, which `before_edits` takes.
+    """
     with ExitStack() as stack:
 
         def opened(files: dict[str, Path]) -> tuple[Saved, WeightsFile]:
             stack.close()
-            return _read_texts(files, plugins), stack.enter_context(closing(WeightsFile(files[WEIGHTS])))
+            saved, weights = _read_texts(files, plugins), stack.enter_context(closing(WeightsFile(files[WEIGHTS])))
+            text = weights.metadata.get(NETWORK) if before_edits else None
+            return _read_texts(files, plugins, text) if text else saved, weights
 
         # An open file stays as it is, so the weights, which take long, are read afterwards.
         saved, weights = read_one_save(folder, MODEL_FILES, opened)
@@ -136,12 +142,12 @@ def read_folder(folder: Path, plugins: Plugins) -> Saved:
     return attrs.evolve(saved, extras=taken(_EXTRA), weights=tensors, **parts)
 
 
-def _read_texts(files: dict[str, Path], plugins: Plugins) -> Saved:
+def _read_texts(files: dict[str, Path], plugins: Plugins, network_text: str | None = None) -> Saved:
     """All of a model but its tensors."""
     manifest = _read_manifest(files[MANIFEST])
 
-    def network(file: str, described: _Described) -> Saved:
-        text, variables = read_text(files[file], max_bytes=MAX_TEXT_BYTES), described.variables
+    def network(file: str, described: _Described, text: str | None = None) -> Saved:
+        text, variables = text or read_text(files[file], max_bytes=MAX_TEXT_BYTES), described.variables
         return Saved(
             text=text,
             dialect=described.dialect,
@@ -156,11 +162,11 @@ def _read_texts(files: dict[str, Path], plugins: Plugins) -> Saved:
 
     parts: dict[str, Any] = {n: network(file, part) for n, file in PART_FILES.items() if (part := getattr(manifest, n))}
     tokens = read_text(files[TOKENS]).removesuffix("\n").split("\n") if manifest.tokens else None
-    return attrs.evolve(network(NETWORK, manifest), tokens=tokens, **parts)
+    return attrs.evolve(network(NETWORK, manifest, network_text), tokens=tokens, **parts)
 
 
 def _read_manifest(path: Path) -> _Manifest:
-    data = read_json(path, max_bytes=MAX_TEXT_BYTES)
+    data = read_json(path, max_bytes=MAX_SETTINGS_BYTES)
     if (version := from_json(_Version, data, "it", path).format) > FORMAT:
         raise Error(
             f"the folder has format version {version}, which is newer than this Layerline reads (up to {FORMAT}); "
@@ -194,7 +200,7 @@ def _providers(folder: Path, described: _Described, plugins: Plugins) -> dict[tu
             if f"{kind}:{word}" not in needed.only_qualified:
                 providers.setdefault((kind, word.casefold()), needed.distribution or needed.name)
             entries = plugins.table(kind, described.dialect).get(word.casefold(), [])
-            if not any(needed.distribution is None or entry.plugin.is_named(needed.distribution) for entry in entries):
+            if not any(needed.distribution is None or entry.is_from(needed.distribution) for entry in entries):
                 raise _missing_plugin(folder, needed, kind, word, plugins)
     return providers
 

@@ -34,9 +34,9 @@ _SIGNATURES = {
 }
 
 
-def read_saved(path: Path, dialect: str | None, language: str | None, plugins: Plugins) -> Saved:
+def read_saved(path: Path, dialect: str | None, language: str | None, plugins: Plugins, before_edits: bool) -> Saved:
     try:
-        saved, importer = _read(path, dialect, language, plugins)
+        saved, importer = _read(path, dialect, language, plugins, before_edits)
     except OSError as error:
         raise Error(f"cannot read it: {error.strerror or error}", place=path) from None
     if language and not (importer and importer.has_languages):
@@ -44,13 +44,15 @@ def read_saved(path: Path, dialect: str | None, language: str | None, plugins: P
     return saved
 
 
-def _read(path: Path, dialect: str | None, language: str | None, plugins: Plugins) -> tuple[Saved, Importer | None]:
+def _read(
+    path: Path, dialect: str | None, language: str | None, plugins: Plugins, before_edits: bool
+) -> tuple[Saved, Importer | None]:
     if is_model_name(path):
         for importer in importers(plugins, language):
             if saved := importer.fetch(path.as_posix(), plugins):
                 return saved, importer
     if is_model_folder(path):
-        return read_folder(path, plugins), None
+        return read_folder(path, plugins, before_edits=before_edits), None
     if path.is_dir():
         for importer in importers(plugins, language):
             if importer.recognises_folder(path):
@@ -95,6 +97,8 @@ def _network(
         model = assemble(architecture, saved.weights)
     except WeightsError as error:
         advice = f"if {file} was edited, undo that, edit a copy, and give it to core edit" if is_own_folder else None
+        if is_own_folder and file == NETWORK:
+            advice = f"if {file} was edited, give the folder to core train --init, or both to core edit"
         raise Error(f"the weights do not fit the architecture: {error}", place=path, help=advice) from None
     except ArchitectureError as error:
         if is_own_folder:

@@ -24,13 +24,14 @@ class WeightsFile:
             # Mapping checks the file and touches none of its data. Copying from the map would take the memory twice.
             self._tensors = {name: torch.empty_like(x) for name, x in safetensors.torch.load_file(path).items()}
             self._file = Path(path).open("rb")  # noqa: SIM115
+            size = int.from_bytes(self._file.read(_SIZE_BYTES), "little")
+            self._header, self._start = json.loads(self._file.read(size)), _SIZE_BYTES + size
+        self.metadata: dict[str, str] = self._header.get("__metadata__") or {}
 
     def read(self) -> dict[str, torch.Tensor]:
         with self._reporting_faults():
-            size = int.from_bytes(self._file.read(_SIZE_BYTES), "little")
-            header = json.loads(self._file.read(size))
             for name, tensor in self._tensors.items():
-                self._file.seek(_SIZE_BYTES + size + header[name]["data_offsets"][0])
+                self._file.seek(self._start + self._header[name]["data_offsets"][0])
                 if tensor.numel() and self._file.readinto(_bytes_of(tensor)) != tensor.nbytes:
                     raise ValueError("the file changed while it was read")
         return self._tensors

@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("model")
-@click.option("-o", "--output", metavar="FILE.onnx", required=True, help="The file to write.")
+@click.option("-o", "--output", metavar="PATH", required=True, help="The ONNX file, or the folder of another format.")
+@click.option("--format", "form", metavar="NAME", default="onnx", show_default=True, help="Or transformers.")
 @click.option("--features", is_flag=True, help="Put the features into the graph, so that the file takes samples.")
 @click.option(
     "--precision",
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
 def export(
     model: str,
     output: str,
+    form: str,
     features: bool,
     precision: str,
     tokens: str | None,
@@ -56,11 +58,14 @@ def export(
     of_decoder: bool,
     overwrite: bool,
 ) -> None:
-    """Write a model folder or a checkpoint as an ONNX file, with time and the batch free.
+    """Write a model folder or a checkpoint as an ONNX file, with time and the batch free, or in another format.
 
     A decoder goes into FILE.decoder.onnx. The files get their names only after their results have been compared with
     PyTorch's.
     """
+    if form.lower() != "onnx":
+        _export_as(form.lower(), model, output, dialect, overwrite)
+        return
     if of_encoder and of_decoder:
         raise click.UsageError("give --encoder or --decoder, or neither for both")
     stem = output[:-5] if output.lower().endswith(".onnx") else output
@@ -109,6 +114,17 @@ def export(
         ]
     for result in results:
         click.echo(printable(_described(result, precision)))
+
+
+def _export_as(form: str, model: str, output: str, dialect: str | None, overwrite: bool) -> None:
+    context = click.get_current_context()
+    for option in context.command.params:
+        is_given = context.get_parameter_source(option.name or "") is not click.core.ParameterSource.DEFAULT
+        if is_given and option.name not in ("model", "output", "form", "dialect", "overwrite"):
+            raise click.UsageError(f"{option.opts[0]} is for ONNX files, and does not go with --format")
+    write = layerline.default_plugins().registry("export_formats")[form]
+    refuse_input_as_output(output, [model])
+    click.echo(printable(write(layerline.load(model, dialect), output, overwrite=overwrite)))
 
 
 def _described(result: "ExportResult", precision: str) -> str:

@@ -27,7 +27,7 @@ Run:         --rundir=FOLDER --iter=UPDATES or --epochs=N --batchsize=N
              --reportiters=N --seed=N --device=auto|cpu|cuda:N --resume
 Optimiser:   --netoptim=sgd|adam|adagrad|adadelta|rmsprop --lr=RATE
              --warmup=N --lrcosine --maxgradnorm=NORM
-Fine-tuning: --init=MODEL --inittokens=FILE --freeze=LINES,NAMES
+Fine-tuning: --init=MODEL --inittokens=FILE --freeze=LINES,NAMES --lora=RANK
              MODEL is a folder, a checkpoint or hf:OWNER/NAME
 
 The criterion, optimiser, batch and length are chosen to suit the data, except

@@ -1,34 +1,39 @@
 """Parakeet for CTC."""
 
+from functools import partial
 from typing import Any
 
 import torch
 
-from layerline import Saved
+from layerline import Error, Saved
 
 from ...speech import FeatureSettings, SpeechSettings, TargetSettings
 from ...training import Criterion
 from ..config import KNOWN_RELEASE, Config
+from ..exporting.lines import Lines
+from ..family import Family, Written
 from ..front_ends import NOT_SAVED
 from ..repository import Repository
 from ..template import filled
-from ..vocabulary import TOKENIZER, names_and_text
-from ..weights import along_time, renamed
+from ..tokenizing.vocabulary import TOKENIZER, names_and_text
+from ..weights import Convert, along_time, prefixed, renamed, with_batch_counts
 from . import template
+from .ctc import ctc_settings
 
 _WORD_START = "\u2581"
 
 
-def _time_last(weight: torch.Tensor) -> torch.Tensor:
-    return weight.transpose(2, 3)
+def _time_last(path: str) -> tuple[str, Convert, Convert]:
+    swapped = partial(torch.transpose, dim0=2, dim1=3)
+    return path, swapped, swapped
 
 
-def _as_linear(weight: torch.Tensor) -> torch.Tensor:
-    return weight.squeeze(2)
+def _as_linear(path: str) -> tuple[str, Convert, Convert]:
+    return path, lambda weight: weight.squeeze(2), lambda weight: weight.unsqueeze(2)
 
 
 _NAMES: dict[str, Any] = {
-    "subsampling.layers.0": ("features.conv0", _time_last),
+    "subsampling.layers.0": _time_last("features.conv0"),
     "subsampling.linear": "features.projection",
     "layers.#.norm_feed_forward1": "block[#].first.norm",
     "layers.#.feed_forward1.linear1": "block[#].first.up",
@@ -42,16 +47,16 @@ _NAMES: dict[str, Any] = {
     "layers.#.self_attn.bias_u": "block[#].att.content_bias",
     "layers.#.self_attn.bias_v": "block[#].att.distance_bias",
     "layers.#.norm_conv": "block[#].conv.norm",
-    "layers.#.conv.pointwise_conv1": ("block[#].conv.up", _as_linear),
-    "layers.#.conv.depthwise_conv": ("block[#].conv.depthwise", along_time),
+    "layers.#.conv.pointwise_conv1": _as_linear("block[#].conv.up"),
+    "layers.#.conv.depthwise_conv": along_time("block[#].conv.depthwise"),
     "layers.#.conv.norm": "block[#].conv.batch_norm",
-    "layers.#.conv.pointwise_conv2": ("block[#].conv.down", _as_linear),
+    "layers.#.conv.pointwise_conv2": _as_linear("block[#].conv.down"),
     "layers.#.norm_feed_forward2": "block[#].second.norm",
     "layers.#.feed_forward2.linear1": "block[#].second.up",
     "layers.#.feed_forward2.linear2": "block[#].second.down",
     "layers.#.norm_out": "block[#].norm",
-    "ctc_head": ("head", _as_linear),
 }
+_HEAD = {"ctc_head": _as_linear("head")}
 
 
 def read(repository: Repository) -> Saved:
@@ -68,18 +73,56 @@ def read(repository: Repository) -> Saved:
     targets = TargetSettings(
         separator=_WORD_START, word_pieces=True, blank=tokens[blank] if tokens else "", tokenizer=tokenizer
     )
-    names = dict(_NAMES)
-    for step in range(values["further_steps"]):
-        names[f"subsampling.layers.{3 * step + 2}"] = (f"features.depthwise_{step}", _time_last)
-        names[f"subsampling.layers.{3 * step + 3}"] = f"features.pointwise_{step}"
+    names = _names(values["further_steps"]) | _HEAD
     speech = SpeechSettings(features=features, criterion=Criterion("ctc"), targets=targets)
     return Saved(
         text=filled(template("parakeet"), values),
         dialect="flashlight",
-        weights=renamed(repository.weights(), names, repository.name, "encoder."),
+        weights=renamed(repository.weights(as_stored=True), names, repository.name, "encoder."),
         tokens=tokens,
         settings={**speech.as_model_settings(), "pretrained": {"frozen": ["features"]}},
     )
+
+
+def _names(further_steps: int) -> dict[str, Any]:
+    names = dict(_NAMES)
+    for step in range(further_steps):
+        names[f"subsampling.layers.{3 * step + 2}"] = _time_last(f"features.depthwise_{step}")
+        names[f"subsampling.layers.{3 * step + 3}"] = f"features.pointwise_{step}"
+    return names
+
+
+def write(lines: Lines) -> Written:
+    original, steps = dict(lines.config.get("encoder_config") or {}), lines.count("features.depthwise[#]")
+    attention, first = lines.layer("block[0].att", "RMHA"), lines.layer("features.conv0", "C2")
+    depthwise, classes = lines.layer("block[0].conv.depthwise", "C"), lines.layer("head", "L").out
+    ctc_settings(lines)
+    pieces, _ = names_and_text(Repository(""), classes, lines.files.get(TOKENIZER, {}))
+    if pieces != lines.model.tokens:
+        raise Error("the model was tuned on other tokens than its tokenizer's, and transformers needs a tokenizer")
+    scaling = lines.after("features")
+    encoder = original | {
+        "hidden_size": attention.size,
+        "num_hidden_layers": lines.count("block[#]"),
+        "num_attention_heads": attention.heads,
+        "num_key_value_heads": attention.heads,
+        "intermediate_size": lines.layer("block[0].first.up", "L").out,
+        "attention_bias": attention.bias,
+        "convolution_bias": depthwise.bias,
+        "conv_kernel_size": depthwise.kernel,
+        "subsampling_factor": 2 ** (steps + 1),
+        "subsampling_conv_channels": first.out,
+        "subsampling_conv_kernel_size": first.kx,
+        "subsampling_conv_stride": first.sx,
+        "scale_input": bool(scaling and scaling.token == "SCALE"),
+        "hidden_act": lines.activation_after("block[0].first.up", original.get("hidden_act")),
+        "subsampler_hidden_act": lines.activation_after("features.conv0", original.get("subsampler_hidden_act")),
+        "attention_dropout": attention.dropout,
+        "activation_dropout": lines.dropout_after("block[0].first.up", skipped=1),
+    }
+    encoder |= {"head_dim": attention.size // attention.heads} if "head_dim" in original else {}
+    weights = lines.weights({**prefixed("encoder.", _names(steps)), **_HEAD})
+    return Written({"encoder_config": encoder, "vocab_size": classes}, with_batch_counts(weights))
 
 
 def _sizes(encoder: Config) -> dict[str, Any]:
@@ -126,3 +169,6 @@ def _features(extractor: Config | None, filters: int) -> FeatureSettings:
         filters=filters,
         options={"fft_size": extractor.get("n_fft", 512), "preemphasis": emphasis},
     )
+
+
+FAMILY = Family(read, write)

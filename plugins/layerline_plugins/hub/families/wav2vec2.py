@@ -8,23 +8,26 @@ import torch
 from layerline import Error, Saved
 from layerline.text import closest, listed, shortened
 
-from ...speech import FeatureSettings, SpeechSettings, TargetSettings
+from ...speech import FeatureSettings, SpeechSettings, TargetSettings, Tokens
 from ...training import Criterion
 from ..config import KNOWN_RELEASE, Config
+from ..exporting.lines import Lines
+from ..family import Family, Written
 from ..front_ends import NOT_SAVED
 from ..repository import Repository
 from ..template import filled
-from ..vocabulary import added_tokens, class_names, token_text, tokenizer_settings
-from ..weights import along_time, renamed
+from ..tokenizing.vocabulary import added_tokens, class_names, token_text, tokenizer_settings
+from ..weights import along_time, prefixed, renamed, set_aside, with_batch_counts
 from . import template
+from .ctc import ctc_settings
 
 _POSITIONS = "encoder.pos_conv_embed.conv"
 _NAMES: dict[str, Any] = {
-    "feature_extractor.conv_layers.#.conv": ("features.conv#.conv", along_time),
+    "feature_extractor.conv_layers.#.conv": along_time("features.conv#.conv"),
     "feature_extractor.conv_layers.#.layer_norm": "features.conv#.norm",
     "feature_projection.layer_norm": "feature_norm",
     "feature_projection.projection": "projection",
-    _POSITIONS: ("positions", along_time),
+    _POSITIONS: along_time("positions"),
     "encoder.pos_conv_embed.batch_norm": "position_norm",
     "encoder.layer_norm": "norm",
     "encoder.layers.#.attention.q_proj": "block[#].att.query",
@@ -38,9 +41,11 @@ _NAMES: dict[str, Any] = {
     "encoder.layers.#.adapter_layer.norm": "block[#].adapter_norm",
     "encoder.layers.#.adapter_layer.linear_1": "block[#].adapter_down",
     "encoder.layers.#.adapter_layer.linear_2": "block[#].adapter_up",
-    "lm_head": "head",
-    **dict.fromkeys(("masked_spec_embed", "quantizer", "project_q", "project_hid")),
+    **dict.fromkeys(("quantizer", "project_q", "project_hid")),
 }
+_ROLES = {"bos": "<s>", "eos": "</s>", "unk": "<unk>"}
+_HEAD = {"lm_head": "head"}
+_LENGTHS, _DIRECTION = (f"{_POSITIONS}.parametrizations.weight.original{n}" for n in (0, 1))
 _FOR_TRAINING_OR_OTHER_HEADS = """layerdrop apply_spec_augment mask_time_prob mask_time_length mask_time_min_masks
     mask_feature_prob mask_feature_length mask_feature_min_masks mask_channel_length mask_channel_min_space
     mask_channel_other mask_channel_prob mask_channel_selection mask_time_min_space mask_time_other mask_time_selection
@@ -65,9 +70,10 @@ def read(repository: Repository) -> Saved:
     if language:
         repository.find(*(adapter := (f"adapter.{language}.safetensors", f"adapter.{language}.bin")))
 
-    weights = repository.weights() | (repository.weights(*adapter) if language else {})
+    weights = repository.weights(as_stored=True) | (repository.weights(*adapter, as_stored=True) if language else {})
     weights = {name.removeprefix(f"{kind}."): tensor for name, tensor in weights.items()}
     _fold_weight_norm(weights)
+    extras = set_aside(weights, "masked_spec_embed")
     classes = weights["lm_head.bias"].numel() if "lm_head.bias" in weights else 0
     tokens = class_names(repository, classes, vocabulary, added) if classes and vocabulary else None
     tokens, targets = _spelling(tokens, config, tokenizer)
@@ -75,10 +81,71 @@ def read(repository: Repository) -> Saved:
     return Saved(
         text=filled(template("wav2vec2"), values | {"classes": classes}),
         dialect="flashlight",
-        weights=renamed(weights, _NAMES, repository.name),
+        weights=renamed(weights, _NAMES | _HEAD, repository.name),
+        extras=extras,
         tokens=tokens,
         settings={**speech.as_model_settings(), "pretrained": {"frozen": ["features"]}, "language": language},
     )
+
+
+def write(lines: Lines) -> Written:
+    kind, original, has_head = lines.config["model_type"], lines.config, "head" in lines
+    attention, positions = lines.layer("block[0].att", "MHA"), lines.layer("positions", "C")
+    stack = [lines.layer(f"features.conv{index}.conv", "C") for index in range(lines.count("features.conv#"))]
+    settings: dict[str, Any] = {
+        "architectures": [("Hubert" if kind == "hubert" else "Wav2Vec2") + ("ForCTC" if has_head else "Model")],
+        "hidden_size": attention.size,
+        "num_hidden_layers": lines.count("block[#]"),
+        "num_attention_heads": attention.heads,
+        "intermediate_size": lines.layer("block[0].up", "L").out,
+        "hidden_act": lines.activation_after("block[0].up", original.get("hidden_act")),
+        "feat_extract_activation": lines.activation_after("positions", original.get("feat_extract_activation")),
+        "layer_norm_eps": lines.layer("norm", "LN").epsilon,
+        "conv_dim": [layer.out for layer in stack],
+        "conv_kernel": [layer.kernel for layer in stack],
+        "conv_stride": [layer.stride for layer in stack],
+        "conv_bias": any(layer.bias for layer in stack),
+        "num_feat_extract_layers": len(stack),
+        "num_conv_pos_embeddings": positions.kernel,
+        "num_conv_pos_embedding_groups": positions.groups,
+        "attention_dropout": attention.dropout,
+        "hidden_dropout": lines.dropout_after("block[0].down"),
+        "activation_dropout": lines.dropout_after("block[0].up", skipped=1),
+    }
+    if "block[0].adapter_down" in lines or original.get("adapter_attn_dim"):
+        has_adapter = "block[0].adapter_down" in lines
+        settings["adapter_attn_dim"] = lines.layer("block[0].adapter_down", "L").out if has_adapter else None
+    prefix = f"{kind}." if has_head else ""
+    weights = lines.weights({**prefixed(prefix, _NAMES), **_HEAD})
+    weights |= lines.set_aside(prefix) if attention.size == original.get("hidden_size") else {}
+    if "position_norm" not in lines:
+        weights[prefix + _DIRECTION] = direction = weights.pop(f"{prefix}{_POSITIONS}.weight")
+        weights[prefix + _LENGTHS] = direction.double().norm(dim=(0, 1), keepdim=True).float()
+    targets = ctc_settings(lines).targets
+    if not (has_head and lines.model.tokens):
+        return Written(settings, with_batch_counts(weights))
+    files, spelling = _tokenizer_files(lines, targets)
+    return Written(settings | spelling, with_batch_counts(weights), files)
+
+
+def _tokenizer_files(lines: Lines, targets: TargetSettings) -> tuple[dict[str, Any], dict[str, int]]:
+    """The files of a tokenizer for the model's tokens, which tuning may have changed, and the config's settings."""
+    tokens = Tokens(lines.model.tokens or [], blank=True, blank_token=targets.blank)
+    assert tokens.blank is not None
+    names = [re.sub(r"<U\+([0-9A-F]{4})>", lambda code: chr(int(code[1], 16)), name) for name in tokens.names]
+    names[tokens.blank] = names[tokens.blank] if targets.blank else "<pad>"
+    original = lines.files.get("tokenizer_config.json", {})
+    roles = {f"{role}_token": token_text(original.get(f"{role}_token") or usual) for role, usual in _ROLES.items()}
+    settings = {role: name if name in names else None for role, name in roles.items()} | {
+        "tokenizer_class": "Wav2Vec2CTCTokenizer",
+        "pad_token": names[tokens.blank],
+        "word_delimiter_token": names[tokens.names.index(targets.separator)]
+        if targets.separator in tokens.names
+        else "|",
+    }
+    files = {"vocab.json": {name: index for index, name in enumerate(names)}, "tokenizer_config.json": settings}
+    stale = dict.fromkeys(("added_tokens.json", "special_tokens_map.json"))
+    return files | stale, {"vocab_size": len(names), "pad_token_id": tokens.blank}
 
 
 def _sizes(config: Config, is_hubert: bool) -> dict[str, Any]:
@@ -162,6 +229,9 @@ def _fold_weight_norm(weights: dict[str, torch.Tensor]) -> None:
         lengths, direction = (weights.get(f"{_POSITIONS}.{name}") for name in pair)
         if lengths is None or direction is None or direction.dim() != 3 or lengths.shape != (1, 1, direction.shape[2]):
             continue
-        weights[f"{_POSITIONS}.weight"] = direction * (lengths / direction.double().norm(dim=(0, 1))).float()
+        weights[f"{_POSITIONS}.weight"] = direction.float() * (lengths / direction.double().norm(dim=(0, 1))).float()
         for name in pair:
             del weights[f"{_POSITIONS}.{name}"]
+
+
+FAMILY = Family(read, write)

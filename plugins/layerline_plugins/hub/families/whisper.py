@@ -9,17 +9,20 @@ from layerline import Saved
 from ...speech import FeatureSettings, SpeechSettings, TargetSettings
 from ...training import Criterion
 from ..config import KNOWN_RELEASE, Config
+from ..exporting.lines import Lines
+from ..family import Family, Written
 from ..repository import Repository
 from ..template import filled
-from ..vocabulary import TOKENIZER, added_tokens, class_names, names_and_text, tokenizer_settings
-from ..weights import along_time, renamed, tie_head
+from ..tokenizing.generation import GENERATION
+from ..tokenizing.vocabulary import TOKENIZER, added_tokens, class_names, names_and_text, tokenizer_settings
+from ..weights import along_time, prefixed, renamed, tie_head
 from ..whisper.generation import decoder_settings
 from . import FULL_CACHE, template
 
 _RATE = 16000
 _MAPS = {"q_proj": "query", "k_proj": "key", "v_proj": "value", "out_proj": "output"}
 _NAMES: dict[str, Any] = {
-    "conv#": ("conv#", along_time),
+    "conv#": along_time("conv#"),
     "embed_tokens": "tokens",
     "embed_positions": "positions",
     "layers.#.self_attn_layer_norm": "block[#].att_norm",
@@ -30,7 +33,12 @@ _NAMES: dict[str, Any] = {
     "layers.#.fc1": "block[#].up",
     "layers.#.fc2": "block[#].down",
     "layer_norm": "norm",
-    "proj_out": "head",
+}
+_HEAD = {"proj_out": "head"}
+_ALIASES = {
+    "hidden_size": "d_model",
+    "num_hidden_layers": "encoder_layers",
+    **dict.fromkeys(("num_attention_heads", "num_key_value_heads"), "encoder_attention_heads"),
 }
 _WITHOUT_EFFECT = """encoder_layerdrop decoder_layerdrop init_std forced_decoder_ids median_filter_width
     use_weighted_layer_sum classifier_proj_size apply_spec_augment mask_time_prob mask_time_length mask_time_min_masks
@@ -42,8 +50,7 @@ def read(repository: Repository) -> Saved:
     config.require_class("ForConditionalGeneration", "WhisperModel")
     # Either value of is_causal would hold for both the encoder and the decoder.
     config.require(scale_embedding=False, is_causal=None, **FULL_CACHE)
-    config.alias(hidden_size="d_model", num_hidden_layers="encoder_layers")
-    config.alias(num_attention_heads="encoder_attention_heads", num_key_value_heads="encoder_attention_heads")
+    config.alias(**_ALIASES)
     config.ignore_others(up_to=KNOWN_RELEASE)
     config.ignore(_WITHOUT_EFFECT)
     values = config.values(vocab_size=51865, num_mel_bins=80, d_model=384, tie_word_embeddings=True)
@@ -59,13 +66,13 @@ def read(repository: Repository) -> Saved:
     tokens = _tokens(repository.tokenizer_folder, values["vocab_size"])
     settings = decoder_settings(repository, tokens)
 
-    weights = {name.removeprefix("model."): tensor for name, tensor in repository.weights().items()}
+    weights = {name.removeprefix("model."): tensor for name, tensor in repository.weights(as_stored=True).items()}
     if values["tie_word_embeddings"]:
         values["tie_word_embeddings"] = tie_head(weights, "decoder.embed_tokens.weight", "proj_out.weight")
     # A bias of the keys would change nothing, so Whisper has none.
     weights |= {
-        f"{name[:-6]}bias": torch.zeros(own.shape[:1])
-        for name, own in weights.items()
+        f"{name[:-6]}bias": weight.new_zeros(weight.shape[:1])
+        for name, weight in weights.items()
         if name.endswith("k_proj.weight")
     }
     encoder = {name: weights.pop(name) for name in list(weights) if name.startswith("encoder.")}
@@ -82,10 +89,38 @@ def read(repository: Repository) -> Saved:
         decoder=Saved(
             text=filled(template("whisper_decoder"), values),
             dialect="flashlight",
-            weights=renamed(weights, _NAMES, repository.name, "decoder."),
+            weights=renamed(weights, _NAMES | _HEAD, repository.name, "decoder."),
             settings=settings | {"longest": values["max_target_positions"]},
         ),
     )
+
+
+def write(lines: Lines) -> Written:
+    decoder = lines.part("decoder")
+    settings: dict[str, Any] = {
+        "architectures": ["WhisperForConditionalGeneration"],
+        "d_model": lines.layer("conv1", "C").out,
+        "vocab_size": decoder.layer("tokens", "E").tokens,
+        "activation_function": lines.activation_after("block[0].up", lines.config.get("activation_function")),
+        "max_source_positions": lines.layer("positions", "POSEMB").max_length,
+        "max_target_positions": decoder.layer("positions", "POSEMB").max_length,
+        "tie_word_embeddings": decoder.is_tied("head"),
+        "dropout": lines.dropout_after("block[0].down"),
+        "activation_dropout": lines.dropout_after("block[0].up", skipped=1),
+        "attention_dropout": lines.layer("block[0].att", "MHA").dropout,
+    }
+    weights: dict[str, torch.Tensor] = {}
+    for name, part in ("encoder", lines), ("decoder", decoder):
+        settings[f"{name}_layers"] = part.count("block[#]")
+        settings[f"{name}_attention_heads"] = part.layer("block[0].att", "MHA").heads
+        settings[f"{name}_ffn_dim"] = part.layer("block[0].up", "L").out
+        weights |= part.weights({**prefixed(f"model.{name}.", _NAMES), **_HEAD})
+    settings |= {alias: settings[key] for alias, key in _ALIASES.items() if alias in lines.config}
+    files = {}
+    if heads := (generation := lines.files.get(GENERATION, {})).get("alignment_heads"):
+        kept = [pair for pair in heads if pair[0] < settings["decoder_layers"]]
+        files[GENERATION] = generation | {"alignment_heads": kept or None}
+    return Written(settings, {name: x for name, x in weights.items() if not name.endswith("k_proj.bias")}, files)
 
 
 def _tokens(folder: Repository, classes: int) -> list[str] | None:
@@ -111,3 +146,6 @@ def _features(extractor: Config, values: dict[str, Any]) -> FeatureSettings:
         filters=values["num_mel_bins"],
         options={"frames": frames},
     )
+
+
+FAMILY = Family(read, write)

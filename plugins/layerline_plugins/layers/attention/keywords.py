@@ -1,4 +1,4 @@
-"""Multi-head attention, plain or with relative positions."""
+"""Attention with relative positions, and attention with no weights."""
 
 from typing import TYPE_CHECKING, Annotated, ClassVar
 
@@ -8,55 +8,6 @@ from layerline import Layer, LayerError, Positive, Probability, Reach, Reference
 
 if TYPE_CHECKING:
     import torch
-
-
-@attrs.frozen
-class MultiHeadAttention(Layer):
-    """Multi-head attention with biases, and with no norm, skip or positions.
-
-    It takes (features, time, batch, 1). Its maps are query, key, value and output.
-    """
-
-    token = "MHA"
-    gives_way: ClassVar[bool] = True
-    examples = ("MHA 8 2", "MHA 8 2 causal=1", "L 8 8\nMHA 8 4 memory=@in")
-    takes = "floats"
-    size: Annotated[Positive, "features"]
-    heads: Annotated[Positive, "it must divide the size"]
-    causal: Annotated[bool, "attend to no later frame"] = attrs.field(default=False, kw_only=True)
-    memory: Annotated[Reference | None, "gives the keys and values, in place of the input"] = attrs.field(
-        default=None, kw_only=True
-    )
-    dropout: Annotated[Probability, "falls on the attention weights"] = attrs.field(default=0.0, kw_only=True)
-
-    def __attrs_post_init__(self) -> None:
-        _refuse_uneven_heads(self.size, self.heads)
-
-    def output(self, x: Shape, memory: Shape | None = None) -> Shape:
-        x.expect_sequence(self.size, "size")
-        if memory and memory.known and x.known and (memory[0], *memory.sizes[2:]) != (self.size, x[2], 1):
-            message = f"the memory must be ({self.size}, frames, {x[2]}, 1), and {self.memory} is {memory}"
-            raise LayerError(
-                message, argument="memory", help="reorder it, or map it to that size, on a line of its own"
-            )
-        return x
-
-    def parameter_count(self) -> int:
-        return 4 * self.size * (self.size + 1)
-
-    def reach(self, x: Shape, memory: Shape | None = None) -> Reach:
-        if memory and not memory.follows_input:
-            return Reach.position()
-        if self.causal and (memory is None or memory[1] == x[1]):
-            return Reach.past("attends to the past")
-        return Reach.utterance("attends to the whole utterance")
-
-    def build(self) -> "torch.nn.Module":
-        from . import modules
-
-        if self.memory:
-            return modules.CrossAttention(self.size, self.heads, self.dropout, self.causal)
-        return modules.SelfAttention(self.size, self.heads, dropout=self.dropout, causal=self.causal, bias=True)
 
 
 @attrs.frozen
@@ -77,7 +28,7 @@ class RelativeAttention(Layer):
     dropout: Annotated[Probability, "falls on the attention weights"] = attrs.field(default=0.0, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
-        _refuse_uneven_heads(self.size, self.heads)
+        refuse_uneven_heads(self.size, self.heads)
         if self.size % 2:
             raise LayerError("the size must be even, for the pairs of sine and cosine", argument="size")
 
@@ -135,7 +86,7 @@ class Attention(Layer):
                     f"the {name} must be {Shape(sizes)}, and {getattr(self, name)} is {own}", argument=name
                 )
         for features in size, width:
-            _refuse_uneven_heads(features, self.heads)
+            refuse_uneven_heads(features, self.heads)
         return x.sized(0, values[0])
 
     def parameter_count(self) -> int:
@@ -152,6 +103,6 @@ class Attention(Layer):
         return modules.PlainAttention(self.heads, self.scale)
 
 
-def _refuse_uneven_heads(size: int, heads: int) -> None:
+def refuse_uneven_heads(size: int, heads: int) -> None:
     if size % heads:
         raise LayerError(f"{heads} heads do not divide {size} features", argument="heads")

@@ -13,20 +13,22 @@ KeysAndValues = tuple[torch.Tensor, torch.Tensor]
 class Attention(torch.nn.Module):
     """Weighs values by the products of queries and keys. A subclass says in `forward` where those come from.
 
-    Queries, keys and values are `(batch, heads, time, head size)`.
+    Queries, keys and values are `(batch, heads, time, head size)`. Keys and values may have fewer heads, each of which
+    serves a group of adjacent heads of queries. With a `window`, a query sees only keys that are fewer frames away.
     """
 
-    def __init__(self, heads: int, dropout: float = 0, *, causal: bool = False) -> None:
+    def __init__(self, heads: int, dropout: float = 0, *, causal: bool = False, window: int = 0) -> None:
         super().__init__()
-        self.heads, self.dropout, self.causal = heads, dropout, causal
+        self.heads, self.dropout, self.causal, self.window = heads, dropout, causal, window
         self.keys, self.values = Growing(), Growing()
 
     def extra_repr(self) -> str:
         return f"heads={self.heads}, causal={self.causal}"
 
-    def _split(self, x: torch.Tensor) -> torch.Tensor:
+    def _split(self, x: torch.Tensor, heads: int | None = None) -> torch.Tensor:
         """From `(batch, time, size)` to `(batch, heads, time, head size)`."""
-        return torch.unflatten(x, 2, (self.heads, x.shape[2] // self.heads)).transpose(1, 2)
+        heads = heads or self.heads
+        return torch.unflatten(x, 2, (heads, x.shape[2] // heads)).transpose(1, 2)
 
     def _with_past(self, keys: torch.Tensor, values: torch.Tensor, state: State | None) -> KeysAndValues:
         return self.keys.append(state, keys), self.values.append(state, values)
@@ -36,10 +38,12 @@ class Attention(torch.nn.Module):
     ) -> torch.Tensor | None:
         """Which keys each query sees: as booleans or, with a `bias` for the scores, as that with the others at -inf."""
         seen = frames.real[:, None, None, :] if frames else None
-        if self.causal:
-            positions = positions_of(state, queries.shape[2], queries.device)
-            earlier = torch.arange(keys, device=queries.device) <= positions[:, None, :, None]
-            seen = earlier if seen is None else seen & earlier
+        if self.causal or self.window:
+            positions = positions_of(state, queries.shape[2], queries.device)[:, None, :, None]
+            places = torch.arange(keys, device=queries.device)
+            near = places <= (positions if self.causal else positions + (self.window - 1))
+            near = near & (places > positions - self.window) if self.window else near
+            seen = near if seen is None else seen & near
         return seen if bias is None else bias if seen is None else bias.masked_fill(~seen, -torch.inf)
 
     def _mix(
@@ -47,7 +51,23 @@ class Attention(torch.nn.Module):
     ) -> torch.Tensor:
         """The weighted values `(batch, time, size)` for queries that are scaled already."""
         dropout = self.dropout if self.training else 0
-        return _joined(functional.scaled_dot_product_attention(queries, keys, values, mask, dropout, scale=1))
+        if (groups := self.heads // keys.shape[1]) == 1:
+            return _joined(functional.scaled_dot_product_attention(queries, keys, values, mask, dropout, scale=1))
+        # The queries of a group count as those of one head, so that its keys are read once and never copied.
+        frames, grouped = queries.shape[2], torch.unflatten(queries, 1, (keys.shape[1], groups)).flatten(2, 3)
+        if mask is not None:
+            mask = torch.cat([mask.expand(-1, -1, frames, -1)] * groups, 2)
+        y = functional.scaled_dot_product_attention(grouped, keys, values, mask, dropout, scale=1)
+        return torch.unflatten(y, 2, (groups, frames)).permute(0, 3, 1, 2, 4).flatten(2)
+
+    def _mix_causally(self, queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
+        """`_mix` for a whole utterance with no other mask. It needs no memory for each pair of frames."""
+        dropout, is_grouped = self.dropout if self.training else 0, keys.shape[1] != self.heads
+        return _joined(
+            functional.scaled_dot_product_attention(
+                queries, keys, values, None, dropout, is_causal=True, scale=1, enable_gqa=is_grouped
+            )
+        )
 
 
 class MemoryAttention(Attention):

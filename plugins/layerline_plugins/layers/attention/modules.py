@@ -7,14 +7,17 @@ from torch.nn import functional
 
 from layerline import Frames, State
 
+from ..normalisation.modules import RMSNorm
 from ..weighted.modules import Linear, like
 from .maths import Attention, KeysAndValues, MemoryAttention, shifted_by_row
+from .rotary import Rotary
 
 
 class SelfAttention(Attention):
     """Multi-head attention to the input itself. With a `context` it has Flashlight's relative positions.
 
     Queries are divided by the root of the head's size, or multiplied by `scale`. A subclass may override `placed`.
+    With a `norm_epsilon`, each head's queries and keys go through an RMS norm before they get their positions.
     """
 
     def __init__(
@@ -27,13 +30,24 @@ class SelfAttention(Attention):
         causal: bool = False,
         bias: bool = False,
         scale: float | None = None,
+        kv_heads: int | None = None,
+        head_size: int | None = None,
+        output_bias: bool | None = None,
+        window: int = 0,
+        norm_epsilon: float | None = None,
+        rotary: Rotary | None = None,
     ) -> None:
-        super().__init__(heads, dropout, causal=causal)
-        self.head_size, self.context = size // heads, context
+        super().__init__(heads, dropout, causal=causal, window=window)
+        self.head_size, self.kv_heads, self.context = head_size or size // heads, kv_heads or heads, context
         self.scale = self.head_size**-0.5 if scale is None else scale
-        inner = heads * self.head_size
-        self.query, self.key, self.value = (Linear(size, inner, bias, gain=1) for _ in range(3))
-        self.output = Linear(inner, size, bias, gain=1)
+        self.query, self.key, self.value = (
+            Linear(size, count * self.head_size, bias, gain=1) for count in (heads, self.kv_heads, self.kv_heads)
+        )
+        self.output = Linear(heads * self.head_size, size, bias if output_bias is None else output_bias, gain=1)
+        self.query_norm, self.key_norm = (
+            None if norm_epsilon is None else RMSNorm(self.head_size, epsilon=norm_epsilon) for _ in range(2)
+        )
+        self.rotary = rotary
         self.positions = torch.nn.Parameter(torch.empty(2 * context - 1, self.head_size)) if context else None
         if self.positions is not None:
             torch.nn.init.uniform_(self.positions, -0.1, 0.1)
@@ -43,16 +57,22 @@ class SelfAttention(Attention):
 
         `start` is 0 for a whole utterance. In a step it has a number for each row, as `(batch, 1)`.
         """
-        return x
+        return x if self.rotary is None else self.rotary(x, start)
 
     def forward(self, x: torch.Tensor, frames: Frames | None = None, state: State | None = None) -> torch.Tensor:
         x, start = (frames.filled(x) if frames else x)[0], 0 if state is None else state.position
-        queries = self.placed(self._split(self.query(x)), start) * self.scale
-        keys, values = self._with_past(self.placed(self._split(self.key(x)), start), self._split(self.value(x)), state)
-        queries, bias = self._with_relative_scores(queries, keys.shape[2], start)
-        # Under a causal mask a real frame never sees the padding, which comes after it.
-        mask = self._mask(queries, keys.shape[2], None if self.causal else frames, state, bias)
-        y: torch.Tensor = self.output(self._mix(queries, keys, values, mask))
+        queries, keys = self._split(self.query(x)), self._split(self.key(x), self.kv_heads)
+        if self.query_norm and self.key_norm:
+            queries, keys = self.query_norm(queries), self.key_norm(keys)
+        keys, values = self._with_past(self.placed(keys, start), self._split(self.value(x), self.kv_heads), state)
+        queries, bias = self._with_relative_scores(self.placed(queries, start) * self.scale, keys.shape[2], start)
+        if self.causal and state is None and bias is None and not self.window:
+            mixed = self._mix_causally(queries, keys, values)
+        else:
+            # Under a causal mask a real frame never sees the padding, which comes after it.
+            mask = self._mask(queries, keys.shape[2], None if self.causal else frames, state, bias)
+            mixed = self._mix(queries, keys, values, mask)
+        y: torch.Tensor = self.output(mixed)
         return y[None]
 
     def _with_relative_scores(
@@ -99,9 +119,13 @@ class RelativeAttention(SelfAttention):
 class CrossAttention(MemoryAttention):
     """Multi-head attention whose keys and values are maps of a memory."""
 
-    def __init__(self, size: int, heads: int, dropout: float, causal: bool) -> None:
+    def __init__(
+        self, size: int, heads: int, head_size: int, dropout: float, *, causal: bool, bias: bool, output_bias: bool
+    ) -> None:
         super().__init__(heads, dropout, causal=causal)
-        self.query, self.key, self.value, self.output = (Linear(size, size, gain=1) for _ in range(4))
+        self.head_size = head_size
+        self.query, self.key, self.value = (Linear(size, heads * head_size, bias, gain=1) for _ in range(3))
+        self.output = Linear(heads * head_size, size, output_bias, gain=1)
 
     def forward(
         self,
@@ -116,7 +140,7 @@ class CrossAttention(MemoryAttention):
             rows = (frames.filled(memory) if frames else memory)[0]
             return self._split(self.key(rows)), self._split(self.value(rows))
 
-        queries = self._split(self.query(x[0])) * (x.shape[3] // self.heads) ** -0.5
+        queries = self._split(self.query(x[0])) * self.head_size**-0.5
         y: torch.Tensor = self.output(self._attend(queries, memory, project, frames, state))
         return y[None]
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, ClassVar
 
 import attrs
 
-from layerline import Layer, LayerError, Many, Positive, Probability, Range, Reach, Shape
+from layerline import Layer, LayerError, Many, NonNegative, Positive, Probability, Range, Reach, Shape
 
 if TYPE_CHECKING:
     import torch
@@ -139,6 +139,9 @@ class PositionEmbedding(Layer):
     size: Features
     max_length: Annotated[Positive, "the most frames that it takes"]
     dropout: Annotated[Probability, "falls on the positions only"] = 0.0
+    offset: Annotated[NonNegative, "further rows at the start of the table, which no frame reads, as in RoBERTa"] = (
+        attrs.field(default=0, kw_only=True)
+    )
 
     def output(self, x: Shape) -> Shape:
         frames = x.expect_sequence(self.size, "size")[1]
@@ -147,7 +150,7 @@ class PositionEmbedding(Layer):
         return x
 
     def parameter_count(self) -> int:
-        return self.size * self.max_length
+        return self.size * (self.offset + self.max_length)
 
     def reach(self, x: Shape) -> Reach:
         return Reach.position(self.max_length)
@@ -155,7 +158,7 @@ class PositionEmbedding(Layer):
     def build(self) -> "torch.nn.Module":
         from . import modules
 
-        return modules.PositionEmbedding(self.max_length, self.size, self.dropout)
+        return modules.PositionEmbedding(self.max_length, self.size, self.dropout, self.offset)
 
 
 @attrs.frozen

@@ -1,6 +1,7 @@
 """Tables of vectors for token ids and for positions."""
 
 import math
+from typing import Any
 
 import torch
 from torch.nn import functional
@@ -13,7 +14,7 @@ from ..weighted.modules import Linear, like
 
 def _checked_ids(x: torch.Tensor, tokens: int) -> torch.Tensor:
     checks.assert_same_dtype_in([(x, "ids")], checks.integer_dtypes)
-    if not torch.compiler.is_compiling() and checks.can_read(x):
+    if checks.can_read(x):
         for extreme in map(int, x.aminmax()):
             if not 0 <= extreme < tokens:
                 raise LayerError(f"the ids must be from 0 to {tokens - 1}, and the input holds {extreme}")
@@ -21,6 +22,14 @@ def _checked_ids(x: torch.Tensor, tokens: int) -> torch.Tensor:
 
 
 class Embedding(Prepared, torch.nn.Embedding):
+    """A table that was loaded as 16-bit floats still gives float32, until the whole module is cast."""
+
+    output_type: torch.Tensor
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.register_buffer("output_type", torch.empty(0), persistent=False)
+
     def reset_parameters(self) -> None:
         bound = math.sqrt(1 / self.embedding_dim)
         torch.nn.init.uniform_(self.weight, -bound, bound)
@@ -29,7 +38,8 @@ class Embedding(Prepared, torch.nn.Embedding):
         return _checked_ids(x, self.num_embeddings)
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        return functional.embedding(x if self.is_adapted else self.prepared(x), self.weight)
+        vectors = functional.embedding(x if self.is_adapted else self.prepared(x), self.weight)
+        return vectors.to(torch.promote_types(vectors.dtype, self.output_type.dtype))
 
 
 class AdaptiveEmbedding(torch.nn.Module):
@@ -72,14 +82,14 @@ class AdaptiveSoftmax(torch.nn.Module):
 
 
 class PositionEmbedding(torch.nn.Module):
-    def __init__(self, longest: int, size: int, dropout: float) -> None:
+    def __init__(self, longest: int, size: int, dropout: float, offset: int = 0) -> None:
         super().__init__()
-        self.weight = torch.nn.Parameter(torch.empty(longest, size))
+        self.weight = torch.nn.Parameter(torch.empty(offset + longest, size))
         torch.nn.init.uniform_(self.weight, -0.1, 0.1)
-        self.dropout = dropout
+        self.dropout, self.offset = dropout, offset
 
     def forward(self, x: torch.Tensor, state: State | None = None) -> torch.Tensor:
-        vectors = like(functional.embedding(positions_of(state, x.shape[2], x.device), self.weight), x)
+        vectors = like(functional.embedding(positions_of(state, x.shape[2], x.device), self.weight[self.offset :]), x)
         return x + (functional.dropout(vectors.expand_as(x), self.dropout) if self.training else vectors)
 
 

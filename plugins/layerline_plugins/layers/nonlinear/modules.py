@@ -13,6 +13,17 @@ class Log(torch.nn.Module):
         return torch.log(frames.filled(x, 1) if frames else x)
 
 
+class Exp(torch.nn.Module):
+    def forward(self, x: torch.Tensor, frames: Frames | None = None) -> torch.Tensor:
+        # Padding may hold any finite value, and must stay finite.
+        return torch.exp(frames.filled(x) if frames else x)
+
+
+class SquaredReLU(torch.nn.Module):
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return x.relu() ** 2
+
+
 class PReLU(torch.nn.Module):
     """PReLU with its slopes on the last dimension, where PyTorch's has them on dimension 1."""
 

@@ -14,6 +14,7 @@ from layerline import (
     LayerError,
     LayerWarning,
     Many,
+    Pointwise,
     Positive,
     Range,
     Reach,
@@ -161,3 +162,47 @@ class GroupNorm(Layer):
         from . import modules
 
         return modules.GroupNorm(self.groups, self.channels, self.epsilon)
+
+
+@attrs.frozen
+class RMSNorm(Pointwise):
+    """RMS norm: divide each frame by the root of its mean square, then apply a gain per feature."""
+
+    token = "RMS"
+    gives_way: ClassVar[bool] = True
+    formerly_in: ClassVar[tuple[str, ...]] = ("contrib", "layerline-contrib")
+    examples = ("RMS 8", "RMS 8 2")
+    size: Annotated[Positive, "features"]
+    axis: Annotated[Axis, "where the features are"] = 0
+    epsilon: Annotated[float, Range(0), "added to the mean square"] = attrs.field(default=1e-6, kw_only=True)
+
+    def output(self, x: Shape) -> Shape:
+        return x.expect(self.axis, self.size, "size")
+
+    def parameter_count(self) -> int:
+        return self.size
+
+    def build(self) -> "torch.nn.Module":
+        from . import modules
+
+        return modules.RMSNorm(self.size, 3 - self.axis, self.epsilon)
+
+
+@attrs.frozen
+class L2Norm(Pointwise):
+    """Divide each vector along an axis by its length."""
+
+    token = "L2NORM"
+    gives_way: ClassVar[bool] = True
+    examples = ("L2NORM", "L2NORM 2")
+    axis: Annotated[Axis, "it must hold neither time nor the batch"] = 0
+    epsilon: Annotated[float, Range(0), "the least length to divide by"] = attrs.field(default=1e-12, kw_only=True)
+
+    def output(self, x: Shape) -> Shape:
+        x.fixed(self.axis, "axis")
+        return x
+
+    def build(self) -> "torch.nn.Module":
+        from . import modules
+
+        return modules.L2Norm(self.axis, self.epsilon)

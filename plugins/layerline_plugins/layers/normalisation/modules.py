@@ -1,4 +1,4 @@
-"""Batch, layer and group norm, which leave a padded batch's padding out of their statistics."""
+"""Norms, which leave a padded batch's padding out of their statistics."""
 
 from typing import Any
 
@@ -157,3 +157,26 @@ class SyncBatchNorm(_BatchNormOnAxes, torch.nn.SyncBatchNorm):
     def _normalised(self, x: torch.Tensor) -> torch.Tensor:
         wide = x if self.running_mean is None else like(x, self.running_mean)
         return like(torch.nn.SyncBatchNorm.forward(self, wide), x)
+
+
+class RMSNorm(torch.nn.Module):
+    """RMS norm over one dimension, with a gain for each feature."""
+
+    def __init__(self, size: int, dim: int = 3, epsilon: float = 1e-6) -> None:
+        super().__init__()
+        self.dim, self.epsilon = dim, epsilon
+        self.weight = torch.nn.Parameter(torch.ones(size))
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        y = functional.rms_norm(x.movedim(self.dim, 3), self.weight.shape, like(self.weight, x), self.epsilon)
+        return y.movedim(3, self.dim)
+
+
+class L2Norm(torch.nn.Module):
+    def __init__(self, axis: int, epsilon: float) -> None:
+        super().__init__()
+        self.dim, self.epsilon = 3 - axis, epsilon
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        lengths: torch.Tensor = torch.linalg.vector_norm(x, dim=self.dim, keepdim=True)
+        return x / lengths.clamp_min(self.epsilon)

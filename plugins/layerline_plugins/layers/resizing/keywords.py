@@ -104,3 +104,41 @@ class Upsample(Weightless):
         from . import modules
 
         return modules.Upsample(self.factor)
+
+
+@attrs.frozen
+class EndFrame(Weightless):
+    gives_way: ClassVar[bool] = True
+    is_last: ClassVar[bool]
+    axis: Annotated[Axis, "that of the frames, which stays with size 1"] = 1
+
+    def output(self, x: Shape) -> Shape:
+        if self.axis == x.batch:
+            raise LayerError(f"axis {self.axis} is the batch here", argument="axis", suggest=x.time)
+        return x.sized(self.axis, 1)
+
+    def reach(self, x: Shape) -> Reach:
+        return x.reach_across([self.axis], "keeps one frame of the utterance")
+
+    def build(self) -> "torch.nn.Module":
+        from . import modules
+
+        return modules.EndFrame(self.axis, self.is_last)
+
+
+@attrs.frozen
+class FirstFrame(EndFrame):
+    """Keep the first frame, such as that of a class token."""
+
+    token = "FIRST"
+    examples = ("FIRST", "FIRST 0")
+    is_last = False
+
+
+@attrs.frozen
+class LastFrame(EndFrame):
+    """Keep the last frame. In a padded batch, that is each row's last real one."""
+
+    token = "LAST"
+    examples = ("LAST", "LAST 0")
+    is_last = True

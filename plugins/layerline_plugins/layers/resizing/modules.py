@@ -54,3 +54,18 @@ class Upsample(torch.nn.Module):
 
     def extra_repr(self) -> str:
         return str(self.factor)
+
+
+class EndFrame(torch.nn.Module):
+    def __init__(self, axis: int, is_last: bool) -> None:
+        super().__init__()
+        self.dim, self.is_last = 3 - axis, is_last
+
+    def forward(self, x: torch.Tensor, frames: Frames | None = None) -> torch.Tensor:
+        if not (self.is_last and frames and frames.time_dim == self.dim):
+            return x.narrow(self.dim, x.shape[self.dim] - 1 if self.is_last else 0, 1)
+        last = frames.mask.sum(self.dim, keepdim=True) - 1
+        return x.gather(self.dim, last.expand_as(x.narrow(self.dim, 0, 1)))
+
+    def extra_repr(self) -> str:
+        return f"dim={self.dim}, {'last' if self.is_last else 'first'}"

@@ -152,6 +152,17 @@ class Convolution(Weighted, Prepared, torch.nn.Conv2d):
         return f"{self.inputs}, {self.outputs}, kernel={kernel}, stride={stride}, groups={self.groups}"
 
 
+class FreeParameter(torch.nn.Module):
+    def __init__(self, size: int, axis: int, initial: float, deviation: float) -> None:
+        super().__init__()
+        self.axis, self.weight = axis, torch.nn.Parameter(torch.empty(size))
+        torch.nn.init.normal_(self.weight, initial, deviation)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        sizes = [len(self.weight) if dim == 3 - self.axis else size for dim, size in enumerate(x.shape)]
+        return like(self.weight, x).view(-1, *[1] * self.axis).expand(sizes)
+
+
 def draw_as_cpc(convolution: Convolution) -> None:
     grouped = convolution.groups > 1
     fan_in = max(1, convolution.along.kernel * convolution.inputs // (4 if grouped else 1))

@@ -9,7 +9,10 @@ from layerline import Model
 from layerline.runner.target import device_for
 
 from ... import training
+from ...readers import read_rows, table_in
+from ...readers.tables.lines import has_a_text_a_line
 from ...training.commands.predicted_table import Predicted
+from ...training.tasks.published import builder_for, input_reader, usual_columns
 from ...training.tasks.saved import learned_from_columns
 from ..assembling import open_model, pipeline_for
 from ..audio.recordings import listed_rows, recordings_of
@@ -31,5 +34,14 @@ def predictions(model: Model, settings: SpeechSettings, name: str, table: Path, 
 
 
 def figures_on_columns(model: Model, path: str, target: Mapping[str, Any]) -> dict[str, float | None]:
-    runner = layerline.compile(model, **target, lazy=True)
-    return training.evaluate_file(model, task_builder_for(speech_settings(model)), path, runner)
+    """A model of text or pictures also takes a table whose columns have the usual names, and one text a line."""
+    runner, table = layerline.compile(model, **target, lazy=True), table_in(path, "test")
+    tasks = task_builder_for(speech_settings(model)) if learned_from_columns(model) else None
+    if tasks is None or (input_reader(model) and not _has_columns(table, tasks)):
+        tasks = builder_for(model, usual_columns(model, table))
+    return training.evaluate_file(model, tasks, table, runner)
+
+
+def _has_columns(table: Path, tasks: training.TaskBuilder) -> bool:
+    rows = [] if has_a_text_a_line(table) else read_rows(table, tasks.header_names())
+    return bool(rows) and all(rows[0].header.position(column.name) is not None for column in tasks.columns)

@@ -90,7 +90,7 @@ def test(model: str, path: str, show: bool, as_json: bool, **rest: Any) -> None:
     """Print the word and token error rates of MODEL on LIST, in percent.
 
     MODEL is a model folder, a checkpoint or hf:OWNER/NAME. Decoding is greedy unless --lexicon or --lm asks for the
-    beam search.
+    beam search. A classifier gets its error rate on a table, and a language model its perplexity on texts or chats.
     """
     options = options_from(rest)
 
@@ -190,7 +190,7 @@ def _test_on_columns(model: "layerline.Model", path: str, as_json: bool) -> None
     target = {name: context.params[name] for name in ("backend", "device", "precision")}
     for name in context.params.keys() - {"model", "path", "as_json", "dialect", *target}:
         if context.get_parameter_source(name) is not click.core.ParameterSource.DEFAULT:
-            raise click.UsageError(f"--{name} is for speech models, and this one was trained on columns of a table")
+            raise click.UsageError(f"--{name} is for speech models, and this one reads columns of a table")
     figures = figures_on_columns(model, path, target)
     lines = (
         f"{name} {value:.4g}" if isinstance(value, float) else f"{name} {value}" for name, value in figures.items()

@@ -75,8 +75,13 @@ class SpeechModel:
 
     @property
     def has_columns(self) -> bool:
-        """Whether it was trained on the columns of a table."""
-        return self.info.has_columns if self._stored_info else learned_from_columns(self.module)
+        """Whether it was trained on the columns of a table, or reads texts or pictures."""
+        if self._stored_info:
+            return self.info.has_columns
+
+        from ...training.tasks.published import input_reader
+
+        return learned_from_columns(self.module) or input_reader(self.module) is not None
 
     @property
     def taps(self) -> list[str]:

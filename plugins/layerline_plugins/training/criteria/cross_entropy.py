@@ -9,7 +9,10 @@ from .loss import Loss
 
 
 class CrossEntropy(Loss):
-    """A single label is scored on the mean of the frames. Any other target has one label for each frame."""
+    """A single label is scored on the mean of the frames. Any other target has one label for each frame.
+
+    A frame whose label is one past the last class is not scored.
+    """
 
     spells = False
     classifies = True
@@ -21,8 +24,10 @@ class CrossEntropy(Loss):
         inside = torch.arange(frames, device=emissions.device) < lengths[:, None]
         labels = F.pad(targets, (0, frames - targets.shape[1]))
         pooled = (emissions * inside[:, :, None]).sum(dim=1) / lengths[:, None]
-        whole = F.cross_entropy(pooled, labels[:, 0], reduction="none")
-        each = F.cross_entropy(emissions.flatten(0, 1), labels.flatten(), reduction="none").view_as(labels)
+        whole = F.cross_entropy(pooled, labels[:, 0], ignore_index=self.classes, reduction="none")
+        each = F.cross_entropy(
+            emissions.flatten(0, 1), labels.flatten(), ignore_index=self.classes, reduction="none"
+        ).view_as(labels)
         by_frame = torch.where(target_lengths == lengths, (each * inside).sum(dim=1), torch.inf)
         return torch.where(target_lengths == 1, whole, by_frame)
 

@@ -51,6 +51,11 @@ class Loss(torch.nn.Module):
         if self._divisor not in _DIVISORS:
             raise Error(f"onorm must be none, target or input, not {self._divisor}")
 
+    @property
+    def is_scaled(self) -> bool:
+        """Whether each loss is divided by a length."""
+        return self._divisor != "none"
+
     def forward(self, emissions: torch.Tensor, lengths: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
         """Each utterance's loss `(B,)`, scaled as `onorm` says. `targets` is `(B, L)`, padded with -1."""
         lengths, targets = lengths.to(emissions.device), targets.to(emissions.device)
@@ -60,7 +65,8 @@ class Loss(torch.nn.Module):
             losses = self.unscaled(precise, lengths, targets.clamp(min=0), target_lengths)
         if self._divisor == "none":
             return losses
-        divisors = (target_lengths if self._divisor == "target" else lengths).clamp(min=1)
+        scored = target_lengths - (targets == self.classes).sum(dim=1)
+        divisors = (scored if self._divisor == "target" else lengths).clamp(min=1)
         return losses / (divisors.sqrt() if self._root else divisors)
 
     def unscaled(

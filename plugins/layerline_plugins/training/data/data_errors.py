@@ -18,7 +18,7 @@ class _Group:
     """The rows that have one kind of fault."""
 
     message: str
-    help: str = ""
+    help: str | None = None
     fatal: bool = False
     count: int = 0
     places: list[Place] = attrs.field(factory=list)
@@ -41,7 +41,7 @@ class DataErrors:
         advice = "these rows are left out" if self._skip else (help or "mend these rows") + self._or_skip
         self.add(kind, row, message, advice, fatal=not self._skip)
 
-    def add(self, kind: Hashable, row: Row, message: str, help: str, *, fatal: bool) -> None:
+    def add(self, kind: Hashable, row: Row, message: str, help: str | None = None, *, fatal: bool) -> None:
         """Note a fault. Each kind is shown with its first message and its last help."""
         group = self._groups.setdefault(kind, _Group(message))
         group.count, group.help, group.fatal = group.count + 1, help, group.fatal or fatal

@@ -86,6 +86,8 @@ class ExampleReader:
             missing = isinstance(read, MissingFileError)
             self._errors.bad_row(("input", missing), row, read.diagnostic.brief, advice if missing else None)
             return None
+        if note := self._inputs.note_on(row):
+            self._errors.add("input note", row, note, fatal=False)
         if read.x is None:
             return read
         width = read.x.shape[1] if read.x.dim() == 2 else 1

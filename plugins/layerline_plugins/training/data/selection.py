@@ -15,6 +15,7 @@ from ..tasks.labels import Labels
 from .data_errors import DataErrors
 from .examples import Example
 
+_MOST_FRAMES, _MOST_SCORES = 2**12, 2**26
 _NEARLY_ALL = 0.9
 _FEW_ROWS, _FEW_SHARE = 10, 0.05
 _LONG_SECONDS, _OUTLIER_FACTOR = 60, 10
@@ -118,7 +119,9 @@ def length_fault(example: Example, model: Model) -> str | None:
     """Why the network does not take an input of this length, if it does not."""
     shortest, longest = model.report.timing.shortest or 1, model.report.timing.longest or math.inf
     if model.report.input.time is None:
-        shortest = longest = math.prod(model.report.input.at(1, 1)) // (model.architecture.nfeat or 1)
+        shortest = longest = math.prod(model.report.input.at(1, 1)) // (
+            model.architecture.nfeat or model.report.symbolic_walk.input.frame_size
+        )
     if shortest <= example.frames <= longest:
         return None
     limit = f"at least {shortest}" if example.frames < shortest else f"at most {longest}"
@@ -128,3 +131,9 @@ def length_fault(example: Example, model: Model) -> str | None:
 def frames_in(output: Shape, frames: int) -> int:
     size = 1 if output.time is None else output[output.time]
     return size.at(frames) if isinstance(size, Size) else size
+
+
+def rows_at_once(model: Model, frames: int) -> int:
+    """How many rows of this length to run together without gradients. A language model has many scores for a frame."""
+    scores = frames_in(model.report.output, frames) * model.report.output.frame_size
+    return max(1, min(_MOST_FRAMES // max(1, frames), _MOST_SCORES // max(1, scores)))

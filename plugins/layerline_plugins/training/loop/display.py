@@ -13,7 +13,7 @@ from layerline.text import printable
 from ..tasks.numbers import ERRORS
 from .run_folder import Record
 
-_FORMATS = {"loss": "{:.4f}"} | dict.fromkeys(ERRORS, "{:.4g}")
+_FORMATS = {"loss": "{:.4f}", "perplexity": "{:.2f}"} | dict.fromkeys(ERRORS, "{:.4g}")
 
 
 class Advance(Protocol):

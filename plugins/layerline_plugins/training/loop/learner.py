@@ -15,6 +15,7 @@ from ..criteria.loss import Loss
 from ..data.batches import Batch
 from ..settings import Settings
 from ..start.network import auxiliary_outputs
+from .adapters import Adapters
 from .optimiser import Optimiser
 from .processes import Processes
 
@@ -48,8 +49,15 @@ class Learner:
     """The model and its loss on their device, with their optimisers."""
 
     def __init__(
-        self, model: Model, loss: Loss, settings: Settings, processes: Processes, augmentation: Model | None
+        self,
+        model: Model,
+        loss: Loss,
+        settings: Settings,
+        processes: Processes,
+        augmentation: Model | None,
+        adapters: Adapters | None = None,
     ) -> None:
+        self._adapters = adapters
         self.model, self.loss, self._settings, self._processes = model, loss, settings, processes
         device = processes.device
         self._alone = _Objective(model, loss, auxiliary_outputs(model, settings)).to(device)
@@ -148,9 +156,16 @@ class Learner:
         """The largest magnitude among the weights that learn. It is not finite if any of them is not."""
         return float(torch.nn.utils.get_total_norm([tensor for tensor in self._parameters if tensor.numel()], math.inf))
 
+    def model_to_save(self) -> Model:
+        model = self._adapters.merged() if self._adapters else self.model
+        model.extras = self.loss.extras()
+        return model
+
     def state(self) -> dict[str, torch.Tensor]:
         """All that the next update depends on, beside the weights."""
-        return {f"{part}/{key}": tensor for part, own in self.optimisers.items() for key, tensor in own.state().items()}
+        parts = self.optimisers.items()
+        slots = {f"{part}/{key}": tensor for part, optimiser in parts for key, tensor in optimiser.state().items()}
+        return slots | (self._adapters.state() if self._adapters else {})
 
     def restore(self, tensors: Mapping[str, torch.Tensor]) -> None:
         for part, own in self.optimisers.items():

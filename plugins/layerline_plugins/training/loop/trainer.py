@@ -12,6 +12,7 @@ from layerline.files import writing_file
 from layerline.text import counted, listed
 
 from ..data.batches import Batch, Batches
+from ..evaluation import loss_terms
 from ..settings import Schedule, Settings
 from .curves import draw_curves
 from .display import Display, report_line
@@ -110,17 +111,17 @@ class Trainer:
             losses, stepped = self.learner.update(batch, number, self.schedule.scale(number, progress.epoch))
         progress.update, progress.position = number, progress.position + 1
         self._skipped_in_a_row = 0 if stepped else self._skipped_in_a_row + 1
+        terms = sum(loss_terms(self.validation.labels, self.learner.loss, example) for example in batch.examples)
         if not stepped:
             self._note_skipped(batch, losses)
         elif batch.weight:
             progress.loss_sum += sum(losses)
-            progress.loss_count += len(losses)
-        mean = sum(losses) / len(losses)
+            progress.loss_count += terms
         if stepped:
-            self.divergence.record(batch, mean)
+            self.divergence.record(batch, sum(losses) / len(losses))
             if any(self.processes.summed([self.divergence.has_large_loss])):
                 self._refuse_broken_weights()
-        return mean
+        return sum(losses) / terms
 
     def _note_skipped(self, batch: Batch, losses: list[float]) -> None:
         progress = self.progress
@@ -210,17 +211,17 @@ class Trainer:
         learner, files = self.learner, self.settings.saved_files
         self._add_elapsed_time()
         progress.seconds = self.progress.seconds
-        learner.model.extras = learner.loss.extras()
+        model = learner.model_to_save()
         if not self._has_run_files:
             self._write_run_files()
         # A run that is killed between the two repeats these updates, and saves `best` again. But `best` never stands
         # alone, since that is how a run looks whose `last` was deleted.
         best_first = is_best and self.folder.has_save()
         if best_first:
-            self.folder.save_best(learner.model, files)
-        self.folder.save_last(learner.model, files, learner.state(), progress)
+            self.folder.save_best(model, files)
+        self.folder.save_last(model, files, learner.state(), progress)
         if is_best and not best_first:
-            self.folder.save_best(learner.model, files)
+            self.folder.save_best(model, files)
         self._saved_update = progress.update
 
     def _write_run_files(self) -> None:

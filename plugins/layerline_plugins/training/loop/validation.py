@@ -39,7 +39,8 @@ class Validation:
             return TRAINING_LOSS
         rows = repr([(list(example.row.values()), example.frames, example.target) for example in first.examples])
         (missing,) = self.processes.summed([len(first.unreadable)])
-        return f"{zlib.crc32(rows.encode(errors='replace'))} less {missing:.0f} rows"
+        measure = " by perplexity" if "perplexity" in self.labels.measures else ""
+        return f"{zlib.crc32(rows.encode(errors='replace'))} less {missing:.0f} rows{measure}"
 
     def score_of_best(self, folder: RunFolder) -> list[float]:
         """The score of the saved best model on the first set, or none if there is no such model or set."""

@@ -72,9 +72,10 @@ def copy_weights(model: Model, earlier: Model, shared: Mapping[int, int], names:
         tensor = fresh.clone()
         return tensor if copy_shared(tensor, old, larger.get(name, fresh).shape, shared) else None
 
-    changes = carry_weights(earlier, model, converted)
+    model.changes = changes = carry_weights(earlier, model, converted)
     if changes.fresh and (values := _paired_in_order(model, earlier, changes, converted)):
         model.load_state_dict(values, strict=False)
+        model.changes = None
     elif not changes.kept:
         raise _different_network_error(model, names, "none of its lines with weights is one of that model's")
     elif changes.fresh or changes.dropped or changes.unsure:

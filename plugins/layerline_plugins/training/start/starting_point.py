@@ -57,8 +57,12 @@ class FineTuning(FromScratch):
         if task.inputs.vocabulary is None:
             # Arrays of ids keep their meaning, whichever of them the new data uses.
             sizes = {name: size for name, size in sizes.items() if name != "NTOKEN"}
-        model, loss = self._fresh(settings, tasks, task, sizes)
-        shared = self._shared_classes(task, tasks)
+        architecture = self.model.architecture
+        before = {**architecture.composition.defaults, **architecture.variables}
+        switches = {name: value for name, value in task.variables.items() if name in before}
+        model, loss = self._fresh(settings, tasks, task, {**sizes, **switches})
+        has_other_head = any(before[name] != value for name, value in switches.items())
+        shared = {} if has_other_head else self._shared_classes(task, tasks)
         # The features of an encoder are no classes, even where there are as many.
         is_like = loss.has_decoder == self.earlier_tasks.criterion.loss_class.has_decoder
         copy_weights(model, self.model, shared if is_like else {}, settings.names)

@@ -25,6 +25,8 @@ class Inputs:
 
     vocabulary: list[str] | None = None
     """The tokens that ids stand for, where the input is text."""
+    text_options: Mapping[str, str] = MappingProxyType({})
+    """The unit and the separator by which that text is cut into tokens."""
     nfeat: int | None = None
     """The size of a frame, where that is known before any row is read."""
     transposed_frame: tuple[int, int] | None = None
@@ -59,6 +61,10 @@ class Inputs:
             else self.frames_of(own, own.read(reader, row))
             for own, reader in zip(self.columns, self.readers, strict=True)
         ]
+
+    def note_on(self, row: Row) -> str | None:
+        """What the user should know of a row that has been loaded, such as that it was cut short."""
+        return None
 
     def peek(self, row: Row) -> tuple[int, float] | None:
         """The input's length in frames and in seconds, if that can be found without loading it."""

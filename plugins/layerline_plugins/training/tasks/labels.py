@@ -2,7 +2,7 @@
 
 import random
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -50,6 +50,14 @@ class Labels(ABC):
         """The cells that `core predict` writes for one row's output, by their columns."""
         return {PREDICTION: " ".join(self.classes[index] for index in loss.best_path(emissions))}
 
+    def prediction_for(self, row: Row, emissions: torch.Tensor, loss: Loss) -> dict[str, Cell]:
+        """`prediction`, for labels that need the row too."""
+        return self.prediction(emissions, loss)
+
+    def loss_terms(self, target: Sequence[int]) -> int:
+        """The number by which an unscaled loss is divided in reports, such as a text's tokens."""
+        return 1
+
     def check_network(self, model: Model) -> None:  # noqa: B027
         """Raise an `Error` if the network could not learn these labels honestly."""
 
@@ -70,13 +78,14 @@ class Labels(ABC):
 class Classes(Labels):
     """One label for the row, or one for each output frame."""
 
-    measures = ("error",)
+    measures: tuple[str, ...] = ("error",)
 
     def __init__(self, column: Column, lines: list[str]) -> None:
         self.lines = self.classes = lines
         self._column = column
-        text: Mapping[str, object] = {"tokens": lines, "unit": "label"} if column.reader == "text" else {}
-        self._reader = column.new_reader(**text)
+        self._reader = column.new_reader(
+            **({"tokens": _distinct(lines), "unit": "label"} if column.reader == "text" else {})
+        )
         self._spellings = Spellings(column, lines) if column.reader == "text" else None
         self.by_frame = self._each_frame = column.options.get("unit", "label") != "label"
 
@@ -95,7 +104,7 @@ class Classes(Labels):
         confidence, index = emissions.float().mean(dim=0).softmax(dim=0).max(dim=0)
         return {PREDICTION: self.classes[index], CONFIDENCE: round(float(confidence), 4)}
 
-    def errors(self, row: Row, target: Sequence[int], emissions: torch.Tensor, loss: Loss) -> list[int]:
+    def errors(self, row: Row, target: Sequence[int], emissions: torch.Tensor, loss: Loss) -> Sequence[float]:
         scores = emissions.mean(dim=0, keepdim=True) if len(target) == 1 else emissions
         right = sum(found == label for found, label in zip(scores.argmax(dim=1).tolist(), target, strict=False))
         return [len(target) - right, len(target)]
@@ -106,6 +115,12 @@ class Classes(Labels):
         return (
             f"the target has {counted(len(target), 'label')}, and each of {counted(frames, 'output frame')} needs one"
         )
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """A published classifier may have two classes of one name, such as "crane". The name then means the first."""
+    first = {name: index for index, name in reversed(list(enumerate(names)))}
+    return [name if first[name] == index else f"{name}#{index}" for index, name in enumerate(names)]
 
 
 def whole_numbers(column: Column, value: object) -> list[int]:

@@ -15,12 +15,17 @@ KEY = "columns"
 
 @attrs.frozen(kw_only=True)
 class SavedColumns:
-    """The fields are those of `Inputs` and `Labels`, where `input_tokens` is the vocabulary."""
+    """The fields are those of `Inputs` and `Labels`, where `input_tokens` is the vocabulary.
+
+    `input_column` names the one column of a model that reads a text or a picture.
+    """
 
     input_tokens: list[str] | None = None
     transposed_frame: Sequence[int] | None = None
     categories: Mapping[str, list[str]] = attrs.Factory(dict)
     decimal_marks: Mapping[str, Mapping[str, str]] = attrs.Factory(dict)
+    input_column: str | None = None
+    text_options: Mapping[str, str] = attrs.Factory(dict)
     by_frame: bool = False
 
     @classmethod

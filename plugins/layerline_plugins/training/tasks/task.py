@@ -1,6 +1,6 @@
 """What a run learns: how rows become inputs and targets, and which loss compares them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from layerline.files import read_text
 from layerline.text import shortened
 
 from ...readers import Row, RowError, read_rows
+from ...readers.tables.lines import has_a_text_a_line, line_rows
 from ...readers.tables.reading import is_list
 from ...readers.tables.rows import quoted_names
 from ...readers.text import split_text
@@ -28,16 +29,24 @@ from .labels import Classes, Labels, whole_numbers
 from .numbers import Numbers, frames_of
 from .saved import SavedColumns
 
+CLASSIFY = "CLASSIFY"
+"""The variable with which a published network ends in a head that gives one result for its whole input."""
+
 _MOST_NUMBERED_CLASSES = 100_000
 
 
 @attrs.frozen
 class Task:
-    """The last of `columns` is the target."""
+    """The last of `columns` is the target. `settings` go into those of the model.
+
+    Each of the `variables` is set if the network to start from has a `.let` for it.
+    """
 
     columns: Sequence[Column]
     inputs: Inputs
     labels: Labels
+    variables: Mapping[str, int] = attrs.Factory(dict)
+    settings: Mapping[str, Any] = attrs.Factory(dict)
 
 
 @attrs.frozen(kw_only=True)
@@ -80,7 +89,11 @@ class TaskBuilder:
         return task
 
     def read_rows(self, path: Path) -> list[Row]:
-        rows = read_rows(path, self.header_names())
+        is_one_text = [column.reader for column in self.columns] == ["text"]
+        if is_one_text and has_a_text_a_line(path):
+            rows = line_rows(path, self.columns[0].name)
+        else:
+            rows = read_rows(path, self.header_names())
         if not rows:
             raise Error("it has no rows", place=path)
         header = rows[0].header
@@ -134,14 +147,17 @@ class TaskBuilder:
 
     def model_settings(self, task: Task) -> dict[str, Any]:
         """What `model.settings` keeps of the task."""
+        first, *others = task.columns
         saved = SavedColumns(
             input_tokens=task.inputs.vocabulary,
             transposed_frame=task.inputs.transposed_frame,
             categories={name: categories.names for name, categories in task.inputs.categories.items()},
             decimal_marks=task.inputs.decimal_marks,
+            input_column=first.name if len(others) < 2 and first.reader in ("text", "image") else None,
+            text_options=task.inputs.text_options,
             by_frame=task.labels.by_frame,
         )
-        return {"criterion": {"name": self.criterion.name}, **saved.as_model_settings()}
+        return {"criterion": {"name": self.criterion.name}, **saved.as_model_settings(), **task.settings}
 
     def _categories(self, column: Column, rows: Sequence[Row], earlier: Model | None) -> Categories:
         if column.options.get("unit", "label") != "label":

@@ -1,5 +1,6 @@
 """A published model's own tokenizer."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -12,22 +13,33 @@ if TYPE_CHECKING:
     from layerline import Model
 
 
+TOKENIZER_SETTING = "tokenizer"
+
+
 @attrs.frozen
 class SavedTokenizer:
-    """The `text` of a `tokenizer.json`, and the id of the token that ends a text."""
+    """The `text` of a `tokenizer.json` and, for a language model, the id of the token that ends a text.
 
-    text: str
+    A text may have `longest` tokens, and a model that `truncates` asks for a longer one to be cut. A `chat_template`
+    may use the `named_tokens`, each of which has a role such as "eos".
+    """
+
+    text: str = attrs.field(repr=False)
     end: int | None = None
+    longest: int | None = None
+    truncates: bool = False
+    chat_template: str | None = None
+    named_tokens: Mapping[str, str] = attrs.Factory(dict)
 
     @classmethod
     def of(cls, model: "Model") -> "SavedTokenizer":
         if not has_tokenizer(model):
             raise Error("the model has no tokenizer of its own")
-        return from_json(cls, model.settings["tokenizer"], 'the setting "tokenizer"')
+        return from_json(cls, model.settings[TOKENIZER_SETTING], f'the setting "{TOKENIZER_SETTING}"')
 
 
 def has_tokenizer(model: "Model") -> bool:
-    return "tokenizer" in model.settings
+    return model.settings.get(TOKENIZER_SETTING) is not None
 
 
 def tokenizer_from(text: str) -> Any:

@@ -11,7 +11,7 @@ import attrs
 from ..parsing.reading import Flags
 
 _ADAM_RATES = 3e-4, 1e-2
-_PRETRAINED_RATE = 1e-4
+_PRETRAINED_RATE, _ADAPTER_RATE = 1e-4, 5e-4
 # The rate of each optimiser, as a multiple of Adam's.
 _RATE_FACTORS = {"adam": 1, "rmsprop": 1 / 3, "adagrad": 10, "sgd": 30}
 _LEAST_RATE_OF_SGD = 0.1
@@ -39,6 +39,7 @@ class Defaults:
     """The flags to put under the user's. They come in two steps, since some depend on the network and on the data."""
 
     is_pretrained: bool = False
+    has_adapters: bool = False
     chooses_end: bool = True
 
     def before_data(self, flags: Flags, *, takes_audio: bool) -> dict[str, str]:
@@ -82,5 +83,5 @@ class Defaults:
         """Adam's is 0.003 for 100,000 parameters, and halves for ten times as many."""
         least, most = _ADAM_RATES
         by_size = min(max(3e-3 * (1e5 / max(1, parameters)) ** 0.3, least), most)
-        of_adam = _PRETRAINED_RATE if self.is_pretrained else by_size
+        of_adam = (_ADAPTER_RATE if self.has_adapters else _PRETRAINED_RATE) if self.is_pretrained else by_size
         return of_adam * _RATE_FACTORS[optimiser] if optimiser in _RATE_FACTORS else 1

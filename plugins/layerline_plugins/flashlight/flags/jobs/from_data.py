@@ -1,16 +1,21 @@
 """The flags that the data decides: the columns that a `*` stands for, and the criterion where none is named."""
 
+import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
 
+from layerline import Model
+
 from ....readers import Row, RowError, read_rows
+from ....readers.tables.lines import has_a_text_a_line
 from ....readers.tables.reading import is_list
 from ....readers.text import split_text
 from ....training import Column, TaskBuilder
+from ....training.tasks.published import input_reader, usual_columns
 from ..parsing.reading import DEFAULTS, Flags
-from ..translating.columns import columns_of, expanded_columns
+from ..translating.columns import as_written, columns_of, expanded_columns
 from ..translating.paths import file_of, training_files
 from ..translating.training_settings import task_builder
 
@@ -29,7 +34,24 @@ def with_columns_expanded(given: Flags, in_force: Flags) -> Flags:
     return given.with_value("columns", expanded_columns(given, rows)) if rows else given
 
 
-def with_criterion(flags: Flags) -> Flags:
+def with_usual_columns(flags: Flags, given: Flags, model: Model) -> Flags:
+    """A model of text or pictures takes the table's usual columns, unless it has those that the model learned."""
+    if input_reader(model) is None or given.text("columns"):
+        return flags
+    path, learned = training_files(flags)[0], columns_of(flags)
+    rows = read_rows(path, [column.name for column in learned]) if learned and not has_a_text_a_line(path) else []
+    if rows and all(rows[0].header.position(column.name) is not None for column in learned):
+        return flags
+    written = ",".join(map(as_written, usual_columns(model, path)))
+    warnings.warn(f"the data is read as --columns={written}", stacklevel=1)
+    return (
+        (flags if given.text("criterion") else flags.without("criterion"))
+        .without("columns")
+        .over({"columns": written}, DEFAULTS)
+    )
+
+
+def with_criterion(flags: Flags, earlier: Model | None = None) -> Flags:
     """The flags with "ce" for classes and the next token, "mse" for numbers, and CTC or ASG for transcripts."""
     if flags.text("criterion"):
         return flags
@@ -43,6 +65,8 @@ def with_criterion(flags: Flags) -> Flags:
     has_one_frame = not is_running_text and all(column.reader in ("scalar", "text") for column in inputs)
     if target.reader != "text":
         criterion = "ce" if _holds_class_numbers(target, rows) else "mse"
+    elif not inputs or inputs[0].reader == "image" or (earlier and input_reader(earlier)):
+        criterion = "ce"
     else:
         criterion = (
             "ce" if has_one_frame or target.options or _holds_labels(target, rows, flags, tasks) else for_transcripts

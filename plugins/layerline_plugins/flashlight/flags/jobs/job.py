@@ -3,6 +3,7 @@
 import json
 import warnings
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 import attrs
@@ -14,6 +15,7 @@ from layerline.text import listed
 
 from ....speech import SpeechSettings, SpeechTaskBuilder
 from ....training import FineTuning, FromScratch, Job, Resuming, Settings, TaskBuilder
+from ....training.tasks.published import PRETRAINED
 from ..local_paths import RUN_PATHS, absolute_paths, run_paths, shareable
 from ..parsing.known_flags import INHERITED, OLD_STYLE, OLD_SWITCHES
 from ..parsing.reading import DEFAULTS, Flags
@@ -21,8 +23,8 @@ from ..translating.paths import file_of, run_folder
 from ..translating.speech_settings import brought_speech_settings, saved_flags, speech_settings, translated
 from ..translating.training_settings import task_builder, training_settings, with_old_units
 from .defaults import Defaults
-from .from_data import with_columns_expanded, with_criterion
-from .pretrained import PRETRAINED, brought_settings, for_new_tokens, with_brought
+from .from_data import with_columns_expanded, with_criterion, with_usual_columns
+from .pretrained import brought_settings, for_new_tokens, with_brought
 from .resuming import compare_tokens, compare_with_saved
 
 
@@ -134,12 +136,12 @@ def _check_flags_of_criterion(flags: Flags, tasks: TaskBuilder) -> None:
 
 
 def _fine_tuning_job(given: Flags, path: Path, is_fork: bool) -> Job:
-    model = layerline.load(path, given.text("dialect") or None, language=given.text("language") or None)
+    model, architecture = _model_and_architecture(given, path)
     saved, brought = saved_flags(model), brought_settings(model, given)
     if isinstance(criterion := model.settings.get("criterion"), dict) and model.decoder:
         saved = {**saved, "criterion": criterion.get("name")}
     flags, base = given.over(_inherited(saved, given, model), path), brought and for_new_tokens(brought, given)
-    flags = flags if base else with_criterion(flags)
+    flags = flags if base else with_criterion(with_usual_columns(flags, given, model), model)
     speech = speech_settings(flags, base=base)
     earlier = speech_settings(Flags([]).over({**saved, "columns": ""}, path), base=brought)
     if saved and speech.features not in (None, earlier.features):
@@ -154,8 +156,24 @@ def _fine_tuning_job(given: Flags, path: Path, is_fork: bool) -> Job:
         earlier_tasks=SpeechTaskBuilder.of(earlier if base or saved else speech),
         earlier_classes_file=file_of(flags, "inittokens") or (tokens if is_own else None),
     )
-    defaults = Defaults(is_pretrained=is_pretrained, chooses_end=not given.has_flashlight_file)
-    return _job(flags, start, file_of(flags, "arch"), base, defaults if is_pretrained or defaults.chooses_end else None)
+    defaults = Defaults(
+        is_pretrained=is_pretrained,
+        has_adapters=bool(flags.number("lora", 0)),
+        chooses_end=not given.has_flashlight_file,
+    )
+    return _job(flags, start, architecture, base, defaults if is_pretrained or defaults.chooses_end else None)
+
+
+def _model_and_architecture(given: Flags, path: Path) -> tuple[Model, Path | None]:
+    """A folder whose `network.arch` was edited in place starts from the weights that still have their line."""
+    load = partial(layerline.load, path, given.text("dialect") or None, language=given.text("language") or None)
+    architecture, edited = file_of(given, "arch"), path / "network.arch"
+    try:
+        return load(), architecture
+    except Error:
+        if not edited.is_file():
+            raise
+        return load(before_edits=True), architecture or edited
 
 
 def _inherited(saved: Mapping[str, object], given: Flags, model: Model) -> dict[str, object]:

@@ -12,12 +12,12 @@ from ....speech import SpeechSettings, TargetSettings
 from ....speech.settings import find_speech_settings
 from ....speech.spelling.tokens import read_tokens
 from ....training import Settings
+from ....training.tasks.published import PRETRAINED
 from ..parsing.known_flags import FEATURES
 from ..parsing.reading import Flags
 from ..translating.paths import file_of
 from ..translating.speech_settings import brought_speech_settings
 
-PRETRAINED = "pretrained"
 _OF_A_RUN = ("flags", "criterion", "columns")
 
 

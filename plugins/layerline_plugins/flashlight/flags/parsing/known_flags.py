@@ -26,7 +26,7 @@ OPTIMISATION = _names(
 )
 INHERITED = FEATURES | TARGETS | OPTIMISATION
 """What a fine-tuned model takes from the one that it starts from."""
-FIXED = FEATURES | TARGETS | DECODER | _names("netoptim critoptim freeze dialect language input set")
+FIXED = FEATURES | TARGETS | DECODER | _names("netoptim critoptim freeze lora dialect language input set")
 """What cannot change when a run is resumed."""
 
 SUPPORTED = (PATHS | INHERITED | FIXED) | _names(

@@ -23,6 +23,7 @@ _FLAG_OF = {
     "left": "localnrmlleftctx",
     "longest_input": "maxisz",
     "longest_target": "maxtsz",
+    "lora_rank": "lora",
     "loss_optimiser": "lrcrit",
     "max_gradient_norm": "maxgradnorm",
     "mixed_precision": "fl_amp_use_mixed_precision",

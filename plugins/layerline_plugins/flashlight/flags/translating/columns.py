@@ -68,7 +68,7 @@ def expanded_columns(flags: FlagValues, rows: Sequence[Row]) -> str:
         columns += [attrs.evolve(column, name=name) for name in names]
     if numbering:
         warnings.warn(f"the inputs leave out {quoted_names(numbering)}, which only names the rows", stacklevel=1)
-    return ",".join(map(_as_written, [*columns, target]))
+    return ",".join(map(as_written, [*columns, target]))
 
 
 def _numbers_the_rows(name: str, rows: Sequence[Row], flags: FlagValues) -> bool:
@@ -83,7 +83,7 @@ def _numbers_the_rows(name: str, rows: Sequence[Row], flags: FlagValues) -> bool
     return True
 
 
-def _as_written(column: Column) -> str:
+def as_written(column: Column) -> str:
     name = json.dumps(column.name, ensure_ascii=False) if re.search('[,:"]', column.name) else column.name
     options = (
         f"{key}={value if isinstance(value, str) and _json_or_text(value) == value else json.dumps(value)}"

@@ -70,6 +70,7 @@ def training_settings(flags: Flags, criterion: str, architecture: Path | None) -
         schedule=_schedule(flags),
         max_gradient_norm=flags.number("maxgradnorm", 0, 0) or None,
         mixed_precision=flags.boolean("fl_amp_use_mixed_precision"),
+        lora_rank=flags.integer("lora", 0, 0, 1024),
         auxiliary_losses=_auxiliary_losses(flags),
         seed=flags.integer("seed", 0, -_NEVER, _NEVER) % 2**32,
         early_updates=flags.integer(_early_flag(criterion), 0, 0, _NEVER),

@@ -7,8 +7,8 @@ from typing import Any
 from layerline import Error
 from layerline.text import shortened
 
-from .config import Config
-from .repository import Repository
+from ..config import Config
+from ..repository import Repository
 
 TOKENIZER = "tokenizer.json"
 _SETTINGS = "tokenizer_config.json"
@@ -26,6 +26,12 @@ def class_names(repository: Repository, classes: int, *vocabularies: Mapping[str
         raise Error(f"the model has {classes:,} classes, and {len(names):,} tokens", place=repository.name)
     first = {name: index for index, name in sorted(names.items(), reverse=True) if name}
     return [names[i] if first.get(names.get(i, "")) == i else f"<class_{i}>" for i in range(classes)]
+
+
+def label_names(config: Config, classes: int) -> list[str]:
+    """The names of a classifier's classes."""
+    labels = config.get("id2label", dict[str, str]())
+    return [" ".join(str(labels.get(str(index), "")).split()) or f"LABEL_{index}" for index in range(classes)]
 
 
 def _spelled_out(character: str) -> str:

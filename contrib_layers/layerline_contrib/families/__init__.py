@@ -1,0 +1,1 @@
+"""The families of transformers that need this package's layers."""

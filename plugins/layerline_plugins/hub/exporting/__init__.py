@@ -1,0 +1,1 @@
+"""The way back: a model as a folder that transformers opens."""

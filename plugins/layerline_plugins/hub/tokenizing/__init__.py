@@ -1,0 +1,1 @@
+"""A model's tokens, its tokenizer, and its settings for generating text."""
