@@ -79,6 +79,35 @@ class GPT2(nn.Module):
         return self.norm(x) @ self.tokens.weight.T
 
 
+class LlamaBlock(nn.Module):
+    def __init__(self, d, heads):
+        super().__init__()
+        self.heads, self.norm1 = heads, nn.RMSNorm(d, 1e-6)
+        self.q, self.k, self.v, self.o = (nn.Linear(d, size, bias=False) for size in (d, d // 3, d // 3, d))
+        self.norm2 = nn.RMSNorm(d, 1e-6)
+        self.up, self.gate = (nn.Linear(d, d * 8 // 3, bias=False) for _ in range(2))
+        self.down = nn.Linear(d * 8 // 3, d, bias=False)
+
+    def forward(self, x):
+        size = x.shape[2] // self.heads
+        q, k, v = (own(self.norm1(x)).unflatten(2, (-1, size)).transpose(1, 2) for own in (self.q, self.k, self.v))
+        angles = torch.arange(x.shape[1])[:, None] * 1e5 ** (-torch.arange(0, size, 2) / size)
+        q, k = (torch.view_as_real(torch.complex(*y.chunk(2, 3)) * (1j * angles).exp()).flatten(3) for y in (q, k))
+        y = F.scaled_dot_product_attention(q, k.repeat_interleave(3, 1), v.repeat_interleave(3, 1), is_causal=True)
+        x = x + self.o(y.transpose(1, 2).flatten(2))
+        return x + self.down(F.silu(self.gate(self.norm2(x))) * self.up(self.norm2(x)))
+
+
+class Llama(nn.Module):
+    def __init__(self, d, heads, layers, tokens):
+        super().__init__()
+        self.tokens = nn.Embedding(tokens, d)
+        self.blocks = nn.Sequential(*(LlamaBlock(d, heads) for _ in range(layers)), nn.RMSNorm(d, 1e-6))
+
+    def forward(self, ids):
+        return self.blocks(self.tokens(ids)) @ self.tokens.weight.T
+
+
 class EBranchformerLayer(nn.Module):
     def __init__(self, d):
         super().__init__()

@@ -117,8 +117,8 @@ def whisper(folder, tied=False):
 
 
 CHAT_TEMPLATE = (
-    "{% for message in messages %}{{ message.role + ': ' + message.content | trim + eos_token + '\\n' }}{% endfor %}"
-    "{% if add_generation_prompt %}assistant: {% endif %}"
+    "{% for message in messages %}{{ message.role + ':\\n' + message.content | trim + eos_token + '\\n' }}{% endfor %}"
+    "{% if add_generation_prompt %}{{ 'assistant:\\n' }}{% endif %}"
 )
 _DECODER = {"hidden_size": 16, "num_hidden_layers": 2, "vocab_size": 280, "bos_token_id": 0, "eos_token_id": 0}
 _ATTENTION = {"num_attention_heads": 4, "num_key_value_heads": 2, "intermediate_size": 24}

@@ -33,7 +33,7 @@ def assert_streams(model, rows):
 @pytest.mark.parametrize("name", NAMES)
 def test_each_is_short_clean_and_drawn(name):
     path = GALLERY / f"{name}.arch"
-    assert len(NAMES) == 6 and len(path.read_text().splitlines()) <= 45
+    assert len(NAMES) == 8 and len(path.read_text().splitlines()) <= 45
     core_here("check", path, "--strict")
     report = layerline.check(path)
     assert layerline.parse(str(report.architecture)) == report.architecture
@@ -55,6 +55,23 @@ def test_gpt2_is_tied_and_streams():
     ids = torch.randint(50, (2, 23))
     assert_matches(model.encode(ids)[0], reference(ids))
     assert_streams(model, ids[0])
+
+
+def test_llama_has_the_size_of_smollm_and_streams():
+    assert layerline.check(GALLERY / "llama.arch").params == 134_515_008
+    model, reference = twins(
+        "llama", plain.Llama(24, 6, 2, 50), nlabel=50, variables={"D": 24, "HEADS": 6, "LAYERS": 2}
+    )
+    ids = torch.randint(50, (2, 23))
+    assert_matches(model.encode(ids)[0], reference(ids))
+    assert_streams(model, ids[0])
+
+
+def test_the_hybrid_mixes_its_layers_by_depth_and_streams():
+    model = layerline.build(GALLERY / "hybrid.arch").eval()
+    kinds = [step.token for step in model.report.walk.leaves if step.token in ("MHA", "MAMBA2", "MOE")]
+    assert kinds == ["MAMBA2", "MAMBA2", "MOE", "MHA", "MAMBA2", "MOE"]
+    assert_streams(model, torch.randint(256, (90,)))
 
 
 def test_ebranchformer_has_an_early_head():

@@ -52,4 +52,4 @@ class Mamba2(Layer):
     def build(self) -> "torch.nn.Module":
         from .modules.mamba import SelectiveStateSpace
 
-        return SelectiveStateSpace(self)
+        return SelectiveStateSpace(**attrs.asdict(self, recurse=False, filter=lambda field, _: field.init))

@@ -1,7 +1,9 @@
+import pytest
 import torch
+from torch.utils.flop_counter import FlopCounterMode
 
 import layerline
-from support import assert_matches
+from support import assert_matches, core_here, run_exported_step
 
 
 def built(text, input):
@@ -27,11 +29,6 @@ def test_spec_augment_can_fill_with_the_utterances_mean():
     assert len(changed) and torch.allclose(changed, rows[1, :8].mean())
 
 
-def test_rms_norm():
-    rows = torch.randn(2, 5, 8)
-    assert_matches(built("RMS 8 2", "T,1,8,B").encode(rows)[0], rows / rows.square().mean(2, keepdim=True).sqrt())
-
-
 def test_squeeze_and_excitation_gates_each_channel_by_one_factor():
     model, rows = built("SE 8 2", "T,1,8,B"), torch.rand(2, 5, 8) + 1
     w1, b1, w2, b2 = model.parameters()
@@ -46,3 +43,71 @@ def test_rotary_attention_equals_rotation_in_the_complex_plane():
     queries, keys = (torch.complex(*linear(x).chunk(2, 1)) * turns for linear in (attention.query, attention.key))
     weights = ((queries @ keys.conj().T).real / 8**0.5).softmax(1)
     assert_matches(attention(x[None, None])[0, 0], attention.output(weights @ attention.value(x)))
+
+
+def test_experts_equal_a_loop_over_frames_and_only_the_chosen_ones_run():
+    model, rows = built("MOE 8 6 16 2", "8,T,B,1"), torch.randn(1, 3, 8)
+    mixture, frames_run = model.layers.moe_0, []
+    shares, choices = mixture.router(rows[0]).softmax(1).topk(2)
+    expected = [
+        sum(share * mixture.experts[choice](x) for share, choice in zip(weights / weights.sum(), chosen, strict=True))
+        for x, weights, chosen in zip(rows[0], shares, choices, strict=True)
+    ]
+    for expert in mixture.experts:
+        expert.register_forward_hook(lambda module, inputs, output: frames_run.append(len(output)))
+    assert_matches(model.encode(rows)[0][0], torch.stack(expected))
+    assert sum(frames_run) == 3 * 2 and len(frames_run) == len(choices.unique())
+
+
+@pytest.mark.parametrize("frames", [1, 2, 7, 150])
+def test_captured_experts_cope_with_all_frames_choosing_alike_and_run_few_tiles(frames):
+    model, rows = built("MOE 8 6 16 2", "8,T,B,1").eval(), torch.randn(frames, 8)
+    run = layerline.compile(model, "numpy")
+    for x in rows, rows[:1].expand(frames, -1):
+        assert_matches(run.rows(x), model.encode(x[None])[0][0])
+    products = [
+        node for node in layerline.capture(model, keep={"aten.matmul.default"}).nodes if "matmul" in node.operation
+    ]
+    tiles, tile = (size.at((1, 1, frames, 8)) for size in products[-1].shape[:2])
+    assert tiles <= 2 * frames and tiles * tile <= 2 * 2 * frames + 4 * 16
+
+
+def test_mamba_equals_its_recurrence_over_several_chunks():
+    model, rows = built("MAMBA2 8 4 3 5 groups=2", "8,T,B,1").double(), torch.randn(1, 150, 8).double()
+    layer = model.layers.mamba2_0
+    gate, mixed, steps = layer.input(rows[0]).split([12, 32, 4], 1)
+    mixed = torch.nn.functional.silu(layer.convolution(torch.nn.functional.pad(mixed.T, (3, 0))).T)
+    memory, outputs = torch.zeros(4, 3, 5).double(), []
+    for frame, step in zip(mixed, torch.nn.functional.softplus(steps + layer.step_bias), strict=True):
+        value, (key, query) = frame[:12].view(4, 3), frame[12:].view(2, 2, 5).repeat_interleave(2, 1)
+        memory = memory * (-step * layer.log_rate.exp()).exp()[:, None, None]
+        memory = memory + step[:, None, None] * value[:, :, None] * key[:, None]
+        outputs.append((memory @ query[:, :, None])[..., 0] + layer.skip[:, None] * value)
+    y = (torch.stack(outputs).flatten(1) * torch.nn.functional.silu(gate)).view(150, 2, 6)
+    y = (y * (y.square().mean(2, keepdim=True) + 1e-5).rsqrt()).flatten(1) * layer.gain
+    assert_matches(model.encode(rows)[0][0], layer.output(y))
+
+
+def test_a_step_of_mamba_does_the_same_work_at_any_position():
+    stream = layerline.stream(built("MAMBA2 8 2 4 3", "8,T,B,1"))
+
+    def operations_after(frames):
+        stream.push(torch.randn(frames, 8))
+        with FlopCounterMode(display=False) as counter:
+            stream.push(torch.randn(1, 8))
+        return counter.get_total_flops()
+
+    assert 0 < operations_after(100) == operations_after(3900)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("line", ["MOE 8 6 5 2", "MAMBA2 8 4 3 5 groups=2"])
+def test_experts_and_mamba_export_whole_and_as_a_step(tmp_path, line):
+    onnxruntime = pytest.importorskip("onnxruntime")
+    model, rows = built(line, "8,T,B,1").eval(), torch.randn(2, 140, 8)
+    model.save(tmp_path / "model")
+    core_here("export", tmp_path / "model", "-o", tmp_path / "whole.onnx")
+    core_here("export", tmp_path / "model", "-o", tmp_path / "step.onnx", "--step")
+    (whole,) = onnxruntime.InferenceSession(tmp_path / "whole.onnx").run(None, {"input": rows[None].numpy()})
+    assert_matches(whole[0], model.encode(rows)[0])
+    assert_matches(run_exported_step(tmp_path / "step.onnx", rows.numpy(), [1, 70, 1, 68]), model.encode(rows)[0])

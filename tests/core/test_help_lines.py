@@ -20,8 +20,8 @@ def check(tmp_path):
 @pytest.mark.parametrize(
     "text",
     [
-        "MHA 12 6 kv_heads=3",
-        "MHA 12 kv_heads=3",
+        "MHA 12 6 key_heads=3",
+        "MHA 12 key_heads=3",
         "MHA 12 6 head=3",
         "ROPE 12 24 2 0 rope=100000",
         "TR 12 24 2 0 0 layers=2",

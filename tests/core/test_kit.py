@@ -191,7 +191,7 @@ def test_a_fault_in_any_layout_is_found(check, time, function):
 
 
 def test_the_command_says_which_inputs_it_tried():
-    assert "RMS 8  on (8, T, B, 1) and (8, B, T, 1)" in core_here("check-plugin", "contrib", "--no-backends").stdout
+    assert "MOE 8 12 3 2  on (8, T, B, 1)\n" in core_here("check-plugin", "contrib", "--no-backends").stdout
 
 
 class RunningSum(torch.nn.Module):

@@ -179,7 +179,7 @@ def test_a_let_that_is_edited_inside_the_folder_counts(deep):
     (deep / "model" / "network.arch").write_text(DEEP.replace("0.1", "0.4"))
     assert [layer.p for layer in layerline.load("model").architecture.layers[1::2]] == [0.4] * 3
     (deep / "model" / "network.arch").write_text(DEEP.replace("LAYERS 2", "LAYERS 4"))
-    with pytest.raises(layerline.Error, match=r"(?s)do not fit.*give it to core edit"):
+    with pytest.raises(layerline.Error, match=r"(?s)do not fit.*to core edit"):
         layerline.load("model")
 
 

@@ -161,9 +161,9 @@ def test_a_private_folder_stays_private_also_while_it_is_saved(folder, monkeypat
     folder.chmod(0o700)
     modes, save_file = [], safetensors.torch.save_file
 
-    def watched(tensors, path):
+    def watched(tensors, path, metadata):
         modes.append(min(mode_of(parent) for parent in path.parents if folder.parent in parent.parents))
-        save_file(tensors, path)
+        save_file(tensors, path, metadata)
 
     monkeypatch.setattr(safetensors.torch, "save_file", watched)
     model_number(2).save(folder, overwrite=True)

@@ -1,7 +1,6 @@
 """Mamba-2's layer, on `(1, batch, time, features)`."""
 
 import math
-from typing import TYPE_CHECKING
 
 import torch
 from torch.nn import functional
@@ -9,34 +8,36 @@ from torch.nn import functional
 from layerline import Carried, State
 from layerline_plugins.blocks import Linear, like
 
-if TYPE_CHECKING:
-    from ..mamba import Mamba2
-
 # A step mostly has one frame, which a captured program pads to two chunks.
 _CHUNK, _CHUNK_IN_STEPS = 64, 16
 _FIRST_STEPS = 0.001, 0.1
 
 
 class SelectiveStateSpace(torch.nn.Module):
-    def __init__(self, layer: "Mamba2") -> None:
+    def __init__(
+        self,
+        size: int,
+        heads: int,
+        head_size: int,
+        state: int,
+        groups: int,
+        kernel: int,
+        bias: bool,
+        conv_bias: bool,
+        epsilon: float,
+    ) -> None:
         super().__init__()
-        self.heads, self.head_size, self.groups, self.state_size = (
-            layer.heads,
-            layer.head_size,
-            layer.groups,
-            layer.state,
-        )
-        self.kernel, self.epsilon = layer.kernel, layer.epsilon
-        self.inner, self.keys = layer.heads * layer.head_size, layer.groups * layer.state
+        self.heads, self.head_size, self.groups, self.state_size = heads, head_size, groups, state
+        self.kernel, self.epsilon, self.inner, self.keys = kernel, epsilon, heads * head_size, groups * state
         convolved = self.inner + 2 * self.keys
-        self.input = Linear(layer.size, self.inner + convolved + layer.heads, layer.bias, gain=1)
-        self.convolution = torch.nn.Conv1d(convolved, convolved, layer.kernel, groups=convolved, bias=layer.conv_bias)
-        steps = torch.empty(layer.heads).uniform_(*map(math.log, _FIRST_STEPS)).exp()
+        self.input = Linear(size, self.inner + convolved + heads, bias, gain=1)
+        self.convolution = torch.nn.Conv1d(convolved, convolved, kernel, groups=convolved, bias=conv_bias)
+        steps = torch.empty(heads).uniform_(*map(math.log, _FIRST_STEPS)).exp()
         self.step_bias = torch.nn.Parameter(steps.expm1().log())
-        self.log_rate = torch.nn.Parameter(torch.arange(1.0, layer.heads + 1).log())
-        self.skip = torch.nn.Parameter(torch.ones(layer.heads))
+        self.log_rate = torch.nn.Parameter(torch.arange(1.0, heads + 1).log())
+        self.skip = torch.nn.Parameter(torch.ones(heads))
         self.gain = torch.nn.Parameter(torch.ones(self.inner))
-        self.output = Linear(self.inner, layer.size, layer.bias, gain=1)
+        self.output = Linear(self.inner, size, bias, gain=1)
         self.recent, self.memory = Carried(), Carried()
 
     def forward(self, x: torch.Tensor, state: State | None = None) -> torch.Tensor:
@@ -69,7 +70,12 @@ class SelectiveStateSpace(torch.nn.Module):
 
 
 def _scan(
-    values: torch.Tensor, decays: torch.Tensor, keys: torch.Tensor, queries: torch.Tensor, before: torch.Tensor, chunk: int
+    values: torch.Tensor,
+    decays: torch.Tensor,
+    keys: torch.Tensor,
+    queries: torch.Tensor,
+    before: torch.Tensor,
+    chunk: int,
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """Each frame's `memory @ query`, and the last memory, where `memory = exp(decay) * memory + outer(value, key)`.
 

@@ -67,6 +67,10 @@ def _classifying(
     if is_language_model(earlier) and CLASSIFY not in defaults:
         reason = f"has a label, and the language model has no variable {CLASSIFY} for its head; import it again"
         raise builder.names.error("columns", reason)
+    if columns[1].options.get("unit", "label") != "label":
+        raise builder.names.error(
+            "columns", "has a tag for each word, and a published model learns one label for a text"
+        )
     if isinstance(builder, PublishedTaskBuilder) and lines and earlier.report.output.time is not None:
         return Task(columns, inputs, Entities(columns[1], lines, inputs))
     return Task(columns, inputs, builder.labels(columns[1], rows, lines), {CLASSIFY: 1})

@@ -143,7 +143,9 @@ def test_vit(tmp_path, seed):
 
 
 def gpt2(folder, rng):
-    settings = chosen(rng, tie_word_embeddings=[True, False], n_inner=[None, 20], activation_function=["gelu_new", "relu"])
+    settings = chosen(
+        rng, tie_word_embeddings=[True, False], n_inner=[None, 20], activation_function=["gelu_new", "relu"]
+    )
     return hub_models.gpt2(folder, **settings), {"input_ids": torch.randint(280, (2, 9))}
 
 
@@ -163,7 +165,9 @@ def wav2vec2(folder, rng):
 
 def parakeet(folder, rng):
     switch = [True, False]
-    settings = chosen(rng, attention_bias=switch, convolution_bias=switch, scale_input=switch, subsampling_factor=[2, 8])
+    settings = chosen(
+        rng, attention_bias=switch, convolution_bias=switch, scale_input=switch, subsampling_factor=[2, 8]
+    )
     return hub_models.parakeet(folder, **settings), {"input_features": torch.randn(2, 50, 16)}
 
 

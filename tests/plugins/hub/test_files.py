@@ -45,8 +45,8 @@ def folder(saved, tmp_path):
 
 def assert_same_weights(folder, other, dtype=torch.float32):
     ours, expected = (layerline.load(own).state_dict() for own in (folder, other))
-    assert ours.keys() == expected.keys() and {own.dtype for own in ours.values()} == {torch.float32}
-    assert all(torch.equal(ours[name], expected[name].to(dtype).float()) for name in ours if "positions" not in name)
+    assert ours.keys() == expected.keys() and {ours[name].dtype for name in ours if "positions" not in name} == {dtype}
+    assert all(torch.equal(ours[name], expected[name].to(dtype)) for name in ours if "positions" not in name)
 
 
 def refusal(folder, *options):
@@ -90,7 +90,7 @@ def test_nothing_in_a_pickle_is_run(folder):
 @pytest.mark.parametrize(
     ("file", "changes", "message"),
     [
-        ("config", {"model_type": "bert"}, "the known families are gpt2, hubert, parakeet_ctc, resnet"),
+        ("config", {"model_type": "t5"}, "the known families are bert, distilbert, gpt2, hubert"),
         ("config", {"add_adapter": True}, "add_adapter=true is not supported"),
         ("config", {"hidden_act": "gelu\nL 1 1"}, "hidden_act="),
         ("config", {"hidden_size": "16\nT"}, "hidden_size="),

@@ -5,11 +5,13 @@ from torch.nn import functional
 import layerline
 from layerline import Entry
 
-NAMES = ["relu", "leaky_relu", "elu", "tanh", "sigmoid", "gelu", "silu", "mish"]
+NAMES = ["relu", "leaky_relu", "elu", "tanh", "sigmoid", "gelu", "silu", "mish", "softplus", "logsigmoid"]
 EXPECTED = {name: getattr(functional, name) for name in NAMES} | {
     "prelu": lambda x: functional.leaky_relu(x, 0.25),
     "softmax": lambda x: x.softmax(-1),
     "gelu_tanh": lambda x: functional.gelu(x, approximate="tanh"),
+    "exp": torch.exp,
+    "relu2": lambda x: x.clamp(min=0).square(),
     "identity": lambda x: x,
 }
 

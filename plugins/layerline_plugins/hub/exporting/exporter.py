@@ -43,9 +43,7 @@ def export_to_transformers(model: Model, folder: StrPath, *, overwrite: bool = F
     kind = str(files[CONFIG].get("model_type"))
     if not isinstance(family := plugins.registry("hub_families")[kind], Family):
         raise Error(f"the family {shortened(kind)} can be imported, and has no way back")
-    if model.scaling:
-        raise Error("transformers has no place for the model's scaling of its input or its targets")
-    lines = Lines(model, files[CONFIG], files)
+    lines = Lines(_without_scaling(model), files[CONFIG], files)
     written = family.write(lines)
     files |= _tokenizer_files(model, files) | {CONFIG: _config(files[CONFIG], written.settings, written.weights)}
     files = {name: contents for name, contents in {**files, **written.files}.items() if contents is not None}
@@ -62,6 +60,22 @@ def export_to_transformers(model: Model, folder: StrPath, *, overwrite: bool = F
         _check(lines, _imported(staging, model))
     classes = listed(files[CONFIG].get("architectures") or [kind])
     return f"{folder}: {classes}, with {counted(len(tensors), 'tensor')} that were read again and compared"
+
+
+def _without_scaling(model: Model) -> Model:
+    """A model that learned numbers scales its output back, which its head can do as well."""
+    if model.scaling is None:
+        return model
+    scaling, weights = model.scaling.state_dict(), model.layers.state_dict(prefix="layers.")
+    last = model.report.walk.needed[-1]
+    weight, bias = (f"layers.{last.module}.{name}" for name in ("weight", "bias"))
+    if "input.mean" in scaling or last.token != "L" or bias not in weights:
+        raise Error("the model standardises its numbers, and transformers can do that only in a head with a bias")
+    mean, deviation = scaling["output.mean"].flatten(), scaling["output.deviation"].flatten()
+    weights |= {weight: weights[weight] * deviation[:, None], bias: weights[bias] * deviation + mean}
+    plain = layerline.build(model.architecture, weights=weights)
+    plain.settings, plain.tokens = model.settings, model.tokens
+    return plain
 
 
 def _config(

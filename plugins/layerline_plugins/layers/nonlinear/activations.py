@@ -32,12 +32,12 @@ ACTIVATIONS = [
     Entry("silu", "torch.nn:SiLU", "x * sigmoid(x)"),
     Entry("mish", "torch.nn:Mish", "x * tanh(softplus(x))"),
     Entry("exp", f"{__package__}.modules:Exp", "exp(x)", gives_way=True),
-    Entry("softplus", "torch.nn:Softplus", "log(1 + exp(x))", gives_way=True),
+    Entry("softplus", "torch.nn:Softplus", "log(1 + exp(beta * x)) / beta; takes [beta 1]", gives_way=True),
     Entry("logsigmoid", "torch.nn:LogSigmoid", "log(sigmoid(x))", gives_way=True),
     Entry("relu2", f"{__package__}.modules:SquaredReLU", "The square of max(x, 0)", gives_way=True),
 ]
 # The next argument of most of them is `inplace`, which would spoil a skip connection.
-_MOST_ARGUMENTS = {"prelu": 2, "leaky_relu": 1, "elu": 1}
+_MOST_ARGUMENTS = {"prelu": 2, "leaky_relu": 1, "elu": 1, "softplus": 1}
 
 
 @attrs.frozen

@@ -108,7 +108,6 @@ class Upsample(Weightless):
 
 @attrs.frozen
 class EndFrame(Weightless):
-    gives_way: ClassVar[bool] = True
     is_last: ClassVar[bool]
     axis: Annotated[Axis, "that of the frames, which stays with size 1"] = 1
 
@@ -131,6 +130,7 @@ class FirstFrame(EndFrame):
     """Keep the first frame, such as that of a class token."""
 
     token = "FIRST"
+    gives_way: ClassVar[bool] = True
     examples = ("FIRST", "FIRST 0")
     is_last = False
 
@@ -140,5 +140,6 @@ class LastFrame(EndFrame):
     """Keep the last frame. In a padded batch, that is each row's last real one."""
 
     token = "LAST"
+    gives_way: ClassVar[bool] = True
     examples = ("LAST", "LAST 0")
     is_last = True

@@ -36,6 +36,10 @@ _FRACTION = re.compile(r"[.,]\d*[1-9]")
 _ROW_NAMES = ("", "id", "idx", "index")
 
 
+class UnclearColumns(Error):
+    """The names of a table's columns do not say which is the input, or which is the target."""
+
+
 def input_reader(model: Model) -> str | None:
     """The reader of the model's input, if that is a text for its tokenizer or a picture."""
     if has_tokenizer(model):
@@ -81,9 +85,9 @@ def usual_columns(model: Model, path: Path, *, needs_target: bool = True) -> lis
         return [Column(inputs[0], reader)]
     if len(inputs) == len(targets) == 1:
         return [Column(inputs[0], reader), _target_column(targets[0], rows)]
-    form = f"--columns=INPUT:{reader},LABEL:text in training, and otherwise --column" if needs_target else "--column"
+    advice = f"rename them to {reader} and label" if needs_target else "name the input with --column"
     message = f"its columns are {quoted_names(rows[0].header.names)}, and their names do not say which to read"
-    raise Error(message, place=path, help=f"call them {reader} and label, or name them with {form}")
+    raise UnclearColumns(message, place=path, help=advice)
 
 
 def _target_column(name: str, rows: Sequence[Row]) -> Column:
@@ -142,7 +146,7 @@ def predicting_builder(model: Model, column: str) -> TaskBuilder:
     """`builder_for` a table that need only have the input, in the column of this name."""
     source = Column(column, input_reader(model) or "text", SavedColumns.of(model).text_options)
     if not model.tokens:
-        raise Error("the model has no head, so it predicts nothing", help="core train --init gives it one")
+        raise Error("the model has no head, so it predicts nothing", help="tuning it on labels gives it one")
     if is_language_model(model):
         return builder_for(model, [source])
     builder = builder_for(model, [])

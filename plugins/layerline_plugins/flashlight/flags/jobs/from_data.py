@@ -6,14 +6,14 @@ from contextlib import suppress
 
 import numpy as np
 
-from layerline import Model
+from layerline import Error, Model
 
 from ....readers import Row, RowError, read_rows
 from ....readers.tables.lines import has_a_text_a_line
 from ....readers.tables.reading import is_list
 from ....readers.text import split_text
 from ....training import Column, TaskBuilder
-from ....training.tasks.published import input_reader, usual_columns
+from ....training.tasks.published import UnclearColumns, input_reader, usual_columns
 from ..parsing.reading import DEFAULTS, Flags
 from ..translating.columns import as_written, columns_of, expanded_columns
 from ..translating.paths import file_of, training_files
@@ -42,7 +42,11 @@ def with_usual_columns(flags: Flags, given: Flags, model: Model) -> Flags:
     rows = read_rows(path, [column.name for column in learned]) if learned and not has_a_text_a_line(path) else []
     if rows and all(rows[0].header.position(column.name) is not None for column in learned):
         return flags
-    written = ",".join(map(as_written, usual_columns(model, path)))
+    try:
+        written = ",".join(map(as_written, usual_columns(model, path)))
+    except UnclearColumns as error:
+        advice = f"name the input and then any label, as in --columns=INPUT:{input_reader(model)},LABEL:text"
+        raise Error(error.diagnostic.message, place=path, help=advice) from None
     warnings.warn(f"the data is read as --columns={written}", stacklevel=1)
     return (
         (flags if given.text("criterion") else flags.without("criterion"))

@@ -183,6 +183,8 @@ def _inherited(saved: Mapping[str, object], given: Flags, model: Model) -> dict[
     # A plain speech model goes on with lists as well as tables, whichever it was trained on.
     dropped |= {"columns"} - model.settings.keys()
     dropped |= {"eostoken"} if given.text("criterion") else set()
+    # Adapters learn at a higher rate than whole weights.
+    dropped |= {"lr", "lrcrit"} if bool(given.text("lora")) != ("lora" in saved) else set()
     if not given.has_flashlight_file:
         # A rate belongs to its optimiser, and that of the criterion to its criterion.
         saved = {"netoptim": "sgd", **saved} if "lr" in saved else saved
