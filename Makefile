@@ -43,7 +43,7 @@ test-published: .venv/.extras
 # The README's install line, with the newest release of each dependency. Give the newest Python as PYTHON.
 test-newest: | .venv-newest/bin/python
 	.venv-newest/bin/python -m pip install --quiet --upgrade numpy
-	.venv-newest/bin/python -m pip install --quiet ".[hub,onnx]" ./contrib_layers
+	.venv-newest/bin/python -m pip install --quiet ".[hub,lora,onnx]" ./contrib_layers
 	.venv-newest/bin/python -m pip install --quiet ".[test,lsp,plot]" ./contrib_layers
 	$(call quick_tests,.venv-newest)
 

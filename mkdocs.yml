@@ -54,6 +54,7 @@ nav:
   - Layerline: index.md
   - Start:
       - published-models.md
+      - text.md
       - from-flashlight.md
       - first-network.md
       - editors.md
@@ -90,6 +91,7 @@ nav:
           - api/layerline_plugins.readers.md
           - api/layerline_plugins.training.md
           - api/layerline_plugins.speech.md
+          - api/layerline_plugins.text.md
           - api/layerline_plugins.hub.md
           - api/layerline_plugins.flashlight.md
       - glossary.md

@@ -22,7 +22,7 @@ PINNED = Path(__file__).with_name("surface.txt")
 MODULES = [
     "layerline",
     *(f"layerline.{name}" for name in ("checks", "testing")),
-    *(f"layerline_plugins.{name}" for name in ("blocks", "flashlight", "hub", "readers", "speech", "training")),
+    *(f"layerline_plugins.{name}" for name in ("blocks", "flashlight", "hub", "readers", "speech", "text", "training")),
 ]
 # Each row of the manual's page names a class, and then its public members.
 PAGE = (ROOT / "docs" / "public-names.md").read_text(encoding="utf-8")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from functools import lru_cache
 
 import numpy as np
@@ -15,7 +16,7 @@ from hub_models import assert_close
 from layerline_plugins import text
 from layerline_plugins.training import predict, tokenizer_of
 from published import MINILM, SMOLLM, published
-from support import core_here
+from support import ROOT, core_here
 
 pytestmark = pytest.mark.slow
 exhaustive = pytest.mark.skipif(not os.environ.get("LAYERLINE_EXHAUSTIVE"), reason="`make test-published` runs it")
@@ -139,3 +140,12 @@ def test_pictures(name, tmp_path):
     for cells, scores in zip(predict(model, pictures), expected, strict=True):
         assert cells["prediction"] == theirs.config.id2label[int(scores.argmax())]
         assert cells["confidence"] == pytest.approx(float(scores.softmax(0).max()), abs=2e-4)
+
+
+@exhaustive
+def test_the_manuals_python_example():
+    for name in SMOLLM, MINILM, SENTIMENT:
+        published(name)
+    (example,) = re.findall(r"^```python\n(.*?)^```", (ROOT / "docs" / "text.md").read_text("utf-8"), re.M | re.S)
+    assert "assert" in example
+    exec(example, {})
