@@ -36,7 +36,7 @@ def summaries(package):
 def write_tables(folder, rows):
     drawn = {package: random.Random(0).sample(summaries(package), TEST_ROWS + rows) for package in PACKAGES}
     for name, part in ("test", slice(TEST_ROWS)), ("train", slice(TEST_ROWS, None)):
-        with open(folder / f"{name}.csv", "w", newline="", encoding="utf-8") as file:
+        with (folder / f"{name}.csv").open("w", newline="", encoding="utf-8") as file:
             table = [(text, package) for package, texts in drawn.items() for text in texts[part]]
             csv.writer(file).writerows([("text", "label"), *table])
 
