@@ -65,8 +65,7 @@ def capture_at(
 ) -> Program:
     """A program that suits inputs of `shapes`, given in a row, and as many others as it can."""
     shape, further = shapes[:4], shapes[4:]
-    if report := report_for_sizes(model.checker, shape[::-1]):
-        free = report.symbolic_walk.input
+    if free := _free_input(model, shape[::-1]):
         sizes = [max(size, _ROWS) if 3 - dim == free.batch else size for dim, size in enumerate(shape)]
         builder = _symbolic_builder(free, sizes, dtype, keep)
         program = _capture_network(model, builder, builder.inputs[MAIN], further, outputs=outputs)
@@ -74,6 +73,14 @@ def capture_at(
             return program
     builder = ProgramBuilder(Exporter(keep))
     return _capture_network(model, builder, builder.add_input(MAIN, shape, dtype), further, outputs=outputs)
+
+
+def _free_input(model: Model, sizes: Sequence[int]) -> Shape | None:
+    """The input with symbols for the sizes that may vary. A network that needs a fixed length may take any batch."""
+    if report := report_for_sizes(model.checker, sizes):
+        return report.symbolic_walk.input
+    declared = model.report.input
+    return declared if declared.batch is not None and declared.fits(sizes) else None
 
 
 def states_input(model: Model) -> bool:

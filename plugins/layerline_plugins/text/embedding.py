@@ -34,7 +34,8 @@ def embed(model: Model | StrPath, texts: Iterable[str], **target: Any) -> NDArra
 
 def embed_rows(model: Model, rows: Sequence[Row], column: str, **target: Any) -> NDArray[np.float32]:
     refuse_other_models(model)
-    inputs, errors, texts = WholeTexts(Column(column, "text"), model), DataErrors(), list[torch.Tensor]()
+    inputs = WholeTexts(Column(column, "text"), model, takes_empty=True)
+    errors, texts = DataErrors(), list[torch.Tensor]()
     for row in rows:
         try:
             texts.append(inputs.load(row)[:, None])

@@ -23,10 +23,13 @@ if TYPE_CHECKING:
 
 
 class WholeTexts(Inputs):
-    """Each text with the special tokens that the tokenizer puts around it, for a classifier or for a vector."""
+    """Each text with the special tokens that the tokenizer puts around it, for a classifier or for a vector.
 
-    def __init__(self, column: Column, model: Model) -> None:
-        self.columns, self._saved = [column], SavedTokenizer.of(model)
+    An empty cell is missing data, and has no class. With `takes_empty`, those tokens alone stand for it.
+    """
+
+    def __init__(self, column: Column, model: Model, *, takes_empty: bool = False) -> None:
+        self.columns, self._saved, self._takes_empty = [column], SavedTokenizer.of(model), takes_empty
         self._tokenizer, self._cut = tokenizer_from(self._saved.text), set[tuple[str, int]]()
         self._longest = min(filter(None, (self._saved.longest, model.report.timing.longest)), default=None)
         if self._longest and column.options.get("truncate", self._saved.truncates):
@@ -37,7 +40,7 @@ class WholeTexts(Inputs):
         encoding = self._tokenizer.encode(encodable(text_in(self.columns[0], row)))
         if encoding.overflowing:
             self._cut.add((row.file, row.line))
-        if not encoding.ids:
+        if not encoding.ids or (all(encoding.special_tokens_mask) and not self._takes_empty):
             raise cell_error(self.columns[0].name, "the text is empty")
         _refuse_too_long(self.columns[0], len(encoding.ids), self._longest)
         return encoding

@@ -108,6 +108,22 @@ def test_a_classifier_of_texts_predicts_and_is_tested(tmp_path):
     assert json.loads(core_here("test", tmp_path / "m", table, "--json").stdout)["error"] == pytest.approx(100 / 3)
 
 
+def test_labels_may_be_class_numbers_where_they_surely_count_from_0(tmp_path):
+    theirs = hub_models.encoder(tmp_path / "m", head="ForSequenceClassification", id2label={0: "a", 1: "b", 2: "c"})
+    best = int(outputs_of(theirs, tmp_path / "m")[0].argmax())
+    table = written("a.csv", "text,label\n" + "".join(f"{TEXTS[0]},{label}\n" for label in (0, 1, 2, best)))
+    assert json.loads(core_here("test", tmp_path / "m", table, "--json").stdout)["error"] == 50
+    unclear = written("b.csv", "text,label\nfox,1\ndog,2\n")
+    assert "b.csv:2: error" in core_here("test", tmp_path / "m", unclear, status=1).stderr
+
+
+def test_an_empty_cell_gets_no_class(tmp_path):
+    hub_models.encoder(tmp_path / "m", head="ForSequenceClassification")
+    table = written("a.csv", "id,text\n1,fox\n2,\n3,🙂\n4, \n")
+    rows = predicted(tmp_path / "m", table, status=1)
+    assert [bool(row["prediction"]) for row in rows] == [True, False, True, False]
+
+
 @pytest.mark.parametrize(
     ("settings", "function"),
     [({"problem_type": "multi_label_classification"}, torch.sigmoid), ({"problem_type": "regression"}, torch.clone)],
@@ -204,3 +220,12 @@ def test_picture_files_folders_and_tables(tmp_path):
     assert [row["confidence"] for row in json.loads(result.stdout)] == [a[1], None]
     assert "list.csv:3: error: column 'shot'" in result.stderr and "no picture" in result.stderr
     assert len(predicted(tmp_path / "m", folder / "b.png", folder / "c.png")) == 2
+
+
+def test_a_network_for_pictures_of_one_size_is_captured_for_any_batch(tmp_path):
+    hub_models.vit(tmp_path)
+    model = layerline.load(tmp_path)
+    program, sizes = layerline.capture(model), model.report.input.at(1, 1)[2::-1]
+    assert program.batch == 0 and all(program.suits((rows, *sizes)) for rows in (1, 2, 5))
+    pictures = torch.randn(5, *sizes)
+    assert_close(torch.as_tensor(layerline.compile(model, "numpy")(pictures)), model(pictures))

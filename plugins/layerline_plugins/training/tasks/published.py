@@ -110,8 +110,15 @@ class PublishedTaskBuilder(TaskBuilder):
 
     def labels(self, column: Column, rows: Sequence[Row], lines: list[str] | None) -> Labels:
         if self.outputs == "classes" or not lines:
-            return super().labels(column, rows, lines)
+            are_numbered = lines and _are_class_numbers(column, rows, lines)
+            return super().labels(Column(column.name, "scalar") if are_numbered else column, rows, lines)
         return _Scores(column, lines, are_chances=self.outputs == "chances")
+
+
+def _are_class_numbers(column: Column, rows: Sequence[Row], names: Sequence[str]) -> bool:
+    """Data sets often give each class as its number. Only a 0 among them shows that they do not count from 1."""
+    cells = {str(row.get(column.name)).strip() for row in rows}
+    return "0" in cells and cells.isdisjoint(names) and cells <= set(map(str, range(len(names))))
 
 
 class _Scores(Classes):
