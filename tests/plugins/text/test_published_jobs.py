@@ -124,6 +124,13 @@ def test_an_empty_cell_gets_no_class(tmp_path):
     assert [bool(row["prediction"]) for row in rows] == [True, False, True, False]
 
 
+def test_a_column_of_numbers_is_not_taken_for_the_text(tmp_path):
+    hub_models.encoder(tmp_path / "m", head="ForSequenceClassification")
+    (row,) = predicted(tmp_path / "m", written("a.csv", "stars,opinion\n5,fox\n"))
+    assert row["confidence"] == predict(tmp_path / "m", ["fox"])[0]["confidence"]
+    assert "--column" in core_here("predict", tmp_path / "m", written("b.csv", "id,stars\n1,5\n"), status=1).stderr
+
+
 @pytest.mark.parametrize(
     ("settings", "function"),
     [({"problem_type": "multi_label_classification"}, torch.sigmoid), ({"problem_type": "regression"}, torch.clone)],

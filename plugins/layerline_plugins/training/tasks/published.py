@@ -78,7 +78,8 @@ def usual_columns(model: Model, path: Path, *, needs_target: bool = True) -> lis
         return [Column(prompts[0], reader, {"reply": replies[0]})]
     others = [name for name in names if name not in labels]
     pictures = [name for name in others if str(rows[0].get(name)).lower().endswith(PICTURE_SUFFIXES)]
-    inputs = (pictures if reader == "image" else []) or named(_INPUT_COLUMNS[reader]) or others
+    texts = [name for name in others if not all(numeral_in(str(row.get(name) or 0)) for row in rows)]
+    inputs = (pictures if reader == "image" else []) or named(_INPUT_COLUMNS[reader]) or texts
     # The only other column is a label, unless a language model could also leave it unread.
     targets = labels or ([] if generates else [name for name in names if name not in inputs])
     if len(inputs) == 1 and (not needs_target or (generates and not targets)):
