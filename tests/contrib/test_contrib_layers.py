@@ -65,6 +65,7 @@ def test_captured_experts_cope_with_all_frames_choosing_alike_and_run_few_tiles(
     run = layerline.compile(model, "numpy")
     for x in rows, rows[:1].expand(frames, -1):
         assert_matches(run.rows(x), model.encode(x[None])[0][0])
+    pytest.importorskip("torch", "2.13", reason="an older one captures few frames apart from many")
     products = [
         node for node in layerline.capture(model, keep={"aten.matmul.default"}).nodes if "matmul" in node.operation
     ]

@@ -41,7 +41,7 @@ def _refuse_more_than_memory(walk: Walk) -> None:
     """The system would kill the process while it draws the weights, with no word of why."""
     import torch
 
-    if torch.get_default_device().type != "cpu" or not hasattr(os, "sysconf"):
+    if not torch.empty(0).is_cpu or not hasattr(os, "sysconf"):
         return
     needed = sum(step.params for step in walk.leaves) * torch.get_default_dtype().itemsize
     if needed > (memory := os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")):

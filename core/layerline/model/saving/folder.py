@@ -108,7 +108,8 @@ def write_folder(
             (staging / PART_FILES[name]).write_text(part.architecture.text, encoding="utf-8", newline="")
         try:
             (staging / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
-            texts = {NETWORK: network.architecture.text}
+            # Older releases of safetensors write a broken header for metadata without tensors.
+            texts = {NETWORK: network.architecture.text} if tensors else None
             safetensors.torch.save_file(_without_shared_memory(tensors), staging / WEIGHTS, texts)
         except (TypeError, ValueError, safetensors.SafetensorError) as error:
             raise Error(f"cannot write it: {describe(error)}", place=folder) from error
