@@ -21,12 +21,14 @@ from .output import print_json
 @click.argument("model")
 @architecture_options
 @click.option("-o", "--output", metavar="FOLDER", required=True, help="The model folder to write.")
-@click.option("--decoder", "of_decoder", is_flag=True, help="ARCH is an edit of the model's decoder.")
+@click.option("--decoder", "part", flag_value="decoder", help="ARCH is an edit of the model's decoder.")
+@click.option("--predictor", "part", flag_value="predictor", help="ARCH is an edit of a transducer's predictor.")
+@click.option("--joiner", "part", flag_value="joiner", help="ARCH is an edit of a transducer's joiner.")
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="Draws the weights of the new lines.")
 @overwrite_option
 @json_option
 def edit(
-    model: str, arch: str, output: str, of_decoder: bool, seed: int, overwrite: bool, as_json: bool, **options: Any
+    model: str, arch: str, output: str, part: str | None, seed: int, overwrite: bool, as_json: bool, **options: Any
 ) -> None:
     """Give a model an edited architecture, keeping the weights of the lines that are still there.
 
@@ -38,14 +40,14 @@ def edit(
     import torch
 
     whole = api.load(model, before_edits=Path(arch).resolve() == Path(model, NETWORK).resolve())
-    if (earlier := whole.decoder if of_decoder else whole) is None:
-        raise Error("the model has no decoder", place=model)
+    if (earlier := whole.parts.get(part) if part else whole) is None:
+        raise Error(f"the model has no {part}", place=model)
     torch.manual_seed(seed)
     with warnings.catch_warnings(action="ignore", category=RebuildNote):
         edited = api.rebuild(earlier, arch, **options)
-    if of_decoder:
-        whole.parts["decoder"] = edited
-    (whole if of_decoder else edited).save(output, overwrite=overwrite)
+    if part:
+        whole.parts[part] = edited
+    (whole if part else edited).save(output, overwrite=overwrite)
     changes = edited.changes
     assert changes is not None
     for name in sorted(edited.architecture.composition.defaults.keys() & edited.architecture.variables.keys()):

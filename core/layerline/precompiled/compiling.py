@@ -1,4 +1,4 @@
-"""Compiles a model into an entry of the cache: the network behind its front end, and the steps of its decoder."""
+"""Compiles a model into an entry of the cache: the network behind its front end, and the steps of its parts."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -36,12 +36,13 @@ def write_network(
     return cache.write(program, backend, folder / "network") | {"frames": None if axis is None else 3 - axis}
 
 
-def write_steps(cache: ProgramCache, backend: Backend, folder: Path, decoder: Model, taps: Sequence[str]) -> Contents:
-    layers = cut_into_stages(decoder, require_in_step(decoder), taps)
+def write_steps(cache: ProgramCache, backend: Backend, stem: Path, part: Model, taps: Sequence[str]) -> Contents:
+    """The names of the files start with `stem`."""
+    layers = cut_into_stages(part, require_in_step(part), taps)
     stages, captured = [], StageCapture(layers, backend.operations)
     for index in range(len(layers.plan.stages)):
         programs = captured.programs(index)
-        start = programs.start and cache.write(programs.start, backend, folder / f"start{index}")
-        step = cache.write(programs.step, backend, folder / f"step{index}")
+        start = programs.start and cache.write(programs.start, backend, Path(f"{stem}_start{index}"))
+        step = cache.write(programs.step, backend, Path(f"{stem}_step{index}"))
         stages.append({"start": start, "step": step, "state": to_json(dict(programs.state))})
     return {"plan": to_json(layers.plan), "stages": stages}

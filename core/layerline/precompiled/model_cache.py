@@ -133,14 +133,14 @@ class ModelCache:
         program = self._cache.open(self._contents.get("program"), is_brief=is_brief)
         return partial(_rows, program, self._contents["program"]["frames"]) if program else None
 
-    def open_decoder(self, load: "Callable[[], Model]") -> Hypotheses | None:
-        """The stored steps of the model's decoder. The model is loaded only for a size that they do not suit."""
-        if not self._contents.get("steps"):
+    def open_decoder(self, load: "Callable[[], Model]", part: str = "decoder") -> Hypotheses | None:
+        """The stored steps of one of the model's parts. The model is loaded only for a size that they do not suit."""
+        if not (steps := self._contents.get("parts", {}).get(part)):
             return None
 
         from .steps import stored_stepper
 
-        stepper = stored_stepper(self._cache, self._contents["steps"], self._target, load)
+        stepper = stored_stepper(self._cache, steps, self._target, lambda: load().parts[part])
         return Hypotheses(stepper) if stepper else None
 
     def store(
@@ -154,15 +154,18 @@ class ModelCache:
         from .compiling import write_network, write_steps
 
         def fill(folder: Path) -> Contents:
-            program, steps, backend = None, None, self._target.kind.with_plugins(self._plugins)
+            program, steps, backend = None, {}, self._target.kind.with_plugins(self._plugins)
             with suppress(Error):
                 program = write_network(self._cache, backend, folder, model, front, length)
-                steps = model.decoder and write_steps(self._cache, backend, folder, model.decoder, taps)
+                steps = {
+                    name: write_steps(self._cache, backend, folder / name, part, taps)
+                    for name, part in model.parts.items()
+                }
             # The same content may later be opened under another name.
             notes = [[note.startswith(f"{self._name}:"), note.removeprefix(f"{self._name}:")] for note in self._notes]
             return {
                 "program": program,
-                "steps": steps,
+                "parts": steps,
                 "facts": facts,
                 "notes": notes,
                 "dependencies": self._dependencies,

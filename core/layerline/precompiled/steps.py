@@ -16,16 +16,14 @@ if TYPE_CHECKING:
 
 
 def stored_stepper(entry: ProgramCache, steps: Contents, target: Target, load: "Callable[[], Model]") -> Stepper | None:
-    """`steps` is what `write_steps` gave. The result is None if the entry turns out to be damaged."""
+    """`steps` is what `write_steps` gave for the part that `load` gives. The result is None for a damaged entry."""
     plan, functions = from_json(Plan, steps["plan"], "the cache"), []
 
     @cache
     def capturing() -> Callable[..., Variant]:
         from ..streaming.preparing import variants_of
 
-        decoder = load().decoder
-        assert decoder is not None
-        return variants_of(decoder, list(plan.outputs)[1:], target)
+        return variants_of(load(), list(plan.outputs)[1:], target)
 
     def another(index: int, *sizes: Any) -> Variant:
         return capturing()(index, *sizes)

@@ -20,6 +20,8 @@ _FAMILIES = {
     "llama": ("llama", "Llama, SmolLM and their like"),
     "mistral": ("llama", "Mistral"),
     "parakeet_ctc": ("parakeet", "Parakeet (FastConformer) for CTC"),
+    "parakeet_rnnt": ("parakeet_transducer", "Parakeet as a transducer"),
+    "parakeet_tdt": ("parakeet_transducer", "Parakeet as a token-and-duration transducer"),
     "qwen2": ("llama", "Qwen2 and Qwen2.5"),
     "qwen3": ("llama", "Qwen3"),
     "resnet": ("resnet", "ResNet"),

@@ -1,4 +1,4 @@
-from .arrays import log_softmax as log_softmax, on_host as on_host
+from .arrays import joined as joined, log_softmax as log_softmax, on_host as on_host
 from .filters import (
     BadWords as BadWords,
     Filter as Filter,
@@ -14,3 +14,5 @@ from .loop import (
     leading_sentences as leading_sentences,
 )
 from .prefixes import PrefixScores as PrefixScores
+from .transducer import PREDICTED as PREDICTED, GreedyLabels as GreedyLabels, Label as Label, Transducer as Transducer
+from .transducer_beam import beam_labels as beam_labels

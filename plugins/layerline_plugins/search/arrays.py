@@ -1,5 +1,6 @@
 """Scores as NumPy arrays, which need no torch, or as tensors, which stay on their device."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,16 @@ def on_host(x: Array) -> NDArray[Any]:
         return x
     array: NDArray[Any] = (x.float() if x.is_floating_point() and x.element_size() < 4 else x).numpy(force=True)
     return array
+
+
+def joined(parts: Sequence[Array]) -> Array:
+    """Along the first dimension."""
+    if isinstance(parts[0], np.ndarray):
+        return np.concatenate(parts)
+
+    import torch
+
+    return torch.cat(list(parts))
 
 
 def log_softmax(scores: Array) -> Array:

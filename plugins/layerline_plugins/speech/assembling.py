@@ -10,6 +10,7 @@ from layerline.files import StrPath
 
 from .decoding.beam_settings import Beam
 from .decoding.decoder import Decoder, DecoderSetup, decoders
+from .decoding.transducer import TransducerDecoder
 from .emissions.emitting import Emitter
 from .emissions.model_info import ModelInfo
 from .emissions.running import SpeechRunner
@@ -62,7 +63,7 @@ def pipeline_for(
         info, settings = model.info, model.info.settings
         chosen = _decoder_name(settings, options)
         lexicon = lexicon or (beam and beam.lexicon) or None
-        if not lexicon and (spells or (chosen == "beam" and beam and beam.needs_lexicon)):
+        if not lexicon and (spells or (chosen == "beam" and beam and beam.needs_lexicon and not info.joiner)):
             lexicon = _own_lexicon(settings, model.name)
         targets = _targets(model, options, lexicon)
         kind = _decoder_class(info, chosen, options)
@@ -89,7 +90,7 @@ def emitter_for(runner: SpeechRunner, options: Options) -> Emitter:
         limit=min(filter(None, [lengths.padded_to, lengths.most]), default=None),
         segment=round(segment * lengths.rate) if segment else None,
         pause=pause,
-        may_overlap=not info.decoder,
+        may_overlap=not info.has_parts,
         is_pretrained=info.is_pretrained,
         backend=runner.model.backend,
     )
@@ -103,7 +104,7 @@ def _decoder_name(settings: SpeechSettings, options: Options) -> str:
 
 
 def _decoder_class(info: ModelInfo, chosen: str, options: Options) -> type[Decoder]:
-    own = decoders[info.settings.decoder]
+    own = TransducerDecoder if info.joiner and info.settings.decoder == "greedy" else decoders[info.settings.decoder]
     kind = own if own.has_own_beam and chosen in ("greedy", "beam") else decoders[chosen]
     if not kind.has_languages and options.get("language") not in (None, info.language):
         raise Error(f"the model has no choice of languages, so it cannot take {options['language']!r}")

@@ -5,6 +5,7 @@ import attrs
 from layerline import Error, Model
 
 from ..training.tasks.saved import learned_from_columns
+from .emissions.transducer_info import JOINER, JoinerSettings
 from .settings import find_speech_settings
 from .spelling.targets import Targets
 from .spelling.tokens import read_tokens
@@ -32,6 +33,9 @@ def _decoding(model: Model, tokens_file: str | None) -> dict[str, object]:
     source = tokens_file or "the model's tokens"
     targets = Targets(lines, settings, source=source)
     tokens, classes = targets.tokens, (model.decoder or model).report.output[0]
+    if JOINER in model.parts:
+        facts |= {"tokens": tokens.names, "blank": tokens.blank, "word_separator": separator_name(targets)}
+        return facts | {JOINER: attrs.asdict(JoinerSettings.of(model))}
     if settings.criterion.loss_class.has_decoder:
         return facts | {"tokens": tokens.names, "decoder": model.decoder and model.decoder.settings}
     if isinstance(classes, int) and classes != len(tokens):

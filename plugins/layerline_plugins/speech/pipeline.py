@@ -65,7 +65,7 @@ class Pipeline:
         try:
             for pool in self._pools(transcriptions):
                 # A decoder takes all the cores itself, and would only be held up.
-                yield from previous if self.setup.info.decoder else ()
+                yield from previous if self.setup.info.has_parts else ()
                 blocks = worker.submit(self.emitter.blocks_of, [step for _, _, step in pool if step])
                 yield from previous
                 previous = self._decoded(pool, blocks.result)
@@ -94,7 +94,7 @@ class Pipeline:
         yield pool
 
     def _decoded(self, pool: _Pool, pending: Callable[[], list[Block | Error]]) -> Iterator[Transcript]:
-        blocks = iter(pending())
+        blocks = iter(self._with_batch_results(pending()))
         for transcription, channel, step in pool:
             if step:
                 transcription.add(channel, next(blocks))
@@ -104,3 +104,12 @@ class Pipeline:
                 if transcript is None:
                     (transcript,) = self._run([Transcription(sound, self.emitter, self.decoder, mixes=True)])
             yield transcript
+
+    def _with_batch_results(self, blocks: list[Block | Error]) -> list[Block | Error]:
+        """Pieces that may overlap are trimmed before they are decoded, so those cannot be decoded ahead."""
+        whole = {n: block for n, block in enumerate(blocks) if isinstance(block, Block) and block.piece}
+        if whole and not self.emitter.segmenter.settings.may_overlap:
+            results = self.decoder.decode_together([block.emissions for block in whole.values()])
+            for (place, block), result in zip(whole.items(), results or (), strict=False):
+                blocks[place] = attrs.evolve(block, decoded=result)
+        return blocks

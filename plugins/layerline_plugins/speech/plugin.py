@@ -104,6 +104,8 @@ def layerline_losses() -> list[Entry]:
         Entry("ctc", f"{__package__}.losses.ctc:CTC", "Connectionist temporal classification."),
         Entry("asg", f"{__package__}.losses.asg:ASG", "Auto segmentation, with learned transitions and no blank."),
         Entry("attention", f"{__package__}.losses.attention:DecoderLoss", "The model's own decoder.", gives_way=True),
+        Entry("rnnt", f"{__package__}.losses.transducer:RNNT", "A transducer.", gives_way=True),
+        Entry("tdt", f"{__package__}.losses.transducer:TDT", "A token-and-duration transducer.", gives_way=True),
     ]
 
 

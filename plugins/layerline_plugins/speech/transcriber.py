@@ -83,7 +83,7 @@ def decode(model: "Model", features: "torch.Tensor") -> list[int]:
         options = Options(backend="torch", segmenter="none", beam=Beam(beamsize=1))
         return pipeline_for(open_model(model, options), options).decoder.best_path(emissions)
     kind = settings.criterion.loss_class
-    classes = model.decoder.report.output.frame_size if model.decoder else emissions.shape[1]
+    classes = kind.classes_of(model) if model.parts else emissions.shape[1]
     blank = Targets(model.tokens, settings).tokens.blank if model.tokens else classes - 1 if kind.has_blank else None
     path = settings.criterion.learned_loss(model, classes, blank).to(emissions.device).best_path(emissions)
     merged = [index for index, _ in itertools.groupby(path)] if kind.merges_repeats else path

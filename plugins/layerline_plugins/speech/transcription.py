@@ -31,7 +31,7 @@ class Utterance:
         """The words that are certain after this block."""
         search, span = self.search, self._timeline.span
         self._timeline.add(block)
-        search.heard = block.frame_at(block.end)
+        search.heard, search.decoded = block.frame_at(block.end), block.decoded
         emissions = checked_finite(self._place, block.emissions)
         segments = search.push(emissions if search.takes_arrays else as_tensor(emissions), last=block.last)
         return [

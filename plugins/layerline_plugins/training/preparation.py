@@ -175,7 +175,7 @@ def _refuse_frozen_new_decoder(job: Job, data: _Data, settings: Settings) -> Non
     if not data.loss.has_decoder or settings.loss_optimiser.rate:
         return
     earlier, names = job.start.model, settings.names
-    if not (earlier and earlier.decoder):
+    if not (earlier and earlier.parts):
         raise names.error("loss_optimiser", "must give the new decoder a rate above 0, or it keeps its random weights")
     if not set(data.task.labels.lines) <= set(earlier.tokens or data.task.labels.lines):
         raise names.error("loss_optimiser", "must give the decoder a rate above 0, or it cannot learn the new tokens")

@@ -1,4 +1,4 @@
-"""Parakeet for CTC."""
+"""Parakeet for CTC, and the encoder that its transducers have too."""
 
 from functools import partial
 from typing import Any
@@ -63,17 +63,12 @@ def read(repository: Repository) -> Saved:
     config = repository.config
     config.require_class("ForCTC")
     config.ignore("ctc_loss_reduction ctc_zero_infinity")
-    values = _sizes(config.section("encoder_config")) | config.values(vocab_size=1025)
+    values, classes = encoder_sizes(config.section("encoder_config")), config.get("vocab_size", 1025)
+    values |= {"variables": [f".let NLABEL {classes}"], "outputs": "NLABEL", "gives": "the scores of each word piece"}
     config.ignore_others(up_to=KNOWN_RELEASE)
-    features = _features(repository.feature_settings(), values["num_mel_bins"])
-    folder = repository.tokenizer_folder
-    tokens, tokenizer = names_and_text(folder, values["vocab_size"], folder.json(TOKENIZER))
-    if (blank := config.get("pad_token_id", 1024)) >= values["vocab_size"]:
-        raise config.error("pad_token_id", f"is the blank, and must be one of the {values['vocab_size']} classes")
-    targets = TargetSettings(
-        separator=_WORD_START, word_pieces=True, blank=tokens[blank] if tokens else "", tokenizer=tokenizer
-    )
-    names = _names(values["further_steps"]) | _HEAD
+    features = features_of(repository.feature_settings(), values["num_mel_bins"])
+    tokens, targets = word_pieces(repository, classes, "pad_token_id", 1024)
+    names = encoder_names(values["further_steps"]) | _HEAD
     speech = SpeechSettings(features=features, criterion=Criterion("ctc"), targets=targets)
     return Saved(
         text=filled(template("parakeet"), values),
@@ -84,7 +79,19 @@ def read(repository: Repository) -> Saved:
     )
 
 
-def _names(further_steps: int) -> dict[str, Any]:
+def word_pieces(
+    repository: Repository, classes: int, blank_key: str, usual_blank: int
+) -> tuple[list[str] | None, TargetSettings]:
+    """The tokens and how they spell. The config has the blank's number under `blank_key`."""
+    folder = repository.tokenizer_folder
+    tokens, tokenizer = names_and_text(folder, classes, folder.json(TOKENIZER))
+    if (blank := repository.config.get(blank_key, usual_blank)) >= classes:
+        raise repository.config.error(blank_key, f"is the blank, and must be one of the {classes} classes")
+    name = tokens[blank] if tokens else ""
+    return tokens, TargetSettings(separator=_WORD_START, word_pieces=True, blank=name, tokenizer=tokenizer)
+
+
+def encoder_names(further_steps: int) -> dict[str, Any]:
     names = dict(_NAMES)
     for step in range(further_steps):
         names[f"subsampling.layers.{3 * step + 2}"] = _time_last(f"features.depthwise_{step}")
@@ -93,10 +100,17 @@ def _names(further_steps: int) -> dict[str, Any]:
 
 
 def write(lines: Lines) -> Written:
+    ctc_settings(lines)
+    encoder, names = encoder_config(lines, classes := lines.layer("head", "L").out)
+    weights = lines.weights({**prefixed("encoder.", names), **_HEAD})
+    return Written({"encoder_config": encoder, "vocab_size": classes}, with_batch_counts(weights))
+
+
+def encoder_config(lines: Lines, classes: int) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The encoder's settings and its table of names, if the model still has its tokenizer's tokens."""
     original, steps = dict(lines.config.get("encoder_config") or {}), lines.count("features.depthwise[#]")
     attention, first = lines.layer("block[0].att", "RMHA"), lines.layer("features.conv0", "C2")
-    depthwise, classes = lines.layer("block[0].conv.depthwise", "C"), lines.layer("head", "L").out
-    ctc_settings(lines)
+    depthwise = lines.layer("block[0].conv.depthwise", "C")
     pieces, _ = names_and_text(Repository(""), classes, lines.files.get(TOKENIZER, {}))
     if pieces != lines.model.tokens:
         raise Error("the model was tuned on other tokens than its tokenizer's, and transformers needs a tokenizer")
@@ -121,11 +135,10 @@ def write(lines: Lines) -> Written:
         "activation_dropout": lines.dropout_after("block[0].first.up", skipped=1),
     }
     encoder |= {"head_dim": attention.size // attention.heads} if "head_dim" in original else {}
-    weights = lines.weights({**prefixed("encoder.", _names(steps)), **_HEAD})
-    return Written({"encoder_config": encoder, "vocab_size": classes}, with_batch_counts(weights))
+    return encoder, encoder_names(steps)
 
 
-def _sizes(encoder: Config) -> dict[str, Any]:
+def encoder_sizes(encoder: Config) -> dict[str, Any]:
     values = encoder.values(
         hidden_size=1024,
         num_hidden_layers=24,
@@ -156,7 +169,7 @@ def _sizes(encoder: Config) -> dict[str, Any]:
     }
 
 
-def _features(extractor: Config | None, filters: int) -> FeatureSettings:
+def features_of(extractor: Config | None, filters: int) -> FeatureSettings:
     if extractor is None:
         return FeatureSettings(kind="hub:logmel", rate=16000, filters=filters, options={NOT_SAVED: True})
     extractor.require(feature_size=filters, feature_extractor_type="ParakeetFeatureExtractor")

@@ -5,21 +5,20 @@ from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import attrs
 import numpy as np
 from numpy.typing import NDArray
 
 from layerline import Error
 
 from ...search import Sentence, best_sentence, on_host
-from ...speech import Beam, Decoder, Search, Segment
+from ...speech import Decoder, Search, Segment
+from ...speech.decoding.beam_settings import own_beam_width
 from .prompting import Prompt, Prompter, WhisperSettings
 from .words import timed_words, token_edges
 
 if TYPE_CHECKING:
     from layerline import Model
 
-_USUAL_WIDTH, _WIDEST = 5, 100
 # The chance of no speech above which a text is dropped: any text, one that scores low, and one that never ends.
 _SILENT, _SILENT_IF_UNSURE, _SILENT_IF_ENDLESS, _UNSURE_SCORE = 0.85, 0.5, 0.25, -0.8
 # The same for a text that scores low where a voice detector heard speech, which may have been a breath.
@@ -99,12 +98,7 @@ class WhisperDecoder(Decoder):
                     help=f"give --beamsize {beams} for Layerline's beam search, or --beamsize 1 for none",
                 )
             return 1
-        usual = attrs.asdict(Beam(beamsize=self.beam.beamsize))
-        if others := [name for name, value in attrs.asdict(self.beam).items() if value != usual[name]]:
-            raise Error(f"Whisper's search takes --beamsize alone, and not --{others[0]}")
-        if (width := _USUAL_WIDTH if self.beam == Beam() else self.beam.beamsize) > _WIDEST:
-            raise Error(f"Whisper's search takes a --beamsize of at most {_WIDEST}")
-        return width
+        return own_beam_width(self.beam, "Whisper's search")
 
 
 class _Piece(Search):

@@ -12,6 +12,7 @@ from layerline.files import StrPath
 from layerline.text import listed
 
 _LARGEST_INT = 2**31 - 1
+_USUAL_OWN_WIDTH, _WIDEST_OWN = 5, 100
 
 
 def _setting(default: object, help: str, *choices: str) -> Any:
@@ -71,3 +72,13 @@ class Beam:
     @property
     def needs_lexicon(self) -> bool:
         return self.decodertype == "wrd" or self.uselexicon
+
+
+def own_beam_width(beam: Beam, search: str) -> int:
+    """The width of a `search` that takes no other option."""
+    usual = attrs.asdict(Beam(beamsize=beam.beamsize))
+    if others := [name for name, value in attrs.asdict(beam).items() if value != usual[name]]:
+        raise Error(f"{search} takes --beamsize alone, and not --{others[0]}")
+    if (width := _USUAL_OWN_WIDTH if beam == Beam() else beam.beamsize) > _WIDEST_OWN:
+        raise Error(f"{search} takes a --beamsize of at most {_WIDEST_OWN}")
+    return width

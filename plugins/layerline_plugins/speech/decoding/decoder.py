@@ -1,8 +1,8 @@
 """The base class of decoders, which turn emissions into words, their registry, and greedy decoding."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import attrs
 
@@ -53,7 +53,7 @@ class DecoderSetup:
     def loss(self) -> "Loss":
         model, tokens = self.runner.model, self.targets.tokens
         loss = self.info.settings.criterion.learned_loss(model.module, len(tokens), tokens.blank)
-        return loss if self.info.decoder else loss.to(model.device)
+        return loss if self.info.has_parts else loss.to(model.device)
 
     @property
     def transitions(self) -> Emissions | None:
@@ -87,6 +87,8 @@ class Search:
     """Set before each push: how many of the block's frames hold audio, where the front end pads it."""
     has_speech: bool = False
     """Set before the first push: whether a voice detector found speech in the utterance."""
+    decoded: Any = None
+    """Set before each push: what `Decoder.decode_together` gave for these emissions, or None."""
     usual_language: str | None = None
     """Set before the first push: the commonest language in the recording so far."""
     is_endless: bool = False
@@ -140,6 +142,10 @@ class Decoder:
     def start(self) -> Search:
         """The search for one utterance. Unless this is overridden, it calls `decode` at the end."""
         return WholeUtterance(self.decode)
+
+    def decode_together(self, utterances: Sequence[Emissions]) -> Sequence[Any] | None:
+        """A result for each of these whole utterances, if batches are quicker. Each reaches its search as `decoded`."""
+        return None
 
     def best_path(self, emissions: "torch.Tensor") -> list[int]:
         """The class of each frame or, for a model with a decoder, the tokens."""

@@ -43,6 +43,8 @@ class Block:
     end: float
     last: bool = True
     piece: Piece | None = None
+    decoded: object = None
+    """What the decoder has already made of it, in a batch with others."""
 
     def frame_at(self, seconds: float) -> int:
         return min(max(0, round((seconds - self.start) / self.step)), len(self.emissions))

@@ -12,14 +12,16 @@ from ...training.tasks.saved import learned_from_columns
 from ..features.front_end import FrontEnd
 from ..losses.asg import ASG
 from ..losses.ctc import CTC
+from ..losses.transducer import RNNT
 from ..settings import SpeechSettings
 from .model_info import DecoderInfo, Lengths, LossTraits, ModelInfo
+from .transducer_info import JoinerSettings
 
 
 def info_of(model: Model, settings: SpeechSettings, front_end: FrontEnd) -> ModelInfo:
     kind, classes, timing, transitions = settings.criterion.loss_class, 0, model.report.timing, None
     with suppress(Error):
-        classes = classes_of(model, front_end)
+        classes = kind.classes_of(model) if issubclass(kind, RNNT) else classes_of(model, front_end)
     # Making the loss checks that the model has the decoder or the transitions that it needs.
     if kind.has_decoder or (classes and kind is ASG):
         transitions = settings.criterion.learned_loss(model, classes).transition_scores()
@@ -46,6 +48,7 @@ def info_of(model: Model, settings: SpeechSettings, front_end: FrontEnd) -> Mode
         language=model.settings.get("language"),
         has_head=model.architecture.nlabel != 0,
         decoder=DecoderInfo(decoder.settings, _is_recurrent(decoder)) if decoder else None,
+        joiner=JoinerSettings.of(model) if issubclass(kind, RNNT) else None,
         has_columns=learned_from_columns(model),
         is_pretrained="pretrained" in model.settings or bool(front_end.padded_to),
     )

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..settings import SpeechSettings
+from .transducer_info import JoinerSettings
 
 if TYPE_CHECKING:
     from ...training import Loss
@@ -63,8 +64,14 @@ class ModelInfo:
     language: str | None
     has_head: bool
     decoder: DecoderInfo | None
+    joiner: JoinerSettings | None
     has_columns: bool
     is_pretrained: bool
+
+    @property
+    def has_parts(self) -> bool:
+        """Whether the network is an encoder, so that its emissions are features and no scores."""
+        return bool(self.decoder or self.joiner)
 
     @property
     def transition_table(self) -> NDArray[np.float64]:

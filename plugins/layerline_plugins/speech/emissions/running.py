@@ -16,7 +16,7 @@ _FEW_CALLS, _SECONDS_A_CALL = 6, 20
 
 class SpeechRunner:
     def __init__(self, model: SpeechModel, batch_size: int) -> None:
-        self.model, self._batch_size = model, batch_size
+        self.model, self.batch_size = model, batch_size
         self._program: Callable[[Samples], Emissions | None] | None = None
         self._calls, self.is_one_job = 0.0, True
         """Whether a short job is likely to be the last, so that starting at once matters more than speed."""
@@ -51,14 +51,17 @@ class SpeechRunner:
 
     @cached_property
     def decoder(self) -> Hypotheses:
-        """The model's decoder, to be restarted for each utterance. It is compiled if the encoder is."""
+        """The model's decoder, to be restarted for each utterance."""
+        return self.steps_of("decoder")
+
+    def steps_of(self, part: str) -> Hypotheses:
+        """A part of the model, for a search. It is compiled if the encoder is."""
         model = self.model
-        if model.cache and (stored := model.cache.open_decoder(lambda: model.module)):
+        if model.cache and (stored := model.cache.open_decoder(lambda: model.module, part)):
             return stored
-        decoder, is_compiled = model.module.decoder, not self._runner.backend.runs_modules
-        assert decoder is not None
-        backend = model.backend if is_compiled else self._backend_at_hand
-        return Hypotheses(decoder, taps=model.taps, backend=backend, device=model.device, precision=model.precision)
+        backend = self._backend_at_hand if self._runner.backend.runs_modules else model.backend
+        module = model.module.parts[part]
+        return Hypotheses(module, taps=model.taps, backend=backend, device=model.device, precision=model.precision)
 
     @property
     def _backend_at_hand(self) -> str:
@@ -78,7 +81,7 @@ class SpeechRunner:
         if program := cache.open(is_brief=is_brief):
             return program
         model.store()
-        if cache.has_program and (model.info.is_plain or model.info.decoder):
+        if cache.has_program and (model.info.is_plain or model.info.has_parts):
             model.unload()
         return cache.open(is_brief=is_brief)
 
@@ -97,6 +100,6 @@ class SpeechRunner:
     def _batches(self, frames: list[int]) -> Iterator[list[int]]:
         waiting, lengths = sorted(range(len(frames)), key=frames.__getitem__), self.model.info.lengths
         while waiting:
-            size = max(1, min(self._batch_size, _BATCH_SECONDS * lengths.rate // lengths.hop // frames[waiting[-1]]))
+            size = max(1, min(self.batch_size, _BATCH_SECONDS * lengths.rate // lengths.hop // frames[waiting[-1]]))
             yield waiting[-size:]
             del waiting[-size:]

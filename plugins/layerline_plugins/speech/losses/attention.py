@@ -6,11 +6,11 @@ import attrs
 import torch
 import torch.nn.functional as F
 
-import layerline
 from layerline import Error, Hypotheses, Model
 
 from ...training import Loss
 from ..decoding.stepping import FED, MEMORY, WINDOW, AttentionSteps, DecoderSettings, usual_taps, window_at
+from .classes import for_classes
 
 # Where the length of the audio is not known. The usual encoder gives a frame for each 80 ms.
 _TOKENS_A_FRAME = 3
@@ -41,7 +41,10 @@ class DecoderLoss(Loss):
             raise Error(message, help="fine-tune wav2vec2 or Parakeet instead")
         if not self.end_tokens and dict(shared) != {index: index for index in range(self.classes)}:
             raise Error("this criterion keeps the model's tokens, and these are others")
-        decoder = model.parts["decoder"] = _for_classes(earlier.decoder, self.classes, shared)
+        count = earlier.decoder.report.output.frame_size
+        decoder = model.parts["decoder"] = for_classes(earlier.decoder, count, self.classes, shared)
+        if decoder.report.output.frame_size != self.classes:
+            raise Error("the decoder's last line must give NLABEL", place=decoder.architecture.name)
         if self.end_tokens:
             decoder.settings |= {"start": self.classes, "end": self.classes - len(self.end_tokens)}
         self.adapt_to(model)
@@ -121,19 +124,3 @@ class DecoderLoss(Loss):
             if guessed is not None:
                 fed = torch.where(guessed & (places == count), scores[:, -1:].argmax(dim=2), fed)
         return run(steps)[0]
-
-
-def _for_classes(old: Model, classes: int, shared: Mapping[int, int]) -> Model:
-    """A copy of the decoder for other classes, in which the shared ones and the start keep their weights."""
-    count, weights = old.report.output.frame_size, old.state_dict()
-    new, larger = (layerline.build(old.architecture, variables={"NLABEL": n}) for n in (classes, classes + 1))
-    if new.report.output.frame_size != classes:
-        raise Error("the decoder's last line must give NLABEL", place=old.architecture.name)
-    for (name, tensor), other in zip(new.state_dict().items(), larger.state_dict().values(), strict=True):
-        rows = {**shared, classes: count} if len(tensor) > classes else shared
-        if tensor.shape == other.shape:
-            tensor.copy_(weights[name])
-        elif rows:
-            tensor[list(rows)] = weights[name][list(rows.values())]
-    new.settings = dict(old.settings)
-    return new

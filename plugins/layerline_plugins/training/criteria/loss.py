@@ -37,7 +37,7 @@ class Loss(torch.nn.Module):
     regresses: ClassVar[bool] = False
     """Whether a target is numbers, `(frames, NLABEL)`. `forward` then gets `(B, L, NLABEL)`, padded with NaN."""
     has_decoder: ClassVar[bool] = False
-    """Whether the network is an encoder, whose output goes to `model.decoder`. That learns with the loss."""
+    """Whether the network is an encoder, whose output goes to `model.parts`. Those learn with the loss."""
     end_tokens: ClassVar[tuple[str, ...]] = ()
     """The names of classes that follow all others, such as the end of a sentence."""
     most_classes: ClassVar[int | None] = None
@@ -50,6 +50,11 @@ class Loss(torch.nn.Module):
         self._root = str(flags.get("sqnorm", "")).strip().casefold() in _TRUE
         if self._divisor not in _DIVISORS:
             raise Error(f"onorm must be none, target or input, not {self._divisor}")
+
+    @classmethod
+    def classes_of(cls, model: Model) -> int:
+        """The number of classes of a model that learned with this loss."""
+        return (model.decoder or model).report.output.frame_size
 
     @property
     def is_scaled(self) -> bool:
@@ -86,9 +91,8 @@ class Loss(torch.nn.Module):
 
     def extras(self) -> dict[str, torch.Tensor]:
         """The weights that the model keeps for this loss."""
-        return {
-            key: own for key, own in self.state_dict().items() if not (self.has_decoder and key.startswith("decoder."))
-        }
+        parts = tuple(f"{name}." for name, child in self.named_children() if isinstance(child, Model))
+        return {key: x for key, x in self.state_dict().items() if not (self.has_decoder and key.startswith(parts))}
 
     def frames_needed(self, target: Sequence[int]) -> int:
         """The fewest output frames with which the loss of `target` is finite."""

@@ -86,9 +86,10 @@ class FineTuning(FromScratch):
     def _shared_classes(self, task: Task, tasks: TaskBuilder) -> dict[int, int]:
         """For each new class that the earlier model has too, its index there."""
         names, classes, lines = tasks.names, task.labels.classes, self._earlier_lines()
-        count = (self.model.decoder or self.model).report.output.frame_size
-        if self._has_no_head or (self.earlier_tasks.criterion.loss_class.has_decoder and not self.model.decoder):
+        earlier_loss = self.earlier_tasks.criterion.loss_class
+        if self._has_no_head or (earlier_loss.has_decoder and not self.model.parts):
             return {}
+        count = earlier_loss.classes_of(self.model)
         if lines is None and count != len(classes):
             advice = f"{names['earlier_classes_file']} names its own"
             warnings.warn(f"the model has no tokens, so every class starts afresh; {advice}", stacklevel=1)

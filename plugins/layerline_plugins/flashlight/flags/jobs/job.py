@@ -138,7 +138,7 @@ def _check_flags_of_criterion(flags: Flags, tasks: TaskBuilder) -> None:
 def _fine_tuning_job(given: Flags, path: Path, is_fork: bool) -> Job:
     model, architecture = _model_and_architecture(given, path)
     saved, brought = saved_flags(model), brought_settings(model, given)
-    if isinstance(criterion := model.settings.get("criterion"), dict) and model.decoder:
+    if isinstance(criterion := model.settings.get("criterion"), dict) and model.parts:
         saved = {**saved, "criterion": criterion.get("name")}
     flags, base = given.over(_inherited(saved, given, model), path), brought and for_new_tokens(brought, given)
     flags = flags if base else with_criterion(with_usual_columns(flags, given, model), model)
