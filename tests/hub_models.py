@@ -47,14 +47,41 @@ def wav2vec2(folder, kind="Wav2Vec2ForCTC", vocabulary=None, tokenizer=None, **s
 
 
 def parakeet(folder, **settings):
+    config = transformers.ParakeetCTCConfig(vocab_size=51, pad_token_id=50, encoder_config=_CONFORMER | settings)
+    return _saved_with_pieces(randomised(transformers.ParakeetForCTC(config)), folder)
+
+
+def transducer(folder, kind="TDT", **settings):
+    """Its blank is likely enough that some frames have no token, and others several."""
+    sizes = {"vocab_size": 51, "blank_token_id": 50, "pad_token_id": 50, "decoder_hidden_size": 12}
+    config = getattr(transformers, f"Parakeet{kind}Config")(encoder_config=_CONFORMER, **sizes | settings)
+    model = randomised(getattr(transformers, f"ParakeetFor{kind}")(config))
+    with torch.no_grad():
+        # A random encoder gives much the same for every frame, so its output is standardised.
+        frames = model.get_audio_features(torch.randn(1, 400, 16)).pooler_output[0]
+        model.encoder_projector.weight /= frames.std(dim=0)[:, None]
+        model.encoder_projector.bias.sub_(frames.mean(dim=0)).div_(frames.std(dim=0))
+        model.decoder.embedding.weight *= 8
+        model.decoder.decoder_projector.weight *= 8
+        predicted = model.decoder(torch.randint(51, (1, 50)))[0]
+        scores = model.joint(predicted, (frames - frames.mean(dim=0)) / frames.std(dim=0))
+        model.joint.head.bias -= scores.mean(dim=0)
+        model.joint.head.bias[50] += 1.2
+    # The durations follow the classes, and are no tokens.
+    durations = list(range(51, model.joint.head.out_features))
+    model.generation_config = transformers.GenerationConfig(
+        decoder_start_token_id=50, pad_token_id=50, suppress_tokens=durations or None
+    )
+    return _saved_with_pieces(model, folder)
+
+
+def _saved_with_pieces(model, folder):
     pieces = tokenizers.Tokenizer(tokenizers.models.BPE(unk_token="<unk>"))
     pieces.pre_tokenizer, pieces.decoder = tokenizers.pre_tokenizers.Metaspace(), tokenizers.decoders.Metaspace()
     pieces.train_from_iterator(
         TEXT, tokenizers.trainers.BpeTrainer(vocab_size=50, special_tokens=["<unk>"], show_progress=False)
     )
     pieces.add_special_tokens(["<pad>"])
-    config = transformers.ParakeetCTCConfig(vocab_size=51, pad_token_id=50, encoder_config=_CONFORMER | settings)
-    model = randomised(transformers.ParakeetForCTC(config))
     model.save_pretrained(folder)
     pieces.save(str(folder / "tokenizer.json"))
     transformers.ParakeetFeatureExtractor(feature_size=16).save_pretrained(folder)

@@ -8,6 +8,7 @@ import soundfile
 from support import SHARED
 
 WAV2VEC2, PARAKEET = "facebook/wav2vec2-base-960h", "nvidia/parakeet-ctc-0.6b"
+PARAKEET_TDT = "nvidia/parakeet-tdt-0.6b-v3"
 SMOLLM, MINILM = "HuggingFaceTB/SmolLM2-135M-Instruct", "sentence-transformers/all-MiniLM-L6-v2"
 
 

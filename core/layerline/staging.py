@@ -68,6 +68,14 @@ def staged_folder(final: Path) -> Iterator[Path]:
         yield staged
 
 
+def remove_unfinished(file: Path) -> None:
+    """Remove what a process left that was killed while it wrote this file. No other may be writing it now."""
+    with suppress(OSError):
+        for other in file.parent.iterdir():
+            if (match := _UNFINISHED.fullmatch(other.name)) and match[1] == file.name[:40]:
+                shutil.rmtree(other)
+
+
 def is_empty(folder: Path) -> bool:
     """Whether it holds nothing but unfinished saves."""
     return all(_UNFINISHED.fullmatch(path.name) for path in folder.iterdir())

@@ -51,6 +51,11 @@ class Batch:
             lengths = self.plan.lengths(shape) if self.plan else [rows.shape[1]] * len(rows)
         else:
             alone = [to_rows(y, shape).flatten(0, 1) for y in outputs]
+            if len({y.shape[1] for y in alone}) > 1:
+                raise InputError(
+                    f"the output is {shape}, so its frames differ in size from row to row; encode one row at a time. "
+                    "A transducer's joiner takes pairs of frames instead, with the length T on both inputs"
+                )
             rows, lengths = torch.nn.utils.rnn.pad_sequence(alone, batch_first=True), [len(y) for y in alone]
         return rows, integers_on(self.device, lengths)
 

@@ -3,11 +3,11 @@
 import json
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from layerline import Error, Model, Saved
+from layerline import Error, Saved
 from layerline.text import shortened
 from layerline.typed_json import from_json, to_json
 
@@ -15,6 +15,9 @@ from ..training.tasks.tokenizer import TOKENIZER_SETTING
 from .config import CONFIG
 from .repository import Repository
 from .tokenizing.vocabulary import TOKENIZER, tokenizer_settings
+
+if TYPE_CHECKING:
+    from layerline import Model
 
 _SETTING = "transformers"
 # These keys name paths on the machine that saved the model.
@@ -40,7 +43,7 @@ def origin_of(repository: Repository, saved: Saved) -> dict[str, Any]:
     return {_SETTING: to_json(_Origin(files))}
 
 
-def original_files(model: Model) -> dict[str, Any]:
+def original_files(model: "Model") -> dict[str, Any]:
     """The contents of each file that the model came with."""
     if not model.settings.get(_SETTING):
         advice = "only a model that was imported from transformers can; if this one was, import it again"

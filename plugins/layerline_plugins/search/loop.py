@@ -27,13 +27,14 @@ class Steps(Protocol):
 class Sentence:
     """`total` is the log-probability of the tokens and, if the sentence `has_ended`, of its end.
 
-    `observed` has what was observed at the step that gave each of those.
+    `observed` has what was observed at the step that gave each of those, and `scores` each token's log-probability.
     """
 
     tokens: Sequence[int] = ()
     total: float = 0
     has_ended: bool = False
     observed: Sequence[Array] = ()
+    scores: Sequence[float] = ()
 
     @property
     def mean_score(self) -> float:
@@ -68,11 +69,13 @@ def leading_sentences(steps: Steps, outputs: Outputs, **options: Unpack[SearchOp
             rule(scores, [sentence.tokens for sentence in growing])
         kept: list[tuple[int, Sentence]] = []
         for total, row, token in _candidates(log_softmax(scores), growing, 1 if width == 1 else 2 * width):
-            tokens, seen = growing[row].tokens, () if observed is None else (*growing[row].observed, observed[row])
+            before = growing[row]
+            seen = () if observed is None else (*before.observed, observed[row])
             if token in ends:
-                ended.append(Sentence(tokens, total, True, seen))
+                ended.append(Sentence(before.tokens, total, True, seen, before.scores))
             else:
-                kept.append((row, Sentence((*tokens, token), total, False, seen)))
+                each = (*before.scores, total - before.total)
+                kept.append((row, Sentence((*before.tokens, token), total, False, seen, each)))
             if len(kept) == width:
                 break
         if len(ended) >= width or not kept:

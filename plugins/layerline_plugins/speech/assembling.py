@@ -4,6 +4,8 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict
 
+import attrs
+
 import layerline
 from layerline import Diagnostic, Error
 from layerline.files import StrPath
@@ -129,6 +131,24 @@ def _own_lexicon(settings: SpeechSettings, model: StrPath | None) -> Path | None
     candidates += [folder / name for folder in folders for name in (named, named.name)]
     candidates += [named] if len(named.parts) > 1 else []
     return next(filter(os.path.isfile, candidates), None)
+
+
+def with_language(pipeline: Pipeline, language: str) -> Pipeline:
+    """The same model, for audio in this language."""
+    setup = attrs.evolve(pipeline.setup, language=language)
+    kind = _decoder_class(setup.info, pipeline.decoder_name, Options(language=language))
+    return attrs.evolve(pipeline, setup=setup, decoder=kind(setup))
+
+
+def streams_words(pipeline: Pipeline, options: Options) -> bool:
+    """Whether live audio goes through the network as a stream. Otherwise the voice detector cuts it into sentences."""
+    segmenter = options.get("segmenter")
+    if segmenter not in (None, "none", "voice"):
+        raise Error(f"live audio is cut by the segmenter voice, or by none, and not by {segmenter}")
+    if segmenter == "none":
+        check_streams(pipeline)
+        return True
+    return not (segmenter or options.get("segment") or options.get("pause")) and pipeline.emitter.lengths.can_stream
 
 
 def check_streams(pipeline: Pipeline) -> None:

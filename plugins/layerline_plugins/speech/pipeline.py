@@ -1,5 +1,6 @@
 """Recordings to words. Their pieces are gathered into pools, so that short ones share a batch."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -19,6 +20,8 @@ from .transcription import Transcription, Utterance
 
 _POOL_SECONDS, _MOST_POOL_STEPS = 120, 1000
 
+OnProgress = Callable[[Recording, float], None]
+"""Is told how many seconds of a recording are done."""
 _Pool = list[tuple[Transcription, int | None, Piece | Block | None]]
 """What is to be decoded next, each with its recording and its channel. None ends a recording."""
 
@@ -29,6 +32,7 @@ class Pipeline:
     emitter: Emitter
     decoder: Decoder
     decoder_name: str
+    on_progress: OnProgress = lambda recording, seconds: None
 
     @property
     def settings(self) -> SpeechSettings:
@@ -55,9 +59,13 @@ class Pipeline:
 
     def streamed(self, chunks: Iterable[Samples], sound: Sound) -> Iterator[Word]:
         """The words of the sound, whose samples are these chunks, each as soon as it is certain."""
-        utterance = Utterance(self.decoder.start(), sound.recording.place)
+        utterance = Utterance(self.decoder, sound.recording.place)
         for block in self.emitter.streamed(chunks, sound):
             yield from utterance.push(block)
+
+    def blocks_of(self, pieces: Sequence[Piece]) -> list[Block | Error]:
+        """What the network makes of these pieces, in batches."""
+        return self._with_batch_results(self.emitter.blocks_of(pieces)) if pieces else []
 
     def _run(self, transcriptions: Iterable[Transcription]) -> Iterator[Transcript]:
         """The network hears one pool while the one before is decoded and the next is read."""
@@ -96,13 +104,16 @@ class Pipeline:
     def _decoded(self, pool: _Pool, pending: Callable[[], list[Block | Error]]) -> Iterator[Transcript]:
         blocks = iter(self._with_batch_results(pending()))
         for transcription, channel, step in pool:
+            recording = transcription.sound.recording
             if step:
-                transcription.add(channel, next(blocks))
+                transcription.add(channel, block := next(blocks))
+                self.on_progress(recording, block.end - recording.start if isinstance(block, Block) else 0)
                 continue
             with transcription.sound as sound:
                 transcript = transcription.finish()
                 if transcript is None:
                     (transcript,) = self._run([Transcription(sound, self.emitter, self.decoder, mixes=True)])
+            self.on_progress(recording, math.inf)
             yield transcript
 
     def _with_batch_results(self, blocks: list[Block | Error]) -> list[Block | Error]:

@@ -3,7 +3,7 @@
 import itertools
 import warnings
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,9 +13,11 @@ from layerline.files import StrPath
 
 from ..readers.sound.channels import Mixer
 from .alignment.aligning import aligned, check_aligns
-from .assembling import Options, check_streams, open_model, pipeline_for
+from .assembling import Options, open_model, pipeline_for, streams_words, with_language
 from .audio.recordings import Input, Recording, channels_of, recordings_in
 from .decoding.beam_settings import Beam
+from .live import Session, Sessions, for_live_audio, sentences
+from .pipeline import Pipeline
 from .settings import speech_settings
 from .spelling.targets import Targets
 from .transcript import Transcript, Word
@@ -27,7 +29,7 @@ if TYPE_CHECKING:
 
 
 def transcribe(model: "Model | StrPath", *inputs: Input | list[Input], **options: Unpack[Options]) -> list[Transcript]:
-    """A transcript for each recording in `inputs`: sound files, folders or lists of them, or `(samples, rate)`.
+    """A transcript for each recording in `inputs`: sound files, folders or lists, bytes, or `(samples, rate)`.
 
     One that cannot be read gives a warning and a transcript with an `error`, and the others are still done.
     """
@@ -44,7 +46,7 @@ class Transcriber:
     def __init__(self, model: "Model | StrPath", **options: Unpack[Options]) -> None:
         if unknown := options.keys() - Options.__annotations__.keys():
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}; those of the beam search go in beam=Beam()")
-        self._pipeline = pipeline_for(open_model(model, options), options)
+        self._options, self._pipeline = options, pipeline_for(open_model(model, options), options)
         self._pipeline.emitter.runner.is_one_job = False
 
     @property
@@ -52,9 +54,20 @@ class Transcriber:
         """The model's sample rate, to which all audio is converted."""
         return self._pipeline.rate
 
-    def transcribe(self, *inputs: Input | list[Input]) -> Iterator[Transcript]:
-        """The transcripts in order, as they are done. One of a recording that cannot be read has an `error`."""
-        return self._pipeline.transcripts(recordings_in(inputs, self._pipeline.column_names))
+    def transcribe(self, *inputs: Input | list[Input], language: str | None = None) -> Iterator[Transcript]:
+        """The transcripts in order, as they are done. One of a recording that cannot be read has an `error`.
+
+        `language` holds for this call alone.
+        """
+        return self._for(language).transcripts(recordings_in(inputs, self._pipeline.column_names))
+
+    def session(self, *, language: str | None = None) -> Session:
+        """For pushing in the audio of one recording as it comes."""
+        return Session(self._for(language))
+
+    def sessions(self, *, language: str | None = None) -> Sessions[Any]:
+        """For pushing in the audio of several recordings as it comes."""
+        return Sessions(self._for(language))
 
     def align(self, audio: Input, text: str) -> Transcript:
         """The words of a known text, each with its time in one recording and a confidence."""
@@ -67,11 +80,16 @@ class Transcriber:
 
     def stream(self, blocks: Iterable[ArrayLike]) -> Iterator[Word]:
         """Each word as soon as it is certain, from blocks of samples at `rate` that may come as they are recorded."""
-        check_streams(self._pipeline)
         emitter = self._pipeline.emitter
         scaler, mixer = Mixer(), Mixer(emitter.channel)
         chunks = (mixer.mono(channels_of(block, self.rate, self.rate, scaler)) for block in blocks)
-        return self._pipeline.streamed(chunks, emitter.sound_of(Recording("the stream", (np.zeros(0), self.rate))))
+        sound = emitter.sound_of(Recording("the stream", (np.zeros(0), self.rate)))
+        if streams_words(self._pipeline, self._options):
+            return self._pipeline.streamed(chunks, sound)
+        return itertools.chain.from_iterable(sentences(for_live_audio(self._pipeline), chunks, sound))
+
+    def _for(self, language: str | None) -> Pipeline:
+        return with_language(self._pipeline, language) if language else self._pipeline
 
 
 def decode(model: "Model", features: "torch.Tensor") -> list[int]:

@@ -11,13 +11,13 @@ from layerline import Error
 class Word:
     """A word, and the seconds from the start of the recording between which the network emitted it.
 
-    An aligned word has a `confidence`: the mean chance that the network gave its tokens.
+    Its `confidence` is the chance of its least certain token or, for an aligned word, the mean chance of its tokens.
     """
 
     text: str
     start: float
     end: float
-    confidence: float | None = None
+    confidence: float | None = attrs.field(default=None, eq=False)
     channel: int | None = None
     """Its channel, counting from 0, if the channels hold different speech."""
     attached: bool = False

@@ -11,6 +11,7 @@ from layerline.text import counted
 from .arrays import as_tensor
 from .audio.sound import Sound
 from .audio.voices import in_turns, say_the_same
+from .decoding.confidence import SpelledChances
 from .decoding.decoder import Decoder, Search
 from .decoding.lapses import edge_of_skipped_speech, is_repetitive, is_too_long
 from .emissions.emitting import Block, Emitter, Piece, Seams, Timeline, checked_finite, refusal_of
@@ -24,8 +25,10 @@ _SHORTEST_RETRY_SECONDS = 3
 class Utterance:
     """A search, with the time of each frame that it has been given."""
 
-    def __init__(self, search: Search, place: Place) -> None:
-        self.search, self._place, self._timeline = search, place, Timeline()
+    def __init__(self, decoder: Decoder, place: Place) -> None:
+        self.search, self._place, self._timeline = decoder.start(), place, Timeline()
+        has_scores = not (self.search.rates_words or decoder.reads_features)
+        self._chances = SpelledChances(decoder.targets) if has_scores else None
 
     def push(self, block: Block) -> list[Word]:
         """The words that are certain after this block."""
@@ -34,8 +37,16 @@ class Utterance:
         search.heard, search.decoded = block.frame_at(block.end), block.decoded
         emissions = checked_finite(self._place, block.emissions)
         segments = search.push(emissions if search.takes_arrays else as_tensor(emissions), last=block.last)
+        if self._chances:
+            self._chances.add(emissions)
+            segments = [self._chances.rated(word) if word.confidence is None else word for word in segments]
         return [
-            Word(part.text, *span(part.start, part.end), attached=index > 0)
+            Word(
+                part.text,
+                *span(part.start, part.end),
+                part.confidence and round(part.confidence, 3),
+                attached=index > 0,
+            )
             for segment in segments
             for index, part in enumerate(segment.parts or [segment])
         ]
@@ -79,6 +90,15 @@ class Transcription:
         except Error as error:
             self.error = self.error or error
 
+    def words_in(self, block: Block | Error) -> list[Word]:
+        """The words of a whole piece of live audio, which are not kept."""
+        self.add(None, block)
+        self.add(None, None)
+        self._letters.clear()
+        if self.error:
+            raise self.error
+        return self._words.pop(None, [])
+
     def finish(self) -> Transcript | None:
         """The transcript, or None if the voices turn out to be one, so that they must be heard again together."""
         for channel in list(self._seams):
@@ -89,7 +109,7 @@ class Transcription:
         if (words := self._merged()) is None:
             return None
         letters = self._letters[0] if len(self._letters) == 1 else None
-        error = self._error_for_gaps()
+        error = self.error_for_gaps()
         return Transcript(name, tuple(words), error, letters, self._language, warnings, is_partial=bool(error))
 
     @property
@@ -147,7 +167,7 @@ class Transcription:
             return not self._decode_halves(channel, piece, edge - piece.start)
         return True
 
-    def _error_for_gaps(self) -> Error | None:
+    def error_for_gaps(self) -> Error | None:
         if not self._gaps:
             return None
         others = len(self._gaps) - 1
@@ -155,9 +175,9 @@ class Transcription:
         return Error(attrs.evolve(self._gaps[0].diagnostic, notes=notes))
 
     def _new_utterance(self) -> Utterance:
-        search = self._decoder.start()
+        search = (utterance := Utterance(self._decoder, self.sound.recording.place)).search
         search.has_speech, search.usual_language = self._emitter.segmenter.finds_speech, self._language
-        return Utterance(search, self.sound.recording.place)
+        return utterance
 
     def _decode_halves(self, channel: int | None, piece: Piece, near: float | None = None) -> bool:
         """Decode the piece again in two parts, unless it is too short for that."""

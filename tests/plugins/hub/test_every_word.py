@@ -11,7 +11,7 @@ import soundfile
 from layerline_plugins.speech import Transcriber
 from layerline_plugins.speech.spelling.scoring import plain_words
 from meetings import RATE, Meeting, made_meeting, read, recorded_meeting
-from published import PARAKEET, WAV2VEC2, published, sentences
+from published import PARAKEET, PARAKEET_TDT, WAV2VEC2, published, sentences
 from support import SHARED, core, needs_shared
 
 pytestmark = [pytest.mark.slow, needs_shared]
@@ -162,3 +162,20 @@ def test_the_readmes_first_job_and_a_second_run_without_torch(tmp_path):
     first, second = core(*call, env=cache), core(*call, env=cache | {"PYTHONPROFILEIMPORTTIME": "1"})
     assert "segmenting.detector" in second.stderr and " torch\n" not in second.stderr
     assert first.stdout == second.stdout and json.loads(second.stdout)[0]["text"].startswith("THAT AGENT IS")
+
+
+@exhaustive
+@pytest.mark.parametrize("precision", ["fp32", "int8"])
+def test_the_transducer_hears_the_meeting(precision):
+    meeting = recorded_meeting()
+    (found,) = Transcriber(published(PARAKEET_TDT), precision=precision).transcribe((meeting.samples, RATE))
+    assert meeting.errors(found.text)[0] <= 0.035 * 592 and not meeting.invented(found.words)
+
+
+@exhaustive
+@pytest.mark.parametrize(("backend", "batch"), [("torch", 32), ("torch", 1), ("onnxruntime", 32)])
+def test_the_transducer_gives_the_sentences_of_transformers(backend, batch):
+    uncut = Transcriber(published(PARAKEET_TDT), segmenter="none", backend=backend, batchsize=batch)
+    for listed, suffix in ("en.lst", "tsv"), ("es.lst", "es.tsv"):
+        expected = (SHARED / "sentences" / f"parakeet-tdt-0.6b-v3.{suffix}").read_text("utf-8").splitlines()
+        assert [f"{one.id}\t{one.text}" for one in uncut.transcribe(SHARED / "sentences" / listed)] == expected

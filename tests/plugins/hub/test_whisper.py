@@ -68,7 +68,7 @@ def test_what_it_cannot_do_is_refused(tmp_path, monkeypatch):
     (tmp_path / "a.lst").write_text("a a.wav 500 one\n")
     for call, message in [
         (["transcribe", "source", "a.wav", "--language=xx"], "no language 'xx'"),
-        (["transcribe", "source", "a.wav", "--stream"], "cannot stream"),
+        (["transcribe", "source", "a.wav", "--stream", "--segmenter=none"], "cannot stream"),
         (["transcribe", "source", "a.wav", "--lmweight=1"], "takes --beamsize alone"),
         (["align", "source", "a.wav", "one"], "ctc or asg"),
         (["train", "--init=source", "--train=a.lst", "--rundir=run"], "Whisper cannot be fine-tuned"),

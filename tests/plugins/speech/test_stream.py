@@ -49,10 +49,11 @@ def test_words_come_while_standard_input_is_still_open(tones, tone_folder):
 
 def test_a_model_that_cannot_stream_is_refused_with_the_setting_or_the_line(tones, tmp_path):
     tones.model().save(tmp_path / "whole")
-    assert "--localnrmlleftctx" in core_here("transcribe", tmp_path / "whole", "-", "--stream", status=1).stderr
+    uncut = "-", "--stream", "--segmenter=none"
+    assert "--localnrmlleftctx" in core_here("transcribe", tmp_path / "whole", *uncut, status=1).stderr
     tones.model(arch="V -1 1 NFEAT 0\nC NFEAT NLABEL 3 2 1\nLN 0 2\nRO 2 0 3 1\n", localnrmlleftctx=9).save(
         tmp_path / "ln"
     )
-    stderr = core_here("transcribe", tmp_path / "ln", "-", "--stream", status=1).stderr
+    stderr = core_here("transcribe", tmp_path / "ln", *uncut, status=1).stderr
     assert "line 3" in stderr or "network.arch:3" in stderr
     assert "--localnrmlleftctx" not in stderr

@@ -67,7 +67,7 @@ def test_several_recordings(tones, tone_folder, tmp_path, monkeypatch):
     assert "-o FOLDER" in core_here(*command, "--format=srt", status=2).stderr
     core_here(*command, "--format=srt", "-o", "out", status=1)
     assert [path.name for path in tmp_path.rglob("*.srt")] == ["_up.srt"]
-    assert "already exists" in core_here(*command, "--format=srt", "-o", "out", status=1).stderr
+    assert "1 recording exist, and stay" in core_here(*command, "--format=srt", "-o", "out", status=1).stderr
     core_here(*command, "-o", "all.json", status=1)
     assert [own["text"] for own in json.loads((tmp_path / "all.json").read_text())] == ["ab", ""]
     assert "would destroy" in core_here(*command, "-o", "a.wav", "--overwrite", status=1).stderr
@@ -113,7 +113,8 @@ def test_ctm_names_the_file_and_the_channel(tones, tone_folder, tmp_path):
     soundfile.write(tmp_path / "call.wav", np.stack([tones.say("ab ca"), tones.say("ba cb")], 1), 8000)
     (tmp_path / "all.csv").write_text("path,offset\ncall.wav,0.3\n")
     result = core_here("transcribe", tone_folder, tmp_path / "all.csv", "--format=ctm", "--channel=1")
-    name, channel, start, _, word = result.stdout.split()
+    name, channel, start, _, word, confidence = result.stdout.split()
+    assert 0.5 < float(confidence) <= 1
     assert (name, channel, word) == ("call", "2", "cb") and float(start) == pytest.approx(0.3, abs=0.03)
 
 

@@ -79,7 +79,8 @@ class WhisperDecoder(Decoder):
         else:
             # A sentence that was cut off has no step for its end.
             edges = token_edges(np.stack([*sentence.observed, sentence.observed[-1]][: count + 1]))
-        return timed_words([self.tokens[token] for token in sentence.tokens], edges, self.frames_per_second)
+        names = [self.tokens[token] for token in sentence.tokens]
+        return timed_words(names, sentence.scores, edges, self.frames_per_second)
 
     def _attention(self, heard: int, outputs: Mapping[str, Any]) -> NDArray[np.float32]:
         """The weights `(rows, heads, frames)` of the heads that follow the audio."""

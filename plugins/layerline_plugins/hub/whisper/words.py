@@ -1,6 +1,7 @@
 """From Whisper's tokens to words, timed by its attention."""
 
 import bisect
+import math
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -19,8 +20,10 @@ _BYTES = {chr(byte): byte for byte in _VISIBLE} | {
 }
 
 
-def timed_words(tokens: Sequence[str], edges: Sequence[int], frames_per_second: float) -> list[Segment]:
-    """`edges` has the frame at which each token starts, and the end of the last."""
+def timed_words(
+    tokens: Sequence[str], scores: Sequence[float], edges: Sequence[int], frames_per_second: float
+) -> list[Segment]:
+    """`scores` are log-probabilities. `edges` has the frame at which each token starts, and the end of the last."""
     pieces, longest = list(map(_bytes_of, tokens)), round(_LONGEST_TOKEN_SECONDS * frames_per_second)
     owners = [index for index, piece in enumerate(pieces) for _ in piece]
     words = []
@@ -34,7 +37,8 @@ def timed_words(tokens: Sequence[str], edges: Sequence[int], frames_per_second: 
             if letters and unicodedata.category(letter)[0] == "P":
                 # A full stop attends to the pause after its sentence, however long that is.
                 start = end = letters[-1].end
-            letters.append(Segment(data.decode(errors="replace"), start, end))
+            chance = math.exp(min(scores[first : last + 1]))
+            letters.append(Segment(data.decode(errors="replace"), start, end, confidence=chance))
             place += len(data)
         words.append(Segment.of_letters(letters))
     return words

@@ -3,8 +3,9 @@
 import io
 import itertools
 import math
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
@@ -21,8 +22,8 @@ from .decoding import Decoded, Decoding
 from .track import AudioError
 
 Samples = NDArray[np.float32]
-Source = StrPath | int
-"""A path, or an open file descriptor such as 0 for standard input."""
+Source = StrPath | int | bytes
+"""A path, an open file descriptor such as 0 for standard input, or the contents of a file."""
 Warn = Callable[..., None]
 
 _MOST_VALUES = 2**24
@@ -69,6 +70,20 @@ def channel_blocks(
     return _blocks(source, rate, seconds, stretch, Mixer().floats, warn, strict=False)
 
 
+def pcm_blocks(source: Source, own_rate: int, rate: int, *, seconds: float) -> Iterator[Samples]:
+    """As `channel_blocks`, for one channel of little-endian 16-bit samples with no header."""
+
+    def blocks() -> Iterator[Samples]:
+        with _opened(source) as file:
+            held = b""
+            while data := file.read(2 * round(seconds * own_rate)):
+                held += data
+                yield np.frombuffer(held, "<i2", len(held) // 2)[:, None] / np.float32(2**15)
+                held = held[len(held) // 2 * 2 :]
+
+    return _resampled(blocks(), (1,), own_rate, rate)
+
+
 def _blocks(
     source: Source,
     rate: int | None,
@@ -107,6 +122,8 @@ def audio_seconds(source: Source) -> float:
 
 
 def _place_of(source: Source) -> Place:
+    if isinstance(source, bytes):
+        return Place("the bytes")
     if isinstance(source, int):
         return Place("standard input" if source == 0 else f"descriptor {source}")
     return Place(source)
@@ -114,17 +131,31 @@ def _place_of(source: Source) -> Place:
 
 @contextmanager
 def _decoding(source: Source) -> Iterator[Decoding]:
+    with _opened(source) as file:
+        yield Decoding(file)
+
+
+@contextmanager
+def _opened(source: Source) -> Iterator[io.FileIO]:
     try:
-        try:
-            file = io.FileIO(source, closefd=not isinstance(source, int))
-        except ValueError as error:
-            raise AudioError(f"cannot read it: {error}") from None
-        with file:
-            yield Decoding(file)
+        with ExitStack() as stack:
+            try:
+                name = _descriptor_for(source, stack) if isinstance(source, bytes) else source
+                file = stack.enter_context(io.FileIO(name, closefd=not isinstance(name, int)))
+            except ValueError as error:
+                raise AudioError(f"cannot read it: {error}") from None
+            yield file
     except OSError as error:
         raise AudioError(f"cannot read it: {error.strerror}", place=_place_of(source)) from None
     except AudioError as error:
         raise error.at(_place_of(source)) from None
+
+
+def _descriptor_for(contents: bytes, stack: ExitStack) -> int:
+    file = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    file.write(contents)
+    file.seek(0)
+    return file.fileno()
 
 
 def _within(decoding: Decoding, stretch: Stretch) -> Iterator[Decoded]:

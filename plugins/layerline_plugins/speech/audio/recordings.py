@@ -1,10 +1,12 @@
 """The recordings that a user's arguments name: sound files, folders, lists, tables, standard input and arrays."""
 
 import collections
+import io
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import BinaryIO
 
 import attrs
 import numpy as np
@@ -17,7 +19,7 @@ from layerline.files import StrPath
 from layerline.text import listed, shortened
 
 from ...readers import AudioError, Row, Stretch, read_rows, table_in
-from ...readers.sound.audio import audio_seconds, channel_blocks
+from ...readers.sound.audio import audio_seconds, channel_blocks, pcm_blocks
 from ...readers.sound.channels import Mixer
 from ...readers.stretches import stretch_of
 from ...readers.tables.lists import SOUND_SUFFIXES, file_named_in
@@ -25,8 +27,8 @@ from ...readers.tables.reading import is_list
 from ...readers.tables.rows import quoted_names
 from ..arrays import Samples
 
-Input = StrPath | tuple[ArrayLike, int]
-"""A sound file, a folder, list or table of them, "-" for standard input, or samples with their rate."""
+Input = StrPath | bytes | BinaryIO | tuple[ArrayLike, int]
+"""A sound file by its path, as bytes or open; a folder, list or table; "-" for standard input; samples and rate."""
 
 STANDARD_INPUT = "-"
 # What speech corpora call their columns.
@@ -39,13 +41,18 @@ _LIST_SUFFIXES = (".lst", ".list", ".txt", ".csv", ".tsv", ".jsonl", ".ndjson", 
 
 @attrs.frozen
 class Recording:
-    """Audio with its id. For a list that cannot be read, `source` is the `Error`."""
+    """Audio with its id. For a list that cannot be read, `source` is the `Error`.
+
+    `within` is its path below the folder that named it. With a `pcm_rate`, the file has bare samples at that rate.
+    """
 
     id: str
-    source: Path | int | tuple[ArrayLike, int] | Error
+    source: Path | int | bytes | tuple[ArrayLike, int] | Error
     reference: str | None = None
     row: Place | None = None
     stretch: Stretch | None = None
+    within: Path | None = None
+    pcm_rate: int | None = None
 
     @property
     def start(self) -> float:
@@ -63,7 +70,7 @@ class Recording:
 
     @property
     def can_be_read_again(self) -> bool:
-        return isinstance(self.source, tuple) or bool(self.file and os.path.isfile(self.file))  # noqa: PTH113
+        return isinstance(self.source, tuple | bytes) or bool(self.file and os.path.isfile(self.file))  # noqa: PTH113
 
     def blocks(self, rate: int, seconds: float, warn: Callable[..., None]) -> Iterator[Samples]:
         """The samples, in blocks `(N, channels)`. `warn` is told of any sound that is missing."""
@@ -73,12 +80,17 @@ class Recording:
             samples, size = channels_of(*self.source, rate, Mixer()), round(rate * seconds)
             yield from (samples[start : start + size] for start in range(0, len(samples), size))
             return
+        if self.pcm_rate:
+            yield from pcm_blocks(self.source, self.pcm_rate, rate, seconds=seconds)
+            return
         try:
             yield from channel_blocks(self.source, rate, seconds=seconds, stretch=self.stretch, warn=warn)
         except AudioError as error:
             if self.source == 0:
                 advice = "a pipe cannot carry every format; WAV works, as from: ffmpeg -i FILE -f wav -"
                 raise Error(attrs.evolve(error.diagnostic, help=advice)) from None
+            if isinstance(self.source, bytes):
+                raise Error(error.diagnostic.message, place=self.place) from None
             raise (Error(error.diagnostic.brief, place=self.row) if self.row else error) from None
 
     def seconds(self) -> float:
@@ -86,6 +98,10 @@ class Recording:
         try:
             if isinstance(self.source, tuple):
                 return len(np.asarray(self.source[0])) / self.source[1]
+            if self.pcm_rate:
+                return self.file.stat().st_size / 2 / self.pcm_rate if self.file else 0
+            if isinstance(self.source, bytes):
+                return audio_seconds(self.source)
             if self.stretch and self.stretch.duration < math.inf:
                 return self.stretch.duration
             return audio_seconds(self.source) if isinstance(self.source, Path) and self.source.is_file() else 0
@@ -96,22 +112,20 @@ class Recording:
 def recordings_in(inputs: Iterable[Input | list[Input]], columns: Sequence[str]) -> list[Recording]:
     """The recordings in `inputs`. A file's id is its name without the suffix, or its path if two are alike."""
     given = [own for group in inputs for own in (group if isinstance(group, list) else [group])]
-    for own in given:
-        if not (isinstance(own, str | os.PathLike) or (isinstance(own, tuple) and len(own) == 2)):
-            raise Error(f"audio is a path, or samples with their rate as (samples, 16000), not {type(own).__name__}")
-    found = [own for one in given for own in _expanded(one)]
-    paths = {own for own in found if isinstance(own, str | os.PathLike)}
+    found = [(one, own) for one in given for own in _expanded(one)]
+    paths = {own for _, own in found if isinstance(own, str | os.PathLike)}
     stems = collections.Counter(Path(path).stem for path in paths)
     recordings = []
-    for number, source in enumerate(found):
+    for number, (named, source) in enumerate(found):
         if isinstance(source, Recording):
             recordings.append(source)
-        elif isinstance(source, tuple):
-            recordings.append(Recording(str(number), source))
+        elif not isinstance(source, str | os.PathLike):
+            recordings.append(_in_memory(source, number))
         elif source == STANDARD_INPUT:
             recordings.append(Recording("stdin", 0))
         elif not _is_list(path := Path(source)):
-            recordings.append(Recording(path.stem if stems[path.stem] == 1 else str(path), path))
+            within = path.relative_to(named) if isinstance(named, str | os.PathLike) and source is not named else None
+            recordings.append(Recording(path.stem if stems[path.stem] == 1 else str(path), path, within=within))
         else:
             try:
                 recordings += listed_in(path, columns)
@@ -120,9 +134,22 @@ def recordings_in(inputs: Iterable[Input | list[Input]], columns: Sequence[str])
     return recordings
 
 
+def _in_memory(given: object, number: int) -> Recording:
+    """An open file is read from where it stands. Its id is its name, and that of all else is its `number`."""
+    if isinstance(given, tuple) and len(given) == 2:
+        return Recording(str(number), given)
+    if isinstance(given, io.TextIOBase):
+        raise Error('a sound file must be opened for reading bytes, with the mode "rb"')
+    if not isinstance(data := given.read() if hasattr(given, "read") else given, bytes | bytearray | memoryview):
+        kinds = "a path, bytes, an open file, or samples with their rate as (samples, 16000)"
+        raise Error(f"audio is {kinds}, not {type(given).__name__}")
+    name = getattr(given, "name", None)
+    return Recording(Path(name).stem if isinstance(name, str) else str(number), bytes(data))
+
+
 def _expanded(given: Input) -> list[Input | Recording]:
     """The input itself or, for a folder, the sound files in and below it, sorted. Hidden ones are left out."""
-    if isinstance(given, tuple) or given in ("", STANDARD_INPUT) or not os.path.isdir(given):  # noqa: PTH112
+    if not isinstance(given, str | os.PathLike) or given in ("", STANDARD_INPUT) or not os.path.isdir(given):  # noqa: PTH112
         return [given]
     files, failures, seen = [], list[OSError](), set()
     for folder, folders, names in os.walk(given, onerror=failures.append, followlinks=True):

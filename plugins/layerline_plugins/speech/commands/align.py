@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -66,9 +67,8 @@ def align(
         if len(recordings) != 1:
             raise click.UsageError("TEXT is for one recording; for several, give a list with their transcripts alone")
     inputs = files_read(model, options, audio, text, lexicon)  # type: ignore[arg-type]
-    Output(Format(form, True, options["channel"]), output, overwrite, inputs).write(
-        recordings, _alignments(pipeline, recordings)
-    )
+    written = Output(Format(form, True, options["channel"], aligned=True), output, overwrite, inputs, [model, options])
+    written.write(recordings, partial(_alignments, pipeline))
 
 
 def _words_in(text: str) -> str:

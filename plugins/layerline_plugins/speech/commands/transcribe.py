@@ -1,7 +1,8 @@
 """`core transcribe` and `core test`. torch is imported only when one of them runs."""
 
+import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -11,10 +12,12 @@ import layerline
 from layerline import Error
 from layerline.text import counted, json_text, printable
 
-from ..output.formats import Format, line_of, printable_field, timestamp_line
-from ..output.writing import Output, chosen_format, exit_if_failed, output_options, print_error, printing_errors
-from ..transcript import Transcript, Word
+from ..output.formats import SUBTITLES, Format, line_of
+from ..output.writing import Output, chosen_format, exit_if_failed, output_options, printing_errors
+from ..transcript import Transcript
+from .live import print_live
 from .options import FlagsCommand, files_read, model_options, options_from
+from .progress import audio_progress
 from .workers import Transcribe, shared_work
 
 if TYPE_CHECKING:
@@ -23,15 +26,16 @@ if TYPE_CHECKING:
     from ..pipeline import Pipeline
     from ..spelling.scoring import ErrorRates
 
-_LIVE_BLOCK_SECONDS = 0.2
-_FILE_BLOCK_SECONDS = 5
-
 
 @click.command(cls=FlagsCommand)
 @click.argument("model")
 @click.argument("inputs", metavar="AUDIO_OR_LIST...", nargs=-1, required=True)
 @click.option("--timestamps", is_flag=True, help="Print id, start, end and word, one word a line.")
-@click.option("--stream", is_flag=True, help="Print each word as soon as it is certain.")
+@click.option("--stream", is_flag=True, help="Print each word as soon as it is certain, or each sentence as it ends.")
+@click.option(
+    "--pcm", type=click.IntRange(100, 384_000), metavar="RATE", help="The input is bare 16-bit samples of one channel."
+)
+@click.option("--beside", is_flag=True, help="Write each recording's subtitles beside it, under its name.")
 @output_options("text")
 @model_options
 def transcribe(
@@ -39,6 +43,8 @@ def transcribe(
     inputs: tuple[str, ...],
     timestamps: bool,
     stream: bool,
+    pcm: int | None,
+    beside: bool,
     form: str | None,
     output: str | None,
     overwrite: bool,
@@ -51,34 +57,41 @@ def transcribe(
     or - for standard input. Decoding is greedy unless --lexicon or --lm asks for the beam search.
     """
     has_file = bool(rest["flagsfile"])
-    options, form = options_from(rest), chosen_format(form, as_json, output, "text")
-    cuts = options["segment"] or options["pause"] or options["segmenter"] not in (None, "none")
-    if stream and (form != "text" or output or cuts):
-        raise click.UsageError(
-            "--stream does not go with --json, --format, --output, --segmenter, --segment or --pause"
-        )
+    options, form = options_from(rest), chosen_format(form, as_json, output, "srt" if beside else "text")
+    if stream and (form != "text" or output):
+        raise click.UsageError("--stream does not go with --json, --format, --output or --beside")
+    if beside and (output or form not in SUBTITLES):
+        raise click.UsageError("--beside writes srt or vtt, and does not go with --output")
 
-    from ..assembling import check_streams, open_model, pipeline_for
+    from ..assembling import open_model, pipeline_for, streams_words
     from ..audio.recordings import recordings_in
 
     def prepared() -> "tuple[Pipeline, list[Recording]]":
         pipeline = pipeline_for(open_model(model, options), options)
-        if stream:
-            check_streams(pipeline)
-        return pipeline, recordings_in(inputs, pipeline.column_names)
+        return pipeline, [attrs.evolve(own, pcm_rate=pcm) for own in recordings_in(inputs, pipeline.column_names)]
+
+    def transcribed(some: "Sequence[Recording]") -> Iterator[Transcript]:
+        if not sys.stderr.isatty() or (sys.stdout.isatty() and not (output or beside)):
+            yield from transcripts(pipeline, some)
+            return
+        with audio_progress(some) as advance:
+            for recording, transcript in zip(
+                some, transcripts(attrs.evolve(pipeline, on_progress=advance), some), strict=True
+            ):
+                advance(recording, math.inf)
+                yield transcript
 
     with shared_work(prepared) as transcripts:
         pipeline, recordings = prepared()
         if has_file:
             _say_which_decoder(pipeline)
         if stream:
-            errors = [_print_live(pipeline, recording, timestamps) for recording in recordings]
-            exit_if_failed(sum(map(bool, errors)), len(recordings))
-        else:
-            written = Format(form, timestamps, options["channel"])
-            Output(written, output, overwrite, files_read(model, options, *inputs)).write(
-                recordings, transcripts(pipeline, recordings)
+            exit_if_failed(
+                print_live(pipeline, recordings, timestamps, streams_words(pipeline, options)), len(recordings)
             )
+        else:
+            written, read = Format(form, timestamps, options["channel"]), files_read(model, options, *inputs)
+            Output(written, output, overwrite, read, [model, options, pcm], beside).write(recordings, transcribed)
 
 
 @click.command(cls=FlagsCommand)
@@ -196,29 +209,3 @@ def _test_on_columns(model: "layerline.Model", path: str, as_json: bool) -> None
         f"{name} {value:.4g}" if isinstance(value, float) else f"{name} {value}" for name, value in figures.items()
     )
     click.echo(json_text(figures) if as_json else "\n".join(lines))
-
-
-def _print_live(pipeline: "Pipeline", recording: "Recording", timestamps: bool) -> Error | None:
-    seconds = _FILE_BLOCK_SECONDS if recording.seconds() else _LIVE_BLOCK_SECONDS
-    sound = pipeline.emitter.sound_of(recording)
-    words = pipeline.streamed(sound.mixed(seconds), sound)
-    try:
-        if timestamps:
-            for word in words:
-                click.echo(timestamp_line(recording.id, word), nl=False)
-        else:
-            _print_growing_line(recording.id, words)
-    except Error as error:
-        print_error(error.at(recording.place))
-        return error
-    return None
-
-
-def _print_growing_line(name: str, words: Iterator[Word]) -> None:
-    first = next(words, None)
-    click.echo(f"{printable_field(name)}\t{printable_field(first.text) if first else ''}", nl=False)
-    try:
-        for word in words:
-            click.echo(("" if word.attached else " ") + printable_field(word.text), nl=False)
-    finally:
-        click.echo()

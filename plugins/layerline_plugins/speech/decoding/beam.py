@@ -27,7 +27,7 @@ class BeamDecoder(Decoder):
     def __init__(self, setup: DecoderSetup) -> None:
         super().__init__(setup)
         beam, targets = setup.beam or Beam(), setup.targets
-        self._beam, self.targets = beam, targets
+        self._beam = beam
         self.sentences = None
         if setup.info.decoder:
             is_free = not (beam.needs_lexicon and (targets.lexicon or beam.lm))

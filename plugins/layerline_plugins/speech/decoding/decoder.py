@@ -1,5 +1,6 @@
 """The base class of decoders, which turn emissions into words, their registry, and greedy decoding."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -15,7 +16,8 @@ from ..emissions.running import SpeechRunner
 from ..spelling.targets import Targets
 from ..spelling.words import PathReader, Segment
 from .beam_settings import Beam
-from .stepping import MEMORY, AttentionSteps, DecoderSettings, usual_taps
+from .confidence import BestChances
+from .stepping import MEMORY, AttentionSteps, DecoderSettings, FoundTokens, usual_taps
 from .viterbi import Viterbi
 
 if TYPE_CHECKING:
@@ -79,6 +81,8 @@ class Search:
 
     takes_arrays: ClassVar[bool] = False
     """Whether `push` takes a NumPy array for emissions on the CPU, so that torch need not be imported."""
+    rates_words: ClassVar[bool] = False
+    """Whether its words have a `confidence`. Otherwise they get one from the chances of their tokens in the frames."""
     letters: tuple[str, ...] | None = None
     """The tokens of the last block's best path, if the decoder has one. They may differ from the words' spellings."""
     language: str | None = None
@@ -125,7 +129,7 @@ class Decoder:
         return usual_taps(decoder)
 
     def __init__(self, setup: DecoderSetup) -> None:
-        self._setup, self._targets = setup, setup.targets
+        self._setup, self.targets, self.reads_features = setup, setup.targets, setup.info.has_parts
         self.tokens, self.blank = setup.targets.tokens.names, setup.targets.tokens.blank
         self.frames_per_second, self.beam = setup.frames_per_second, setup.beam
         self.language, self.task = setup.language, setup.task
@@ -153,7 +157,7 @@ class Decoder:
 
     def words_in(self, path: Iterable[int]) -> list[Segment]:
         """The words that a class for each frame spells, with repeats merged and blanks dropped."""
-        return PathReader(self._targets).words(path)
+        return PathReader(self.targets).words(path)
 
 
 decoders: Registry[type[Decoder]] = Registry("decoders", default_plugins)
@@ -179,11 +183,11 @@ class GreedyDecoder(Decoder):
         if not setup.info.decoder:
             return _GreedySearch(setup)
         padding = range(classes - len(setup.info.loss.end_tokens), classes)
-        return TokenSearch(setup, lambda memory, limit: (*setup.steps(memory).greedy(limit, padding), None))
+        return TokenSearch(setup, lambda memory, limit: setup.steps(memory).greedy(limit, padding))
 
 
-FindTokens = Callable[[Emissions, int], tuple[list[int], list[int], list[Segment] | None]]
-"""From the encoder's output and the most tokens to the tokens, the frame of each if known, and their words if known."""
+FindTokens = Callable[[Emissions, int], FoundTokens]
+"""From the encoder's output and the most tokens to a sentence."""
 
 
 class TokenSearch(Search):
@@ -200,7 +204,7 @@ class TokenSearch(Search):
         plausible = round(_MOST_TOKENS_A_SECOND * len(memory) / setup.frames_per_second)
         limit = setup.most_tokens or max(plausible, setup.decoder_settings.longest)
         limit = min(limit, setup.runner.decoder.longest or limit)
-        tokens, peaks, words = self._find(memory, limit)
+        tokens, peaks, scores, words = self._find(memory, limit)
         if len(tokens) >= limit == setup.most_tokens:
             self.cut_at = limit
         self.is_endless = len(tokens) >= limit and not self.cut_at
@@ -211,16 +215,18 @@ class TokenSearch(Search):
         frames = sorted(peaks or evenly)
 
         def timed(word: Segment) -> Segment:
-            return Segment(word.text, frames[word.start], frames[word.end - 1] + 1, tuple(map(timed, word.parts)))
+            start, end, parts = frames[word.start], frames[word.end - 1] + 1, tuple(map(timed, word.parts))
+            return Segment(word.text, start, end, parts, confidence=math.exp(min(scores[word.start : word.end])))
 
         return list(map(timed, words))
 
 
 class _GreedySearch(Search):
-    takes_arrays = True
+    takes_arrays = rates_words = True
 
     def __init__(self, setup: DecoderSetup) -> None:
         info, self._reader = setup.info, PathReader(setup.targets)
+        self._chances = BestChances()
         self._of_loss = None if info.is_plain else setup.loss.search()
         self._viterbi = None if info.transitions is None else Viterbi(info.transition_table)
 
@@ -229,6 +235,7 @@ class _GreedySearch(Search):
             path = self._of_loss.push(as_tensor(emissions), last=last)
         else:
             path = self._viterbi.push(emissions, last=last) if self._viterbi else emissions.argmax(1).tolist()
-        letters = self._reader.letters(path, last=last)
+        self._chances.add(emissions)
+        letters = self._chances.rated(self._reader.letters(path, last=last))
         self.letters = tuple(letter.text for letter in letters)
         return self._reader.joined(letters, last=last)

@@ -15,7 +15,7 @@ from ..spelling.words import Segment
 from .beam_settings import Beam
 from .decoder import DecoderSetup
 from .search_space import SearchSpace
-from .stepping import peaks_in
+from .stepping import FoundTokens, peaks_in
 
 
 @attrs.frozen
@@ -34,8 +34,8 @@ class DecoderBeam:
         self._is_of_2019 = math.isfinite(beam.hardselection) or math.isfinite(beam.softselection)
         self._is_recurrent = bool(setup.info.decoder and setup.info.decoder.is_recurrent)
 
-    def best(self, memory: Emissions, longest: int) -> tuple[list[int], list[int], list[Segment] | None]:
-        """The best sentence's tokens, their frames and, if there is a lexicon, its words, which count tokens."""
+    def best(self, memory: Emissions, longest: int) -> FoundTokens:
+        """The best sentence, with its words if there is a lexicon."""
         (found, *_), peaks = self.hypotheses(memory, longest)
         steps = [(token, word) for token, word in zip(found.tokens, found.words, strict=True) if token >= 0]
         tokens = [token for token, _ in steps if token != self._settings.end]
@@ -43,7 +43,8 @@ class DecoderBeam:
         for index, (_, word) in enumerate(steps, 1):
             if word >= 0 and self._space.words and self._space.words[word] != UNKNOWN_WORD:
                 words.append(Segment(composed(self._space.words[word]), first, first := index))
-        return tokens, list(peaks.get(tuple(tokens[:-1]), ()))[: len(tokens)], words if self._space.words else None
+        frames, scores = peaks.get(tuple(tokens[:-1]), ()), self._setup.steps(memory).scores_of(tokens)
+        return FoundTokens(tokens, list(frames[: len(tokens)]), scores, words if self._space.words else None)
 
     def hypotheses(
         self, memory: Emissions, longest: int = 0

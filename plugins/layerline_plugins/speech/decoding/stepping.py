@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Self
 
 import attrs
 import numpy as np
@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from layerline import Error, Hypotheses, NonNegative, Range
 from layerline.typed_json import from_json
 
-from ...search import best_sentence
+from ...search import best_sentence, log_softmax
+from ..spelling.words import Segment
 
 if TYPE_CHECKING:
     from layerline import Model
@@ -96,6 +97,15 @@ def usual_taps(decoder: "Model") -> list[str]:
     return [*list(decoder.report.outputs)[: FED in decoder.report.inputs], _WEIGHTS]
 
 
+class FoundTokens(NamedTuple):
+    """`peaks` has the frame of each token if that is known, and `scores` its log-probability. `words` count tokens."""
+
+    tokens: list[int]
+    peaks: list[int]
+    scores: Sequence[float]
+    words: list[Segment] | None = None
+
+
 class AttentionSteps:
     """Hypotheses over `frames` frames of an encoder, which get their window and what is fed back with each token."""
 
@@ -117,12 +127,17 @@ class AttentionSteps:
         self._hypotheses.select(rows)
         self._fed = None if self._fed is None else self._fed[list(rows)]
 
-    def greedy(self, most_tokens: int, padding: range) -> tuple[list[int], list[int]]:
-        """The tokens without any `padding` at their end, and the frame that each attends to most, if known."""
+    def greedy(self, most_tokens: int, padding: range) -> FoundTokens:
+        """The tokens without any `padding` at their end."""
         outputs = self.push([[self._settings.start]])
         sentence = best_sentence(self, outputs, ends=[self._settings.end], most_tokens=most_tokens, observe=peaks_in)
         tokens = list(itertools.dropwhile(padding.__contains__, sentence.tokens[::-1]))[::-1]
-        return tokens, list(sentence.observed[: len(tokens)])
+        return FoundTokens(tokens, list(sentence.observed[: len(tokens)]), sentence.scores)
+
+    def scores_of(self, tokens: Sequence[int]) -> list[float]:
+        """The log-probability of each of these tokens, after those before it."""
+        pairs = zip([self._settings.start, *tokens], tokens, strict=False)
+        return [float(log_softmax(self.push([[before]])[""][0, -1])[token]) for before, token in pairs]
 
 
 def peaks_in(outputs: Mapping[str, Any]) -> list[int] | None:

@@ -1,5 +1,6 @@
 """The decoding of a transducer, whose emissions are the frames of its encoder."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -34,7 +35,7 @@ class TransducerDecoder(Decoder):
         return Transducer(predictor, joiner, self.blank, settings.durations, settings.most_symbols)
 
     def start(self) -> Search:
-        return _TransducerSearch(self, PathReader(self._targets))
+        return _TransducerSearch(self, PathReader(self.targets))
 
     def decode_together(self, utterances: Sequence[Emissions]) -> Sequence[Any] | None:
         if self.width > 1:
@@ -61,13 +62,14 @@ class _TransducerSearch(Search):
             if self._labels and all(unicodedata.category(letter)[0] == "P" for letter in names[label.token]):
                 label = label._replace(start=self._labels[-1].end, end=self._labels[-1].end)
             self._labels.append(label)
-        # The reader counts tokens where it would count frames.
-        letters = [
-            Segment(letter.text, self._labels[letter.start].start, self._labels[letter.start].end)
-            for letter in self._reader.letters([label.token for label in labels], last=last)
-        ]
+        letters = list(map(self._timed, self._reader.letters([label.token for label in labels], last=last)))
         self.letters = tuple(letter.text for letter in letters)
         return self._reader.joined(letters, last=last)
+
+    def _timed(self, letter: Segment) -> Segment:
+        """The reader counts tokens where it would count frames."""
+        label = self._labels[letter.start]
+        return Segment(letter.text, label.start, label.end, confidence=math.exp(label.score))
 
     def _found(self, frames: Emissions, last: bool) -> list[Label]:
         if self.decoded is not None:

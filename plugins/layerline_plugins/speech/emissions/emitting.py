@@ -99,17 +99,22 @@ class Emitter:
 
     def pieces(self, chunks: Iterable[Samples], sound: Sound) -> Iterator[Piece | Block]:
         """The utterances in one voice of the sound or, if that is streamed, its blocks."""
-        rate, start, limit = self.lengths.rate, sound.recording.start, self.segmenter.settings.limit
+        rate = self.lengths.rate
         head, rest = head_of(chunks, max(self.lengths.fewest, WHOLE_SECONDS * rate * self._streams_long_audio))
         if rest is not None and self._streams_long_audio:
             yield from self.streamed(itertools.chain([head], rest), sound)
         elif not self._warn_if_too_short(sound, len(head)):
-            for first, samples in self.segmenter.pieces(itertools.chain([head], rest or ())):
-                if limit and len(samples) > limit:
-                    lasting = f"{len(samples) / rate:.2f} s, and the model takes {limit / rate:.2f} s at most"
-                    raise PluginError(f"the segmenter gave a piece of {lasting}")
-                if len(samples) >= self._fewest_heard:
-                    yield Piece(start + first / rate, self._filled(np.asarray(samples, np.float32), len(samples)))
+            yield from self.as_pieces(self.segmenter.pieces(itertools.chain([head], rest or ())), sound)
+
+    def as_pieces(self, cuts: Iterable[tuple[int, Samples]], sound: Sound) -> Iterator[Piece]:
+        """What a segmenter has cut out of the sound, as the network can take it."""
+        rate, start, limit = self.lengths.rate, sound.recording.start, self.segmenter.settings.limit
+        for first, samples in cuts:
+            if limit and len(samples) > limit:
+                lasting = f"{len(samples) / rate:.2f} s, and the model takes {limit / rate:.2f} s at most"
+                raise PluginError(f"the segmenter gave a piece of {lasting}")
+            if len(samples) >= self._fewest_heard:
+                yield Piece(start + first / rate, self._filled(np.asarray(samples, np.float32), len(samples)))
 
     def blocks_of(self, steps: Sequence[Piece | Block]) -> list[Block | Error]:
         """The block for each piece, or the network's refusal of it. What is a block already stays as it is."""

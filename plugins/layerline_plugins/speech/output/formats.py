@@ -1,11 +1,14 @@
 """A transcript as lines of text, rows of a table, CTM, subtitles or JSON data."""
 
 import itertools
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import attrs
 
-from layerline.text import printable
+from layerline import Error
+from layerline.files import StrPath, writing_file
+from layerline.text import printable, shortened
 
 from ...readers.tables.csv_lines import csv_line
 from ..transcript import Transcript, Word, text_of
@@ -20,11 +23,15 @@ SUBTITLES = {"srt": srt, "vtt": vtt}
 
 @attrs.frozen
 class Format:
-    """With `timestamps`, text and tables have a row for each word. `channel` is the one that the user picked."""
+    """With `timestamps`, text and tables have a row for each word. `channel` is the one that the user picked.
+
+    Plain text has the words' confidence only where they are `aligned`.
+    """
 
     name: str
     timestamps: bool = False
     channel: int | None = None
+    aligned: bool = False
 
     @property
     def header(self) -> str:
@@ -33,14 +40,14 @@ class Format:
 
     def lines(self, transcript: Transcript, recording: "Recording") -> str:
         if self.name in SUBTITLES:
-            return SUBTITLES[self.name](_said(transcript))
+            return subtitles(transcript, self.name)
         if self.name == "ctm":
             # The times of a stretch are those of its file, so a reference knows it by the file's name.
             name = recording.file.stem if recording.stretch and recording.file else transcript.id
             words = sorted(_said(transcript), key=lambda word: word.channel or 0)
             return "".join(self._ctm_line(name, word) for word in words)
         if self.name == "text" and self.timestamps:
-            return "".join(timestamp_line(transcript.id, word) for word in transcript.words)
+            return "".join(timestamp_line(transcript.id, word, self.aligned) for word in transcript.words)
         rows = [[_labelled_text(transcript)]] if not self.timestamps else map(_word_cells, transcript.words)
         if self.name == "text":
             return "".join(line_of(transcript.id, *row) for row in rows)
@@ -52,6 +59,22 @@ class Format:
         confidence = "" if word.confidence is None else f" {word.confidence:.3f}"
         fields = "_".join(printable_field(name).split()), channel, f"{word.start:.3f}", f"{word.end - word.start:.3f}"
         return f"{' '.join(map(str, fields))} {word.text}{confidence}\n"
+
+
+def subtitles(transcript: Transcript, form: str = "srt") -> str:
+    """The text of a file of subtitles, in the format "srt" or "vtt"."""
+    if form.lower() not in SUBTITLES:
+        raise Error(f"subtitles are written as srt or vtt, not as {shortened(form)!r}")
+    return SUBTITLES[form.lower()](_said(transcript))
+
+
+def write_subtitles(transcript: Transcript, path: StrPath, *, overwrite: bool = False) -> None:
+    """Write them in the format that the suffix names. A transcript that failed raises its error instead."""
+    if transcript.error and not transcript.is_partial:
+        raise transcript.error
+    text = subtitles(transcript, Path(path).suffix.removeprefix("."))
+    with writing_file(path, overwrite=overwrite) as staged:
+        staged.write_text(text, encoding="utf-8")
 
 
 def _said(transcript: Transcript) -> list[Word]:
@@ -71,8 +94,9 @@ def _word_cells(word: Word) -> list[str]:
     return [*times, word.text, confidence, "" if word.channel is None else str(word.channel)]
 
 
-def timestamp_line(name: str, word: Word) -> str:
+def timestamp_line(name: str, word: Word, with_confidence: bool = False) -> str:
     start, end, text, confidence, _ = _word_cells(word)
+    confidence = confidence if with_confidence else ""
     labels = [confidence, "" if word.channel is None else channel_label(word.channel), "" if word.said else "not said"]
     return line_of(name, start or f"{word.start:.2f}", end or f"{word.end:.2f}", text, *filter(None, labels))
 

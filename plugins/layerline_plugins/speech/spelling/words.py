@@ -18,6 +18,8 @@ class Segment:
     end: int
     parts: "tuple[Segment, ...]" = attrs.field(default=(), eq=False, repr=False)
     """The words in it, if it is several that no space parts."""
+    confidence: float | None = attrs.field(default=None, eq=False, repr=False, kw_only=True)
+    """The chance of its least certain token, from 0 to 1, if the decoder knows that."""
 
     @classmethod
     def of_letters(cls, letters: "Sequence[Segment]") -> "Segment":
@@ -25,8 +27,15 @@ class Segment:
         text = "".join(letter.text for letter in letters)
         spans = word_spans(text) if len(letters) > 1 and not (text.isascii() and text.isalnum()) else []
         owners = [letter for letter in letters for _ in letter.text] if len(spans) > 1 else []
-        parts = tuple(cls(composed(text[a:b]), owners[a].start, owners[b - 1].end) for a, b in spans if owners)
-        return cls(composed(text), letters[0].start, letters[-1].end, parts)
+        parts = tuple(cls._spelled(text[a:b], owners[a:b]) for a, b in spans if owners)
+        return cls._spelled(text, letters, parts)
+
+    @classmethod
+    def _spelled(cls, text: str, letters: "Sequence[Segment]", parts: "tuple[Segment, ...]" = ()) -> "Segment":
+        """Doubt about the punctuation is no doubt about the word."""
+        rated = [letter for letter in letters if any(map(str.isalnum, letter.text))] or letters
+        confidence = min((letter.confidence for letter in rated if letter.confidence is not None), default=None)
+        return cls(composed(text), letters[0].start, letters[-1].end, parts, confidence=confidence)
 
 
 class PathReader:
@@ -81,7 +90,7 @@ class PathReader:
             elif self._word:
                 word = Segment.of_letters(self._word)
                 if self._targets.are_phones:
-                    word = Segment(composed(" ".join(phone.text for phone in self._word)), word.start, word.end)
+                    word = attrs.evolve(word, text=composed(" ".join(phone.text for phone in self._word)), parts=())
                 words.append(word)
                 self._word = []
         return words
