@@ -69,6 +69,7 @@ nav:
       - speech.md
       - segmenters.md
       - decoders.md
+      - transducers.md
       - training.md
       - data.md
   - Speed:
