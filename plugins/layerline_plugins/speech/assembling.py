@@ -1,6 +1,7 @@
 """A model put together with its features, tokens and decoder, as the user's options say."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict
 
@@ -148,7 +149,14 @@ def streams_words(pipeline: Pipeline, options: Options) -> bool:
     if segmenter == "none":
         check_streams(pipeline)
         return True
-    return not (segmenter or options.get("segment") or options.get("pause")) and pipeline.emitter.lengths.can_stream
+    if segmenter or options.get("segment") or options.get("pause"):
+        return False
+    # A network with a longest input may stream up to that length.
+    if (lengths := pipeline.emitter.lengths).most:
+        with suppress(Error):
+            check_streams(pipeline)
+            return True
+    return lengths.can_stream
 
 
 def check_streams(pipeline: Pipeline) -> None:

@@ -57,3 +57,10 @@ def test_a_model_that_cannot_stream_is_refused_with_the_setting_or_the_line(tone
     stderr = core_here("transcribe", tmp_path / "ln", *uncut, status=1).stderr
     assert "line 3" in stderr or "network.arch:3" in stderr
     assert "--localnrmlleftctx" not in stderr
+
+
+def test_a_network_with_a_longest_input_streams_words(tones):
+    arch = "V -1 1 NFEAT 0\nC NFEAT NLABEL 3 2 1\nRO 2 0 3 1\nPOSEMB NLABEL 500\n"
+    transcriber = Transcriber(tones.model(arch=arch, localnrmlleftctx=100))
+    (offline,) = transcriber.transcribe((samples := tones.say("ab ca"), 8000))
+    assert offline.words and tuple(transcriber.stream([samples])) == offline.words
