@@ -43,7 +43,7 @@ def test_the_command_line_wins_wherever_it_stands(tmp_path):
     [
         ("--sfx_config=noise.json", "--sfx_config=noise.json would change the result"),
         ("--batching_strategy=rand", "--batching_strategy=rand "),
-        ("--criterion=rnnt", "--criterion=rnnt "),
+        ("--criterion=mmi", "--criterion=mmi "),
         ("--netoptim=novograd", "--netoptim=novograd must be sgd, adam"),
         ("--lr=0,1", "--lr=0,1 must be a number"),
         ("--lr", "--lr needs a value"),
