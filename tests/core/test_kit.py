@@ -230,7 +230,8 @@ class Padding(speech.FrontEnd):
     nfeat, framewise = 1, True
 
     def forward(self, samples):
-        return functional.avg_pool1d(samples[:, None] * torch.ones(1), self.window, self.hop, self.window // 2).mT
+        padded = functional.pad(samples[:, None] * torch.ones(1), (self.window // 2, self.window // 2))
+        return functional.conv1d(padded, padded.new_ones(1, 1, self.window), stride=self.hop).mT
 
 
 class Shifted(speech.Segmenter):
