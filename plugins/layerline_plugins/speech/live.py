@@ -8,13 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import layerline
-from layerline import Error
 
 from ..readers.sound.channels import Mixer
 from .arrays import Samples
 from .audio.recordings import Recording, channels_of
 from .audio.sound import Sound
-from .emissions.emitting import Block, Piece
+from .emissions.emitting import Piece
 from .pipeline import Pipeline
 from .segmenting.voice import LiveVoice, VoiceSegmenter
 from .transcript import Word
@@ -46,9 +45,6 @@ class _Caller:
         """The sentences that have ended with these samples or, with None, with the recording."""
         return list(self._emitter.as_pieces(self._voice.push(samples), self._sound))
 
-    def words(self, block: Block | Error) -> list[Word]:
-        return self.transcription.words_in(block)
-
 
 def sentences(pipeline: Pipeline, chunks: Iterable[Samples], sound: Sound) -> Iterator[list[Word]]:
     """The words of each sentence as soon as it has ended. Speech that a decoder lost is an error at the end."""
@@ -58,7 +54,7 @@ def sentences(pipeline: Pipeline, chunks: Iterable[Samples], sound: Sound) -> It
         nonlocal has_speech
         for block in pipeline.blocks_of(caller.pieces(samples)):
             has_speech = True
-            yield from filter(None, [caller.words(block)])
+            yield from filter(None, [caller.transcription.words_in(block)])
 
     for chunk in chunks:
         yield from heard(chunk)
@@ -114,7 +110,7 @@ class Sessions(Generic[Key]):
         pieces = [(key, piece) for key, chunk in samples.items() for piece in self._open[key][0].pieces(chunk)]
         words = {key: list[Word]() for key in samples}
         for (key, _), block in zip(pieces, self._pipeline.blocks_of([piece for _, piece in pieces]), strict=True):
-            words[key] += self._open[key][0].words(block)
+            words[key] += self._open[key][0].transcription.words_in(block)
         return words
 
 

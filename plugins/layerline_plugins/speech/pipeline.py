@@ -1,6 +1,5 @@
 """Recordings to words. Their pieces are gathered into pools, so that short ones share a batch."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -113,7 +112,6 @@ class Pipeline:
                 transcript = transcription.finish()
                 if transcript is None:
                     (transcript,) = self._run([Transcription(sound, self.emitter, self.decoder, mixes=True)])
-            self.on_progress(recording, math.inf)
             yield transcript
 
     def _with_batch_results(self, blocks: list[Block | Error]) -> list[Block | Error]:

@@ -9,10 +9,9 @@ from layerline import Model
 from layerline.runner.target import device_for
 
 from ... import training
-from ...readers import read_rows, table_in
-from ...readers.tables.lines import has_a_text_a_line
+from ...readers import table_in
 from ...training.commands.predicted_table import Predicted
-from ...training.tasks.published import builder_for, input_reader, usual_columns
+from ...training.tasks.published import builder_for, has_columns, input_reader, usual_columns
 from ...training.tasks.saved import learned_from_columns
 from ..assembling import open_model, pipeline_for
 from ..audio.recordings import listed_rows, recordings_of
@@ -37,11 +36,6 @@ def figures_on_columns(model: Model, path: str, target: Mapping[str, Any]) -> di
     """A model of text or pictures also takes a table whose columns have the usual names, and one text a line."""
     runner, table = layerline.compile(model, **target, lazy=True), table_in(path, "test")
     tasks = task_builder_for(speech_settings(model)) if learned_from_columns(model) else None
-    if tasks is None or (input_reader(model) and not _has_columns(table, tasks)):
+    if tasks is None or (input_reader(model) and not has_columns(table, tasks.columns)):
         tasks = builder_for(model, usual_columns(model, table))
     return training.evaluate_file(model, tasks, table, runner)
-
-
-def _has_columns(table: Path, tasks: training.TaskBuilder) -> bool:
-    rows = [] if has_a_text_a_line(table) else read_rows(table, tasks.header_names())
-    return bool(rows) and all(rows[0].header.position(column.name) is not None for column in tasks.columns)

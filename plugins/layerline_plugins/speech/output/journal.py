@@ -19,11 +19,10 @@ def digest_of(settings: object, files: Iterable[StrPath | None]) -> str:
     stamps = []
     for file in filter(None, files):
         with suppress(OSError, ValueError):
-            status = Path(file).stat()
-            stamps.append(
-                [str(Path(file).resolve()), status.st_size, status.st_mtime_ns] if Path(file).is_file() else []
-            )
-    return hashlib.sha256(json.dumps([settings, sorted(filter(None, stamps))], default=repr).encode()).hexdigest()
+            if (path := Path(file).resolve()).is_file():
+                status = path.stat()
+                stamps.append([str(path), status.st_size, status.st_mtime_ns])
+    return hashlib.sha256(json.dumps([settings, sorted(stamps)], default=repr).encode()).hexdigest()
 
 
 class Journal:

@@ -91,6 +91,13 @@ def usual_columns(model: Model, path: Path, *, needs_target: bool = True) -> lis
     raise UnclearColumns(message, place=path, help=advice)
 
 
+def has_columns(path: Path, columns: Sequence[Column]) -> bool:
+    """Whether the file is a table with all of these columns, of which there is at least one."""
+    names = [column.name for column in columns]
+    rows = read_rows(path, names) if names and not has_a_text_a_line(path) else []
+    return bool(rows) and all(rows[0].header.position(name) is not None for name in names)
+
+
 def _target_column(name: str, rows: Sequence[Row]) -> Column:
     """Numbers with fractions are to be predicted as such, and all else names a class."""
     cells = {str(row.get(name) or 0) for row in rows}

@@ -9,11 +9,10 @@ import numpy as np
 from layerline import Error, Model
 
 from ....readers import Row, RowError, read_rows
-from ....readers.tables.lines import has_a_text_a_line
 from ....readers.tables.reading import is_list
 from ....readers.text import split_text
 from ....training import Column, TaskBuilder
-from ....training.tasks.published import UnclearColumns, input_reader, usual_columns
+from ....training.tasks.published import UnclearColumns, has_columns, input_reader, usual_columns
 from ..parsing.reading import DEFAULTS, Flags
 from ..translating.columns import as_written, columns_of, expanded_columns
 from ..translating.paths import file_of, training_files
@@ -38,9 +37,7 @@ def with_usual_columns(flags: Flags, given: Flags, model: Model) -> Flags:
     """A model of text or pictures takes the table's usual columns, unless it has those that the model learned."""
     if input_reader(model) is None or given.text("columns"):
         return flags
-    path, learned = training_files(flags)[0], columns_of(flags)
-    rows = read_rows(path, [column.name for column in learned]) if learned and not has_a_text_a_line(path) else []
-    if rows and all(rows[0].header.position(column.name) is not None for column in learned):
+    if has_columns(path := training_files(flags)[0], columns_of(flags)):
         return flags
     try:
         written = ",".join(map(as_written, usual_columns(model, path)))
