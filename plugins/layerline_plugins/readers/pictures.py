@@ -30,17 +30,20 @@ class ImageReader(FileReader):
         super().__init__(input_key, output_key, root)
         if size is not None and not (isinstance(size, int) and 0 < size <= 4096):
             raise SettingError(f"size must be a whole number from 1 to 4,096, not {size!r}")
-        self.size, self._library = size, import_extra("PIL.Image", "hub")
+        import_extra("PIL.Image", "hub")
+        self.size = size
 
     def picture(self, row: Mapping[str, Any]) -> "Image":
         """The row's picture in RGB, turned as its camera noted. A cell may also hold one of Pillow's."""
-        if isinstance(given := cell(row, self.input_key), self._library.Image):
+        import PIL.Image
+
+        if isinstance(given := cell(row, self.input_key), PIL.Image.Image):
             return _upright_rgb(given)
         path = self.path(row)
         try:
-            with warnings.catch_warnings(action="ignore"), self._library.open(path, formats=_FORMATS) as picture:
+            with warnings.catch_warnings(action="ignore"), PIL.Image.open(path, formats=_FORMATS) as picture:
                 return _upright_rgb(picture)
-        except self._library.UnidentifiedImageError:
+        except PIL.UnidentifiedImageError:
             raise file_error(self.input_key, Error("it is no picture such as JPEG, PNG or WebP"), path) from None
         except Exception as error:
             cause = error if isinstance(error, OSError) and error.strerror else Error(describe(error))

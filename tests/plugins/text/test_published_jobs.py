@@ -2,6 +2,7 @@
 
 import json
 import math
+import pickle
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ import hub_models
 import layerline
 from hub_models import assert_close
 from layerline_plugins import text
+from layerline_plugins.readers import ImageReader
 from layerline_plugins.training import predict, tokenizer_of
 from support import core_here
 
@@ -236,3 +238,9 @@ def test_a_network_for_pictures_of_one_size_is_captured_for_any_batch(tmp_path):
     assert program.batch == 0 and all(program.suits((rows, *sizes)) for rows in (1, 2, 5))
     pictures = torch.randn(5, *sizes)
     assert_close(torch.as_tensor(layerline.compile(model, "numpy")(pictures)), model(pictures))
+
+
+def test_the_reader_of_pictures_can_go_to_a_worker_process(tmp_path):
+    picture(0).save(tmp_path / "a.png")
+    reader = pickle.loads(pickle.dumps(ImageReader("shot", size=4)))
+    assert reader({"shot": str(tmp_path / "a.png")})["shot"].shape == (4, 4, 3)
