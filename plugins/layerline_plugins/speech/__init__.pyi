@@ -4,7 +4,7 @@ from .decoding.forced_path import ForcedPath as ForcedPath, States as States
 from .features.front_end import FrontEnd as FrontEnd, front_ends as front_ends
 from .features.spectral import Features as Features
 from .learning.task import SpeechTaskBuilder as SpeechTaskBuilder
-from .live import Session as Session, Sessions as Sessions
+from .live import LostSpeechError as LostSpeechError, Session as Session, Sessions as Sessions
 from .losses import Loss as Loss
 from .losses.attention import DecoderLoss as DecoderLoss
 from .output.formats import subtitles as subtitles, write_subtitles as write_subtitles

@@ -1,13 +1,13 @@
 """Text from audio that is still being recorded, a sentence at a time, with any model."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Generic, TypeVar
 
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-import layerline
+from layerline import Error
 
 from ..readers.sound.channels import Mixer
 from .arrays import Samples
@@ -23,6 +23,12 @@ Key = TypeVar("Key", bound=Hashable)
 
 # The length of the job that the model gets ready for, in sentences of a few seconds.
 _USUAL_JOB = [5.0] * 1000
+
+
+class LostSpeechError(Error):
+    """A decoder gave no text for some speech of a session. `words` are those that `finish` would have given."""
+
+    words: Sequence[Word] = ()
 
 
 def for_live_audio(pipeline: Pipeline) -> Pipeline:
@@ -90,7 +96,7 @@ class Sessions(Generic[Key]):
         return self._words(samples)
 
     def finish(self, key: Key) -> list[Word]:
-        """The words that remain. This closes the session."""
+        """The words that remain. This closes the session, and raises `LostSpeechError` if it missed any speech."""
         if key not in self._open:
             return []
         try:
@@ -98,7 +104,9 @@ class Sessions(Generic[Key]):
         finally:
             caller = self._open.pop(key)[0]
         if error := caller.transcription.error_for_gaps():
-            layerline.warn(error.diagnostic.message, place=error.diagnostic.place)
+            lost = LostSpeechError(*error.diagnostics)
+            lost.words = words
+            raise lost
         return words
 
     def _opened(self, key: Key) -> tuple[_Caller, Mixer, Mixer]:

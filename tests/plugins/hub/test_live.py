@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from layerline import Error
-from layerline_plugins.speech import Transcriber
+from layerline_plugins.speech import LostSpeechError, Transcriber, transcription
 from layerline_plugins.speech.emissions.running import SpeechRunner
 from meetings import RATE, Meeting, read
 from published import published, sentences
@@ -51,6 +51,17 @@ def test_sessions_share_a_pass_and_each_gets_its_own_words(tiny, monkeypatch):
     assert calls.push({"a": first, "b": second, "c": second[: -2 * RATE]}) == {"a": alone[0], "b": alone[1], "c": []}
     assert passes == [2] and [word.text for word in calls.finish("c")] == [word.text for word in alone[1]]
     assert list(calls) == ["a", "b"]
+
+
+def test_lost_speech_is_an_error_that_keeps_the_last_words(tiny, monkeypatch):
+    (samples,), session = spoken(sentences()[10:11]), tiny.session(language="en")
+    with monkeypatch.context() as patch:
+        patch.setattr(transcription, "is_too_long", lambda text, seconds: True)
+        assert session.push(samples) == []
+    assert session.push(samples[: -2 * RATE]) == []
+    with pytest.raises(LostSpeechError, match="has no text") as caught:
+        session.finish()
+    assert "kicked" in [word.text for word in caught.value.words] and session.finish() == []
 
 
 def test_a_language_holds_for_one_call(tiny):
